@@ -1,0 +1,1 @@
+"""Build and run a hybrid HPC cluster from one Ansible inventory."""

@@ -1,0 +1,1 @@
+"""The inventory as a typed model, and the plan that follows from it. Pure: no I/O and no Ansible."""

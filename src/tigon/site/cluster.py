@@ -1,0 +1,126 @@
+"""A Site together with the inventory's hosts: who does what, and which nodes there are."""
+
+import ipaddress
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from . import sizing
+from .nodelist import natural, short_name
+from .schema import SERVICE_GROUPS, Account, Filesystem, Partition, Site, User
+
+DEFAULT_ACCOUNT = "general"
+PROOF_USER = "tigon-proof"  # the ordinary user who runs verify.yml's jobs
+PROOF_UID = 64900
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The parts of an Ansible inventory that describe a cluster, as plain data."""
+
+    variables: Mapping[str, Any]
+    groups: Mapping[str, Sequence[str]]
+    addresses: Mapping[str, str] = field(default_factory=dict)  # ansible_host, where it is set
+
+
+def is_address(text: str) -> bool:
+    try:
+        ipaddress.IPv4Address(text)
+    except ValueError:
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class Cluster:
+    site: Site
+    inventory: Inventory
+
+    def group(self, name: str) -> list[str]:
+        return list(self.inventory.groups.get(name, ()))
+
+    @property
+    def controller(self) -> str:
+        return self.group("controller")[0]
+
+    @property
+    def database(self) -> str:
+        return (self.group("database") or self.group("controller"))[0]
+
+    @property
+    def storage(self) -> str:
+        return (self.group("storage") or self.group("controller"))[0]
+
+    @property
+    def logins(self) -> list[str]:
+        return self.group("login") or self.group("controller")
+
+    @cached_property
+    def pool_of(self) -> dict[str, str]:
+        """The pool of each compute host."""
+        return {host: name for name, pool in self.site.pools.items() if not pool.cloud for host in self.group(name)}
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return list(dict.fromkeys([*(host for name in SERVICE_GROUPS for host in self.group(name)), *self.pool_of]))
+
+    @cached_property
+    def pool_nodes(self) -> dict[str, list[str]]:
+        return {
+            name: (
+                [f"{name}{'-' * name[-1].isdigit()}{n:03}" for n in range(1, pool.static + pool.elastic + 1)]
+                if pool.cloud
+                else sorted(map(short_name, self.group(name)), key=natural)
+            )
+            for name, pool in self.site.pools.items()
+        }
+
+    def members(self, partition: Partition) -> list[str]:
+        pooled = (node for pool in partition.pools for node in self.pool_nodes.get(pool, ()))
+        return list(dict.fromkeys([*pooled, *partition.nodes]))
+
+    @cached_property
+    def flavours(self) -> dict[str, list[sizing.Flavour]]:
+        """For each cloud."""
+        return {name: sizing.flavours(c.host, c.reserve, c.flavours) for name, c in self.site.clouds.items()}
+
+    @cached_property
+    def accounts(self) -> dict[str, Account]:
+        named = [
+            *(account for user in self.users.values() for account in user.accounts),
+            *(account for partition in self.site.partitions.values() for account in partition.accounts),
+        ]
+        return {name: Account() for name in named if name != "root"} | (self.site.accounts or {})
+
+    def lineage(self, account: str) -> list[str]:
+        """The account and those above it. It stops short of root where parents form a loop."""
+        line: list[str] = []
+        while account not in line:
+            line.append(account)
+            account = self.accounts[account].parent if account in self.accounts else account
+        return line
+
+    @cached_property
+    def users(self) -> dict[str, User]:
+        """The declared users, and the proof user, who may use every partition."""
+        private = (partition.accounts[0] for partition in self.site.partitions.values() if partition.accounts)
+        proof = User(uid=PROOF_UID, name="Tigon's proof jobs", accounts=list(dict.fromkeys([PROOF_USER, *private])))
+        return {
+            name: user.model_copy(update={"accounts": user.accounts or [DEFAULT_ACCOUNT], "gid": user.gid or user.uid})
+            for name, user in (self.site.users | {PROOF_USER: proof}).items()
+        }
+
+    @cached_property
+    def filesystems(self) -> dict[str, Filesystem]:
+        network = "storage" if "storage" in self.site.networks else self.network_for("slurm")
+        return {
+            name: fs.model_copy(update={"path": fs.path or f"/{name}", "network": fs.network or network})
+            for name, fs in self.site.filesystems.items()
+        }
+
+    def network_for(self, traffic: str) -> str | None:
+        networks = self.site.networks
+        usual = {"slurm": "management", "mpi": "interconnect"}[traffic]
+        chosen = (name for name, network in networks.items() if traffic in network.carries)
+        return next(chosen, usual if usual in networks else None)

@@ -1,0 +1,179 @@
+"""A machine's cores, memory and GPUs: as declared, as observed, and as Slurm is told them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import BaseModel, TypeAdapter, model_validator
+
+from .fields import AbsolutePath, LowerName, Positive, Section, Size, Word
+
+
+class Hardware(Section):
+    sockets: Positive = 1
+    """Processor sockets."""
+    cores_per_socket: Positive
+    """Physical cores in each socket. `cpus`, the number of threads in the whole machine, may stand in its place."""
+    threads_per_core: Positive = 1
+    """2 with hyper-threading."""
+    memory: Size
+    """Memory as fitted. Slurm is told less, to leave room for the system."""
+    numa_nodes: Positive | None = None
+    """NUMA nodes in the machine. One for each socket unless given."""
+    gpus: dict[LowerName, Positive] = {}
+    """How many of each model, in the order of their devices."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cores_from_cpus(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or "cpus" not in value:
+            return value
+        rest = dict(value)
+        try:
+            cpus, sockets, threads = TypeAdapter(list[Positive]).validate_python(
+                [rest.pop("cpus"), rest.get("sockets") or 1, rest.get("threads_per_core") or 1]
+            )
+        except ValueError:
+            raise ValueError("cpus, sockets and threads_per_core must be whole numbers, from 1 up") from None
+        cores, left = divmod(cpus, sockets * threads)
+        if left or rest.setdefault("cores_per_socket", cores) != cores:
+            per_socket = value.get("cores_per_socket", "whole")
+            raise ValueError(f"{cpus} CPUs are not {sockets} sockets x {per_socket} cores x {threads} threads")
+        return rest
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        if self.cores * self.threads_per_core > 65_533:
+            raise ValueError(f"{self.cores * self.threads_per_core:,} CPUs are more than Slurm counts on one node")
+        if self.cores % self.numa:
+            raise ValueError(f"{self.cores} cores do not divide into {self.numa} NUMA nodes")
+        if sum(self.gpus.values()) > 1024:
+            raise ValueError("more than 1,024 GPUs in one machine")
+        if self.memory < 512:
+            raise ValueError(f"{self.memory} MiB is too little memory. A bare number is MiB: write {self.memory}GiB.")
+        return self
+
+    @property
+    def cores(self) -> int:
+        return self.sockets * self.cores_per_socket
+
+    @property
+    def numa(self) -> int:
+        return self.numa_nodes or self.sockets
+
+
+class SeenGpu(BaseModel):
+    type: LowerName
+    model: str
+    files: list[AbsolutePath]
+    cores: list[int]  # the cores next to it, numbered socket by socket
+
+
+class SeenHardware(BaseModel):
+    sockets: Positive
+    cores_per_socket: Positive
+    threads_per_core: Positive
+    numa_nodes: Positive
+    memory_kib: int
+
+
+class Observed(BaseModel):
+    """What a host answered when it was asked."""
+
+    address: Word | None = None  # the one that Ansible reached it on
+    addresses: list[Word] = []
+    host_key: Word | None = None
+    cgroup: int = 2
+    hardware: SeenHardware | None = None
+    gpus: list[SeenGpu] = []
+
+
+@dataclass(frozen=True)
+class Gpu:
+    type: str
+    files: tuple[str, ...]
+    cores: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A node as Slurm is told it."""
+
+    sockets: int
+    cores_per_socket: int
+    threads_per_core: int
+    real_memory: int
+    gpus: tuple[Gpu, ...] = ()
+
+    @property
+    def cpus(self) -> int:
+        return self.sockets * self.cores_per_socket * self.threads_per_core
+
+    @property
+    def gpu_counts(self) -> dict[str, int]:
+        return dict(Counter(gpu.type for gpu in self.gpus))
+
+
+def job_memory(visible: int, system: int | None = None) -> int:
+    """What jobs may use of the MiB that the kernel reports. The system keeps 1%, from 256 MiB to 4 GiB."""
+    return visible - (min(max(visible // 100, 256), 4096) if system is None else system)
+
+
+def visible_memory(fitted: int) -> int:
+    """Firmware and the kernel's page tables hide 2 to 3% of memory; 4% is safely more."""
+    return fitted * 96 // 100
+
+
+def declared_shape(hardware: Hardware, system_memory: int | None, seen: list[SeenGpu]) -> Shape:
+    """The declaration fixes the counts. What the host said of its GPUs gives their devices and sockets."""
+    gpus = match_gpus(hardware.gpus, seen)
+    if gpus is None:
+        gpus = _spread_gpus(hardware)
+    return _shape(hardware, job_memory(visible_memory(hardware.memory), system_memory), gpus)
+
+
+def observed_shape(hardware: SeenHardware, system_memory: int | None, seen: list[SeenGpu]) -> Shape:
+    return _shape(hardware, job_memory(hardware.memory_kib // 1024, system_memory), seen)
+
+
+def _shape(machine: Hardware | SeenHardware, memory: int, gpus: list[SeenGpu]) -> Shape:
+    # Slurm marks a node invalid unless each GPU's cores cover whole sockets.
+    width = machine.cores_per_socket
+    widened = []
+    for gpu in gpus:
+        sockets = {core // width for core in gpu.cores}
+        cores = tuple(core for core in range(machine.sockets * width) if core // width in sockets)
+        widened.append(Gpu(gpu.type, tuple(gpu.files), cores))
+    return Shape(machine.sockets, width, machine.threads_per_core, memory, tuple(widened))
+
+
+def match_gpus(declared: dict[str, int], seen: list[SeenGpu]) -> list[SeenGpu] | None:
+    """The host's GPUs under the names that the inventory gives them, or None if the two disagree."""
+    if not declared:
+        return []
+    named = [gpu.model_copy(update={"type": _declared_name(gpu, list(declared))}) for gpu in seen]
+    if Counter(gpu.type for gpu in named) == declared:
+        return named
+    if len(declared) == len({gpu.type for gpu in seen}) == 1 and len(seen) == sum(declared.values()):
+        return [gpu.model_copy(update={"type": next(iter(declared))}) for gpu in seen]
+    return None
+
+
+def _declared_name(gpu: SeenGpu, names: list[str]) -> str:
+    """A MIG slice may be declared by its profile alone: 3g.20gb for a100_3g.20gb."""
+    return next((name for name in (gpu.type, gpu.type.rpartition("_")[2]) if name in names), gpu.type)
+
+
+def _spread_gpus(hardware: Hardware) -> list[SeenGpu]:
+    """Until the host has said otherwise: devices in the declared order, shared evenly between the sockets."""
+    types = [name for name, count in hardware.gpus.items() for _ in range(count)]
+    each, uneven = divmod(len(types), hardware.sockets)
+    return [
+        SeenGpu(
+            type=name,
+            model=name,
+            files=[f"/dev/nvidia{index}"],
+            cores=[] if uneven else [index // each * hardware.cores_per_socket],
+        )
+        for index, name in enumerate(types)
+    ]

@@ -1,0 +1,182 @@
+"""The plan: everything that follows from the inventory and from what its hosts have said."""
+
+import ipaddress
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .cluster import Cluster, is_address
+from .hardware import Hardware, Observed, Shape, declared_shape, match_gpus, observed_shape
+from .nodelist import fold, short_name
+from .problems import InvalidInventory, Problem, some
+from .schema import Pool, Switch
+from .sizing import DoesNotFit, Flavour, Hypervisor
+from .topology import switch_tree
+
+_NOTHING_SEEN = Observed()
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """Nodes that share one line of slurm.conf."""
+
+    pool: str
+    shape: Shape | None  # None until a host whose pool declares no hardware has been asked
+    names: list[str]
+    addresses: dict[str, str]  # for all of them or for none
+    elastic: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    cluster: Cluster
+    observed: Mapping[str, Observed] = field(default_factory=dict)
+    live: bool = False  # for a run: leave out nodes that Slurm could not reach, since they would stall it
+    lab_cpus: int | None = None  # in a lab, the CPUs that its hosts really have
+
+    @property
+    def in_lab(self) -> bool:
+        return self.lab_cpus is not None
+
+    @cached_property
+    def _subnets(self) -> dict[str, ipaddress.IPv4Network]:
+        return {name: ipaddress.IPv4Network(net.subnet) for name, net in self.cluster.site.networks.items()}
+
+    def address(self, host: str, network: str | None) -> str | None:
+        """The host's address on a named network, or for None the one that Ansible connects to."""
+        seen = self.observed.get(host, _NOTHING_SEEN)
+        declared = self.cluster.inventory.addresses.get(host, "")
+        reached = [declared] if is_address(declared) and not declared.startswith("127.") else []
+        if network is None:
+            # Behind NAT, the host's own view is the one that its neighbours share.
+            return seen.address or next(iter(reached), None)
+        candidates = [*filter(None, [seen.address]), *seen.addresses, *reached]
+        return next((a for a in candidates if ipaddress.IPv4Address(a) in self._subnets[network]), None)
+
+    @cached_property
+    def slurm_addresses(self) -> dict[str, str]:
+        network = self.cluster.network_for("slurm")
+        return {host: address for host in self.cluster.hosts if (address := self.address(host, network))}
+
+    @cached_property
+    def groups(self) -> list[NodeGroup]:
+        return [
+            group
+            for name, pool in self.cluster.site.pools.items()
+            for group in (self._cloud_groups(name, pool) if pool.cloud else self._host_groups(name, pool))
+            if group.names and not (self.live and (group.shape is None or not group.addresses))
+        ]
+
+    def _cloud_groups(self, name: str, pool: Pool) -> Iterator[NodeGroup]:
+        flavour = next(f for f in self.cluster.flavours[pool.cloud or ""] if f.name == pool.flavour)
+        shape, names = declared_shape(flavour.hardware(), pool.system_memory, []), self.cluster.pool_nodes[name]
+        yield NodeGroup(name, shape, names[: pool.static], {})
+        yield NodeGroup(name, shape, names[pool.static :], {}, elastic=True)
+
+    def _host_groups(self, name: str, pool: Pool) -> Iterator[NodeGroup]:
+        usual = declared_shape(pool.hardware, pool.system_memory, []) if pool.hardware else None
+        alike: dict[tuple[Shape | None, bool], list[str]] = defaultdict(list)
+        for host in sorted(self.cluster.group(name)):
+            seen, shape = self.observed.get(host, _NOTHING_SEEN), usual
+            if pool.hardware and seen.gpus:
+                shape = declared_shape(pool.hardware, pool.system_memory, seen.gpus)
+            elif not pool.hardware and seen.hardware:
+                shape = observed_shape(seen.hardware, pool.system_memory, seen.gpus)
+            alike[shape, host in self.slurm_addresses].append(host)
+        for (shape, reachable), hosts in alike.items():
+            addresses = {short_name(host): self.slurm_addresses[host] for host in hosts if reachable}
+            yield NodeGroup(name, shape, [short_name(host) for host in hosts], addresses)
+
+    @cached_property
+    def nodes(self) -> dict[str, NodeGroup]:
+        return {name: group for group in self.groups for name in group.names}
+
+    @cached_property
+    def partitions(self) -> dict[str, list[str]]:
+        """The nodes of each."""
+        return {
+            name: [node for node in self.cluster.members(partition) if node in self.nodes]
+            for name, partition in self.cluster.site.partitions.items()
+        }
+
+    @cached_property
+    def default_partition(self) -> str:
+        declared = self.cluster.site.partitions
+
+        def rank(name: str) -> tuple[bool, bool, bool]:
+            return not declared[name].default, not self.cluster.members(declared[name]), bool(declared[name].accounts)
+
+        return min(declared, key=rank)
+
+    @cached_property
+    def switches(self) -> dict[str, Switch]:
+        return switch_tree(self.cluster, self.nodes)
+
+    @cached_property
+    def vm_sizes(self) -> dict[str, list[Flavour]]:
+        """For each pool of hypervisors. Where its hosts differ, the sizes are those of the smallest."""
+        sizes = {}
+        for name, pool in self.cluster.site.pools.items():
+            if pool.hypervisor and (hardware := pool.hardware or self._smallest(name)):
+                try:
+                    sizes[name] = Hypervisor(hardware, pool.reserve).ladder(f"{name}.")
+                except DoesNotFit as error:
+                    raise InvalidInventory([Problem(f"cluster_pools.{name}.reserve", str(error))]) from None
+        return sizes
+
+    def _smallest(self, pool: str) -> Hardware | None:
+        machines = [
+            Hardware.model_construct(**seen.model_dump(exclude={"memory_kib"}), memory=seen.memory_kib // 1024)
+            for host in self.cluster.group(pool)
+            if (seen := self.observed.get(host, _NOTHING_SEEN).hardware)
+        ]
+        return min(machines, key=lambda machine: (machine.cores, machine.memory), default=None)
+
+    def warnings(self) -> Iterator[str]:
+        for name, pool in self.cluster.site.pools.items():
+            absent = [node for node in self.cluster.pool_nodes[name] if node not in self.nodes]
+            if absent and pool.cloud:
+                yield f"{fold(absent)} left out: Tigon plans cloud pools, and cannot boot their nodes."
+            elif absent:
+                yield f"{fold(absent)} left out: not yet seen. A run that reaches a host adds it."
+            if pool.hardware and not self.in_lab:
+                differing = defaultdict(list)
+                for host in self.cluster.group(name):
+                    for difference in self._differences(pool, self.observed.get(host, _NOTHING_SEEN)):
+                        differing[difference].append(host)
+                for difference, hosts in differing.items():
+                    yield f"cluster_pools.{name}.hardware: {some(hosts)} reported {difference}."
+
+    @staticmethod
+    def _differences(pool: Pool, seen: Observed) -> Iterator[str]:
+        assert pool.hardware
+        if not seen.hardware:
+            return
+        declared, real = declared_shape(pool.hardware, pool.system_memory, []), observed_shape(seen.hardware, 0, [])
+        if real.cpus != declared.cpus:
+            yield f"{real.sockets} sockets x {real.cores_per_socket} cores x {real.threads_per_core} threads"
+        if real.real_memory < declared.real_memory:
+            yield f"only {real.real_memory} MiB of memory, so Slurm will not use it"
+        if match_gpus(pool.hardware.gpus, seen.gpus) is None:
+            yield f"other GPUs: {some(gpu.type for gpu in seen.gpus) or 'none (is the driver installed?)'}"
+
+    def require_addresses(self) -> None:
+        """Refuses a run in which a host that others must reach has no address on the network that they use."""
+        cluster, problems = self.cluster, []
+        slurm = cluster.network_for("slurm")
+        needs = {(host, slurm) for host in (cluster.controller, cluster.database, *self.observed)}
+        for fs in cluster.filesystems.values():
+            if not fs.source:
+                needs |= {(cluster.storage, fs.network)}
+        lacking = defaultdict(list)
+        for host, network in sorted(needs, key=str):
+            if host not in self.observed and not self.address(host, network):
+                problems.append(Problem(f"hosts.{host}", "has never answered, and the other hosts need its address"))
+            elif not self.address(host, network):
+                lacking[network].append(host)
+        for network, hosts in lacking.items():
+            where = f"in {self._subnets[network]}" if network else "that other hosts could reach"
+            problems.append(Problem(f"cluster_networks.{network or 'management'}", f"{some(hosts)}: no address {where}"))
+        if problems:
+            raise InvalidInventory(problems)

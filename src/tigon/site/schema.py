@@ -1,0 +1,289 @@
+"""Every `cluster_*` key of an inventory. The docstrings become the reference page and editors' hints."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from .fields import (
+    AbsolutePath,
+    ClusterName,
+    Count,
+    Duration,
+    Lines,
+    Login,
+    LowerName,
+    Name,
+    Nodes,
+    Number,
+    Package,
+    Positive,
+    Section,
+    Settings,
+    Several,
+    Size,
+    SshKey,
+    Subnet,
+    Text,
+    UnixId,
+    Word,
+)
+from .hardware import Hardware
+from .sizing import FlavourRequest, Reserve
+
+SERVICE_GROUPS = ("controller", "login", "database", "storage", "monitor")
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class Pool(Section):
+    hardware: Hardware | None = None
+    """What each node has. Unless given, each host is asked once."""
+    system_memory: Size | None = None
+    """Memory that jobs may not use. Unless given, 1% of the node's, from 256 MiB to 4 GiB."""
+    local_disk: Size | None = None
+    """Space for jobs under `/var/local/tmp`, which they ask for with `--tmp`."""
+    features: Several[Name] = []
+    """Words that jobs ask for with `--constraint`. The pool's name is always one."""
+    weight: Number | None = None
+    """Slurm fills the nodes with the lowest weight first."""
+    rdma: bool = False
+    """Install the RDMA libraries and let MPI use them."""
+    nodes_per_switch: Positive | None = None
+    """Put the nodes, in order of name, on leaf switches of this size."""
+    hypervisor: bool = False
+    """Derive the sizes of the VMs that these nodes can hold."""
+    reserve: Reserve = Reserve()
+    """What a hypervisor keeps for itself."""
+    cloud: Name | None = None
+    """The cloud that holds these nodes. Their names are generated: `rc001`, `rc002`, ..."""
+    flavour: Name | None = None
+    """The cloud's flavour that each node has."""
+    static: Count = 0
+    """Cloud nodes that are always on."""
+    elastic: Count = 0
+    """Cloud nodes that exist only while jobs need them."""
+    packages: Several[Package] = []
+    """Further packages for these nodes."""
+    roles: Several[Name] = []
+    """The site's own roles, run on these nodes."""
+    slurm: Settings = {}
+    """Further settings for the pool's `NodeName` lines."""
+
+
+class Partition(Section):
+    pools: Several[Name] = []
+    """Pools whose nodes belong to it."""
+    nodes: Nodes = []
+    """Further nodes, as Slurm writes them: `phys[001-004]`."""
+    default: bool = False
+    """Where jobs go that name no partition. If none is marked, the first open one with nodes is."""
+    max_time: Duration | None = None
+    """The longest time limit that a job may have."""
+    default_time: Duration | None = None
+    """The limit of a job that gives none."""
+    min_nodes: Positive | None = None
+    """The fewest nodes that a job may have."""
+    max_nodes: Positive | None = None
+    """The most nodes that a job may have."""
+    accounts: Several[LowerName] = []
+    """Makes it private: only these accounts, and those beneath them, may use it."""
+    slurm: Settings = {}
+    """Further settings for its `PartitionName` line."""
+
+
+class Cloud(Section):
+    kind: Annotated[Literal["openstack"], AnyCase]
+    """The cloud's software."""
+    network: Text | None = None
+    """The cloud's network that nodes join."""
+    host: Hardware
+    """One of the cloud's hypervisors."""
+    reserve: Reserve = Reserve()
+    """What each hypervisor keeps for itself."""
+    flavours: dict[Name, FlavourRequest] = {}
+    """The sizes wanted. Unless given, every size that fills a host."""
+
+
+class User(Section):
+    uid: UnixId
+    """The same on every host."""
+    gid: UnixId | None = None
+    """The id of the user's own group. Unless given, the uid."""
+    name: Text = ""
+    """The person's full name."""
+    ssh_keys: Lines[SshKey] = []
+    """Public keys that may log in."""
+    accounts: Several[LowerName] = []
+    """Accounts that the user's jobs may be charged to, the default first. Unless given, `general`."""
+    shell: AbsolutePath = "/bin/bash"
+    """The login shell."""
+
+
+class Account(Section):
+    parent: LowerName = "root"
+    """The account above it in the fair-share tree."""
+    shares: Number = 1
+    """Its fair share, relative to the other accounts under its parent."""
+    gid: UnixId | None = None
+    """Gives its members a Unix group of the account's name, and a folder under `/project`."""
+
+
+class Network(Section):
+    subnet: Subnet
+    """Each host's address in it is read from the host."""
+    carries: Several[Annotated[Literal["slurm", "mpi"], AnyCase]] = []
+    """Unless given, Slurm uses the network named `management`, and MPI the one named `interconnect`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _subnet_alone(cls, value: Any) -> Any:
+        return {"subnet": value} if isinstance(value, str) else value
+
+
+class Filesystem(Section):
+    path: AbsolutePath | None = None
+    """Where it is mounted. Unless given, `/` and its name."""
+    type: Annotated[Literal["nfs", "cephfs", "lustre", "beegfs"], AnyCase] = "nfs"
+    """The kind of server."""
+    source: Word | None = None
+    """An existing server, as `mount` takes it (for BeeGFS, the management host). Unless given, Tigon serves it."""
+    options: Several[Word] = []
+    """Mount options."""
+    secret: SecretStr | None = None
+    """CephFS's key, or BeeGFS's shared secret. Keep it in Vault."""
+    network: Name | None = None
+    """The network that it travels on. Unless given, the one named `storage`, or else Slurm's."""
+    pools: Several[Name] | None = None
+    """The pools that mount it: all unless given. Login nodes always do."""
+    packages: Several[Package] | None = None
+    """The client's packages, where they are not the usual ones for its type."""
+
+
+class Route(Section):
+    partition: Name
+    """Where the job goes, if it fits there and may use it."""
+    gpus: bool = False
+    """Whether the rule is for jobs with GPUs or for jobs without."""
+    min_nodes: Positive | None = None
+    """Only jobs that need at least this many of the partition's nodes."""
+    max_nodes: Positive | None = None
+    """Only jobs that need at most this many."""
+
+
+class Switch(Section):
+    nodes: Nodes = []
+    """The nodes on a leaf switch."""
+    switches: Several[Name] = []
+    """The switches beneath a higher one."""
+
+
+class Hooks(Section):
+    prolog: Lines[Text] = []
+    """Scripts that run as root on each node before a job. Paths start from the inventory's folder."""
+    epilog: Lines[Text] = []
+    """Scripts that run as root on each node after a job."""
+    task_prolog: Lines[Text] = []
+    """Scripts that run as the user before each task, and may print `export NAME=value`."""
+    submit: Lines[Text] = []
+    """Files in the form of Slurm's `job_submit.lua`. They run in order, before routing."""
+
+
+class Repository(Section):
+    url: Word
+    """Where it is."""
+    suite: Word = "trixie"
+    """Its suite, or `./` for a flat repository."""
+    components: Several[Word] = ["main"]
+    """Its components."""
+    key: Text
+    """The file with its signing key. The path starts from the inventory's folder."""
+
+
+class Software(Section):
+    packages: Several[Package] = []
+    """Further packages for every login and compute node, and for the image."""
+    roles: Several[Name] = []
+    """The site's own roles, run on every host after Tigon's."""
+    repositories: dict[Name, Repository] = {}
+    """The site's own package repositories."""
+    mirror: Word | None = None
+    """A Debian mirror, in place of the usual one."""
+    through: Literal["control", "host"] = "control"
+    """Who fetches Debian's packages: the control host, or each host from its own sources."""
+
+
+class Image(Section):
+    packages: Several[Package] = []
+    """Further packages for the image alone."""
+    roles: Several[Name] = []
+    """The site's own roles, run in the image."""
+    nvidia: bool = False
+    """Build NVIDIA's driver into the bootable disk."""
+    datasources: Several[Name] | None = None
+    """Where cloud-init may look for its data."""
+    revision: Number = 0
+    """Raise it to build the image again with Debian's latest packages."""
+
+
+class Secrets(Section):
+    slurm_key: SecretStr | None = None
+    """At least 32 characters that Slurm's daemons prove themselves with. Unless given, it is generated."""
+    admin_key: SecretStr | None = None
+    """The private SSH key of the controller's parallel shell. Unless given, it is generated."""
+
+
+class Lab(Section):
+    only: bool = False
+    """These hosts exist only in a lab, so a run is refused while the lab is down."""
+    plain: Several[Name] = []
+    """Hosts that start as plain Debian, with only SSH and Python."""
+    virtual: Several[Name] = []
+    """Hosts that boot the image's disk under QEMU, with a kernel of their own."""
+
+
+def _three_filesystems() -> dict[str, Filesystem]:
+    return {name: Filesystem() for name in ("home", "project", "scratch")}
+
+
+def _not_empty(value: dict[str, Any]) -> dict[str, Any]:
+    if not value:
+        raise ValueError("a cluster needs at least one")
+    return value
+
+
+class Site(Section):
+    model_config = Section.model_config | {"alias_generator": lambda name: f"cluster_{name}"}
+
+    name: ClusterName
+    """The cluster's name in Slurm's accounting."""
+    pools: Annotated[dict[Name, Pool], AfterValidator(_not_empty)]
+    """Sets of like nodes. A bare-metal pool takes its hosts from the inventory group of the same name."""
+    partitions: Annotated[dict[Name, Partition], AfterValidator(_not_empty)]
+    """Slurm's queues. A node may be in several."""
+    clouds: dict[Name, Cloud] = {}
+    """Clouds, and the flavours that fill their hosts 1:1."""
+    users: dict[Login, User] = {}
+    """People who may log in and submit jobs."""
+    accounts: dict[LowerName, Account] | None = None
+    """The fair-share tree. Unless given, each account that a user or partition names has one share."""
+    networks: dict[Name, Network] = {}
+    """Subnets. Without them, everything uses the address that Ansible connects to."""
+    filesystems: dict[Name, Filesystem] = Field(default_factory=_three_filesystems)
+    """Shared file systems. Unless given, Tigon serves `/home`, `/project` and `/scratch` by NFS."""
+    routing: list[Route] = []
+    """Rules that place a job which names no partition. The first that suits it wins."""
+    switches: dict[Name, Switch] = {}
+    """The interconnect's switches, so that Slurm keeps a job's nodes close together."""
+    hooks: Hooks = Hooks()
+    """The site's own scripts, which chain with Tigon's."""
+    software: Software = Software()
+    """The site's own packages and roles."""
+    images: dict[Literal["node"], Image] = {}
+    """Additions to the image named `node`."""
+    time_servers: Several[Word] | None = None
+    """Where the controller gets the time: Debian's pool unless given. The other hosts follow the controller."""
+    secrets: Secrets = Secrets()
+    """Secrets from Vault, in place of generated ones."""
+    slurm: Settings = {}
+    """Further settings for `slurm.conf`."""
+    lab: Lab = Lab()
+    """How `tigon lab` stands in for the hosts."""

@@ -1,0 +1,172 @@
+"""Slurm's configuration files, written from the plan."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from tigon.site import settings
+from tigon.site.hardware import Gpu
+from tigon.site.nodelist import expand, fold, short_name
+from tigon.site.plan import NodeGroup, Plan
+from tigon.site.units import UNLIMITED, format_duration
+
+from . import routing
+
+HEADER = "Written by Tigon from the inventory. The next run undoes any change made here."
+
+
+def files(plan: Plan) -> dict[str, str]:
+    """What the controller keeps beside slurm.conf, by name."""
+    return {
+        "slurm.conf": slurm_conf(plan),
+        "gres.conf": _file(_gres_lines(plan)),
+        "topology.conf": _file(_switch_lines(plan)),
+        "cgroup.conf": _file(_pairs(_cgroup_settings(plan))),
+        "routing.lua": f"-- {HEADER}\n{routing.table(plan)}",
+    }
+
+
+def hook_name(kind: str, index: int, path: str) -> str:
+    """Slurm sends a script to the nodes only if it lies beside slurm.conf under a bare name."""
+    return f"site-{kind}-{index + 1}-{re.sub(r'[^A-Za-z0-9_.-]', '_', posixpath.basename(path))}"
+
+
+def slurm_conf(plan: Plan) -> str:
+    hooks = plan.cluster.site.hooks
+    prologs = ["tigon-prolog", *(hook_name("prolog", *hook) for hook in enumerate(hooks.prolog))]
+    epilogs = [*(hook_name("epilog", *hook) for hook in enumerate(hooks.epilog)), "tigon-epilog"]
+    return _file(
+        [
+            *_pairs(_cluster_settings(plan)),
+            *(f"Prolog={name}" for name in prologs),
+            *(f"Epilog={name}" for name in epilogs),
+            "",
+            *(line for group in plan.groups for line in _node_lines(plan, group)),
+            "",
+            *(_partition_line(plan, name) for name in plan.partitions),
+        ]
+    )
+
+
+def _file(lines: Iterable[str]) -> str:
+    return "\n".join([f"# {HEADER}", *lines, ""])
+
+
+def _pairs(values: Mapping[str, object]) -> Iterator[str]:
+    for name, value in values.items():
+        if value is not None:
+            text = str(value).replace("#", r"\#")
+            yield f'{name}="{text}"' if re.search(r"\s", text) or not text else f"{name}={text}"
+
+
+def _cluster_settings(plan: Plan) -> dict[str, str]:
+    cluster, site = plan.cluster, plan.cluster.site
+    address = plan.slurm_addresses.get(cluster.controller)
+    ours = {
+        "ClusterName": site.name,
+        "SlurmctldHost": short_name(cluster.controller) + (f"({address})" if address else ""),
+        "AccountingStorageHost": plan.slurm_addresses.get(cluster.database, short_name(cluster.database)),
+        **settings.CLUSTER_DEFAULTS,
+        "TaskProlog": "/usr/local/libexec/tigon/task-prolog",
+    }
+    # Backfill must look as far ahead as the longest job, or large jobs starve.
+    longest = max(p.max_time if p.max_time and p.max_time != UNLIMITED else 1440 for p in site.partitions.values())
+    window = min(max(longest, 1440), 43200)
+    ours["SchedulerParameters"] += f",bf_window={window},bf_resolution={max(60, window // 72)}"
+    if site.users or site.accounts or any(partition.accounts for partition in site.partitions.values()):
+        ours["AccountingStorageEnforce"] = "associations,limits,qos"
+    if types := sorted({gpu.type for group in plan.groups if group.shape for gpu in group.shape.gpus}):
+        ours["GresTypes"] = "gpu"
+        ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types)])
+    if plan.switches:
+        ours["TopologyPlugin"] = "topology/tree"
+    if plan.in_lab:
+        ours["SlurmdParameters"] = "config_overrides"
+    if _overclaimed(plan):
+        ours["TaskPlugin"] = "task/cgroup"
+    return settings.combine(ours, site.slurm)
+
+
+def _overclaimed(plan: Plan) -> bool:
+    """Whether a lab's nodes claim cores that it lacks, which no job can be pinned to."""
+    return plan.lab_cpus is not None and any(g.shape and g.shape.cpus > plan.lab_cpus for g in plan.groups)
+
+
+def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
+    pool, shape, names = plan.cluster.site.pools[group.pool], group.shape, fold(group.names)
+    values: dict[str, object] = {"NodeName": names}
+    if shape:
+        values |= {
+            "CPUs": shape.cpus,
+            "Sockets": shape.sockets,
+            "CoresPerSocket": shape.cores_per_socket,
+            "ThreadsPerCore": shape.threads_per_core,
+            "RealMemory": shape.real_memory,
+            "Gres": ",".join(f"gpu:{name}:{count}" for name, count in shape.gpu_counts.items()) or None,
+        }
+    else:
+        yield "# These hosts have not yet been asked for their hardware."
+    values |= {
+        "TmpDisk": pool.local_disk,
+        "Weight": pool.weight,
+        "Features": ",".join(dict.fromkeys([group.pool, *pool.features])),
+        "State": "CLOUD" if pool.cloud else None,
+        **pool.slurm,
+        "NodeAddr": ",".join(group.addresses[name] for name in expand(names)) if group.addresses else None,
+    }
+    yield " ".join(_pairs(values))
+
+
+def _partition_line(plan: Plan, name: str) -> str:
+    partition = plan.cluster.site.partitions[name]
+    values = {
+        "PartitionName": name,
+        "Nodes": fold(plan.partitions[name]),
+        "Default": "YES" if name == plan.default_partition else None,
+        "MaxTime": format_duration(partition.max_time or UNLIMITED),
+        "DefaultTime": partition.default_time and format_duration(partition.default_time),
+        "MinNodes": partition.min_nodes,
+        "MaxNodes": partition.max_nodes,
+        "AllowAccounts": ",".join(partition.accounts) or None,
+        "DefMemPerCPU": routing.default_memory_per_cpu(plan, name),
+    }
+    ours = {key: str(value) for key, value in values.items() if value is not None}
+    return " ".join(_pairs(settings.combine(ours, partition.slurm)))
+
+
+def _gres_lines(plan: Plan) -> Iterator[str]:
+    yield "AutoDetect=off"
+    for group in plan.groups:
+        if group.shape and group.shape.gpus:
+            names = fold(group.names)
+            yield from (" ".join(_pairs({"NodeName": names, **_gres(gpu)})) for gpu in group.shape.gpus)
+
+
+def _gres(gpu: Gpu) -> dict[str, object]:
+    runs = [[core for _, core in run] for _, run in itertools.groupby(enumerate(gpu.cores), lambda at: at[1] - at[0])]
+    return {
+        "Name": "gpu",
+        "Type": gpu.type,
+        "MultipleFiles" if len(gpu.files) > 1 else "File": ",".join(gpu.files),
+        "Cores": ",".join(f"{run[0]}-{run[-1]}" for run in runs) or None,
+        "Flags": "nvidia_gpu_env",
+    }
+
+
+def _switch_lines(plan: Plan) -> Iterator[str]:
+    for name, switch in plan.switches.items():
+        beneath = f"Nodes={fold(switch.nodes)}" if switch.nodes else f"Switches={fold(switch.switches)}"
+        yield f"SwitchName={name} {beneath}"
+
+
+def _cgroup_settings(plan: Plan) -> dict[str, str]:
+    # Slurm does not detect the hybrid layout that a host with cgroup v1 has.
+    versions = {plan.observed[host].cgroup for host in plan.cluster.pool_of if host in plan.observed}
+    return {
+        "CgroupPlugin": "cgroup/v1" if versions == {1} else "autodetect",
+        "ConstrainCores": "no" if _overclaimed(plan) else "yes",
+        "ConstrainRAMSpace": "yes",
+        "ConstrainSwapSpace": "yes",
+        "ConstrainDevices": "yes",
+    }

@@ -1,0 +1,62 @@
+"""The table that job_submit.lua reads. Lua runs under the controller's locks, so all is worked out here."""
+
+from collections import defaultdict
+
+from tigon.site.plan import NodeGroup, Plan
+
+
+def default_memory_per_cpu(plan: Plan, partition: str) -> int | None:
+    """Each CPU's share on the partition's poorest node. Without it, Slurm gives every job a whole node's memory."""
+    if any(name.lower().startswith("defmemper") for name in plan.cluster.site.slurm):
+        return None
+    shapes = [group.shape for group, _ in _kinds(plan, partition) if group.shape]
+    return min((max(shape.real_memory // shape.cpus, 1) for shape in shapes), default=None)
+
+
+def _kinds(plan: Plan, partition: str) -> list[tuple[NodeGroup, list[str]]]:
+    members = defaultdict(list)
+    for node in plan.partitions[partition]:
+        members[id(plan.nodes[node])].append(node)
+    return [(group, members[id(group)]) for group in plan.groups if id(group) in members]
+
+
+def table(plan: Plan) -> str:
+    site = plan.cluster.site
+    rules = [rule.model_dump() for rule in site.routing]
+    partitions = {rule.partition: _partition(plan, rule.partition) for rule in site.routing}
+    return f"return {_lua({'site_rules': len(site.hooks.submit), 'rules': rules, 'partitions': partitions})}\n"
+
+
+def _partition(plan: Plan, name: str) -> dict[str, object]:
+    cluster = plan.cluster
+    allowed = set(cluster.site.partitions[name].accounts)
+    accounts = {a: True for a in [*cluster.accounts, "root"] if allowed.intersection(cluster.lineage(a))}
+    kinds = [
+        {
+            "nodes": dict.fromkeys(nodes, True),
+            "count": len(nodes),
+            "cpus": group.shape.cpus,
+            "threads": group.shape.threads_per_core,
+            "sockets": group.shape.sockets,
+            "memory": group.shape.real_memory,
+            "disk": cluster.site.pools[group.pool].local_disk or 0,
+            "gpus": group.shape.gpu_counts | {"*": len(group.shape.gpus)},
+            "features": dict.fromkeys([group.pool, *cluster.site.pools[group.pool].features], True),
+        }
+        for group, nodes in _kinds(plan, name)
+        if group.shape
+    ]
+    return {"accounts": accounts if allowed else None, "kinds": kinds}
+
+
+def _lua(value: object) -> str:
+    """Only validated names reach this, and they need no escapes."""
+    match value:
+        case dict():
+            return "{" + ", ".join(f"[{_lua(k)}]={_lua(v)}" for k, v in value.items() if v is not None) + "}"
+        case list():
+            return "{\n" + "".join(f"{_lua(item)},\n" for item in value) + "}"
+        case str():
+            return f'"{value}"'
+        case _:
+            return str(value).lower()
