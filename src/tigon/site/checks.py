@@ -3,7 +3,7 @@
 import ipaddress
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from . import settings
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
@@ -11,7 +11,7 @@ from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
 from .parse import parse
 from .problems import InvalidInventory, Problem, no_such, some, suggestion
-from .schema import SERVICE_GROUPS, Pool
+from .schema import SERVICE_GROUPS, Pool, Site
 from .sizing import DoesNotFit, Hypervisor
 
 Problems = Iterator[Problem]
@@ -20,14 +20,21 @@ _SYSTEM_PATHS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/root", "/ru
 _SYSTEM_USERS = ("root", "slurm", "munge", "mysql", "nobody", "daemon", "bin", "sys", "sshd", PROOF_USER)
 
 
-def validate(inventory: Inventory, earlier: Iterable[Problem] = ()) -> Cluster:
+def validate(
+    inventory: Inventory,
+    earlier: Iterable[Problem] = (),
+    further: Callable[[Site], Iterable[Problem]] = lambda site: (),
+) -> Cluster:
     """The cluster that the inventory describes, or InvalidInventory with all that is wrong with it."""
     site, problems = parse(inventory.variables)
     cluster = Cluster(site, inventory)
     # A key that was faulty is missing from the Site, and to fault it again would mislead.
     faulty = {problem.path for problem in problems}
+    earlier = list(earlier)
+    unread = {problem.path for problem in earlier}
+    problems = [problem for problem in problems if not (problem.path in unread and problem.message == "is required")]
     found = (problem for problem in _Checks(cluster).all() if problem.path not in faulty)
-    if problems := [*earlier, *problems, *found]:
+    if problems := [*earlier, *problems, *found, *further(site)]:
         raise InvalidInventory(problems)
     return cluster
 

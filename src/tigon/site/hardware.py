@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, TypeAdapter, model_validator
 
-from .fields import AbsolutePath, LowerName, Positive, Section, Size, Word
+from .fields import AbsolutePath, LowerName, Positive, Section, Size, SshKey, Word
 
 
 class Hardware(Section):
@@ -82,7 +82,7 @@ class Observed(BaseModel):
 
     address: Word | None = None  # the one that Ansible reached it on
     addresses: list[Word] = []
-    host_key: Word | None = None
+    host_key: SshKey | None = None
     cgroup: int = 2
     hardware: SeenHardware | None = None
     gpus: list[SeenGpu] = []

@@ -156,6 +156,8 @@ class Filesystem(Section):
     """The pools that mount it: all unless given. Login nodes always do."""
     packages: Several[Package] | None = None
     """The client's packages, where they are not the usual ones for its type."""
+    make_folders: bool = True
+    """Make the users' and accounts' folders on it. Turn it off where the server does not trust root."""
 
 
 class Route(Section):
@@ -219,7 +221,7 @@ class Image(Section):
     nvidia: bool = False
     """Build NVIDIA's driver into the bootable disk."""
     datasources: Several[Name] | None = None
-    """Where cloud-init may look for its data."""
+    """Where cloud-init may look for its data. Unless given, `NoCloud` and `ConfigDrive`."""
     revision: Number = 0
     """Raise it to build the image again with Debian's latest packages."""
 

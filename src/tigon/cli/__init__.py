@@ -1,0 +1,1 @@
+"""The `tigon` command: arguments and printing only."""

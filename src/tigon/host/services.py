@@ -1,0 +1,97 @@
+"""Daemons, and commands that follow a change of files.
+
+Each remembers a digest of the files that it last took up. So a run that dies between writing a file and
+restarting the daemon is made good by the next, and nothing restarts without cause.
+"""
+
+import fnmatch
+import hashlib
+import json
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .files import matching
+from .work import STATE, Entry, Failure, Work, attempt, run, write
+
+READY_SECONDS = 180
+
+
+def watches(entry: Entry, paths: Iterable[str], keys: Sequence[str] = ("restart_on", "reload_on", "on")) -> bool:
+    patterns = [pattern for key in keys for pattern in entry.get(key) or ()]
+    return any(fnmatch.fnmatchcase(path, pattern) for path in paths for pattern in patterns)
+
+
+class _Stamp:
+    def __init__(self, entry: Entry, keys: Sequence[str]) -> None:
+        self.entry, self.path = entry, STATE / "stamps" / f"{entry['name']}.json"
+        self.now = {key: self._digest(entry[key]) for key in keys if entry.get(key)}
+        self.before = json.loads(self.path.read_text()) if self.path.exists() else {}
+
+    @staticmethod
+    def _digest(patterns: Sequence[str]) -> str:
+        files = [(path, hashlib.sha256(Path(path).read_bytes()).hexdigest()) for path in matching(patterns)]
+        return hashlib.sha256(repr(files).encode()).hexdigest()
+
+    def differs(self, key: str, work: Work) -> bool:
+        foreseen = work.check and watches(self.entry, work.touched, [key])
+        return key in self.now and (foreseen or self.now[key] != self.before.get(key))
+
+    def save(self) -> None:
+        write(self.path, json.dumps({"version": 1, **self.now}).encode())
+
+
+def ensure_commands(commands: Sequence[Entry], work: Work) -> None:
+    for command in commands:
+        stamp = _Stamp(command, ["on"])
+        if stamp.differs("on", work) and work.change(f"run {' '.join(command['run'])}"):
+            run(command["run"])
+            stamp.save()
+
+
+def _status(name: str) -> dict[str, str]:
+    shown = run(["systemctl", "show", "--property=ActiveState,UnitFileState,NeedDaemonReload,LoadState", name])
+    return dict(line.split("=", 1) for line in shown.splitlines() if "=" in line)
+
+
+def ensure(services: Sequence[Entry], work: Work) -> None:
+    for service in services:
+        name, status = service["name"], _status(service["name"])
+        if service["state"] == "stopped":
+            on = status["ActiveState"] not in ("inactive", "failed") or status["UnitFileState"] == "enabled"
+            if on and work.change(f"stop {name}"):
+                run(["systemctl", "disable", "--now", name])
+            continue
+        if status["UnitFileState"] in ("disabled", "") and work.change(f"enable {name}"):
+            run(["systemctl", "enable", name])
+        stamp = _Stamp(service, ["restart_on", "reload_on"])
+        if status["ActiveState"] not in ("active", "reloading"):
+            verb, command = "start", ["systemctl", "restart", name]
+        elif stamp.differs("restart_on", work):
+            verb, command = "restart", ["systemctl", "restart", name]
+        elif stamp.differs("reload_on", work):
+            verb, command = "reload", service.get("reload") or ["systemctl", "reload", name]
+        else:
+            continue
+        if work.change(f"{verb} {name}"):
+            _bring_up(service, verb, command)
+            stamp.save()
+
+
+def _bring_up(service: Entry, verb: str, command: Sequence[str]) -> None:
+    name, since = service["name"], time.time()
+    if verb != "reload":
+        run(["systemctl", "daemon-reload"])
+        attempt(["systemctl", "reset-failed", name])
+    fine, output = attempt(command, timeout=600)
+    deadline = time.monotonic() + READY_SECONDS
+    while fine:
+        alive = _status(name)["ActiveState"] in ("active", "reloading")
+        ready, output = attempt(service["ready"], timeout=30) if alive and service.get("ready") else (alive, "")
+        if ready:
+            return
+        fine = alive and time.monotonic() < deadline
+        time.sleep(0.25)
+    attempt(["journalctl", "--sync"])
+    _, log = attempt(["journalctl", "--unit", name, f"--since=@{since:.3f}", "--lines=25", "--output=cat"])
+    raise Failure(f"{name} did not {verb}. Its log says:\n{log.strip()}\n{output.strip()}".strip())

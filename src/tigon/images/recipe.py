@@ -1,0 +1,81 @@
+"""All that goes into an image. Its name is a digest of that, so the same recipe is never built twice."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tigon.share import PACKAGE, share
+from tigon.site.problems import InvalidInventory, Problem
+from tigon.site.schema import Image, Site
+from tigon.supply.debian import Repository
+
+Recipe = dict[str, Any]  # plain data, since it crosses sudo
+
+_NOT_IN_IMAGES = ("templates", "meta", "defaults", "main.yml", "configure.yml")
+
+
+def software(site: Site, files: Mapping[str, bytes]) -> dict[str, Any]:
+    """Where packages come from."""
+    repositories = [
+        Repository(name, r.url, r.suite, r.components, files[r.key].hex())
+        for name, r in site.software.repositories.items()
+    ]
+    return {"mirror": site.software.mirror, "repositories": list(map(asdict, repositories))}
+
+
+def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) -> Recipe:
+    ours = yaml.safe_load((share() / "images/node.yml").read_text())
+    image = site.images.get("node", Image())
+    sources = software(site, files)
+    site_roles = [_find_role(name, roles_path) for name in image.roles]
+    base = {"packages": ours["base"], "mirror": site.software.mirror, "revision": image.revision}
+    base["name"] = "debian-" + _digest(base, [PACKAGE / "images/tree.py"])
+    tree = {
+        "software": sources,
+        "roles": ours["roles"],
+        "packages": [*site.software.packages, *image.packages],
+    }
+    code = [share() / "playbooks/image_roles.yml", PACKAGE / "host"]
+    tree["name"] = "node-" + _digest([base, tree], [*code, *_installing(ours["roles"]), *site_roles])
+    disk = {
+        "software": sources,
+        "roles": ours["disk"]["roles"] + ours["disk"]["nvidia"] * image.nvidia,
+        "datasources": image.datasources or ours["disk"]["datasources"],
+    }
+    disk["name"] = "node-" + _digest([tree, disk], [PACKAGE / "images/disk.py", *_installing(disk["roles"])])
+    return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk}
+
+
+def _find_role(name: str, roles_path: Iterable[str]) -> Path:
+    folders = [Path(folder) for folder in roles_path]
+    for folder in folders:
+        if (folder / name).is_dir():
+            return (folder / name).resolve()
+    where = ", ".join(map(str, folders))
+    raise InvalidInventory([Problem("cluster_images.node.roles", f'no role "{name}" in {where}')])
+
+
+def _installing(roles: Iterable[str]) -> list[Path]:
+    """The parts of our roles that an image is made from."""
+    folders = [share() / "roles" / role for role in roles]
+    return [f for role in folders for f in _files(role) if not set(f.relative_to(role).parts) & set(_NOT_IN_IMAGES)]
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    return sorted(f for f in path.rglob("*") if f.is_file() and not {"__pycache__", ".git"} & set(f.parts))
+
+
+def _digest(values: object, paths: Iterable[Path]) -> str:
+    contents = [
+        (str(file.relative_to(path.parent)), hashlib.sha256(file.read_bytes()).hexdigest())
+        for path in paths
+        for file in _files(path)
+    ]
+    return hashlib.sha256(json.dumps([values, contents], sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,38 @@
+"""The site's own scripts and signing keys, which the inventory names by path."""
+
+import codecs
+from collections.abc import Iterator
+from pathlib import Path
+
+from tigon.site.problems import Problem
+from tigon.site.schema import Site
+
+MAX_BYTES = 1024**2
+
+
+def decode(data: bytes) -> str:
+    """Text as any editor saves it, with Unix line ends."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if wide else "utf-8-sig", errors="surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Problem]:
+    """Reads each file into `found`, and yields what is wrong with any."""
+    named = [(f"cluster_hooks.{kind}", path) for kind, paths in site.hooks for path in paths]
+    named += [(f"cluster_software.repositories.{name}.key", r.key) for name, r in site.software.repositories.items()]
+    for key, path in named:
+        file = folder / path
+        try:
+            if not file.is_file():
+                raise ValueError(f"there is no file {file}")
+            if file.stat().st_size > MAX_BYTES:
+                raise ValueError(f"{file} is larger than 1 MiB")
+            data = file.read_bytes()
+            if key.startswith("cluster_hooks"):
+                data = decode(data).lstrip().encode(errors="surrogateescape")
+                if not data.startswith(b"#!") and not key.endswith("submit"):
+                    raise ValueError(f"{file} does not begin with #!, so Slurm could not run it")
+            found[path] = data
+        except (OSError, ValueError) as error:
+            yield Problem(key, str(error))

@@ -1,0 +1,83 @@
+"""What Tigon keeps beside an inventory, in `.tigon/`: generated secrets, and what the hosts have said."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tigon.site.hardware import Observed
+from tigon.site.problems import BadInput
+
+from .files import decode
+
+VERSION = 1
+
+
+def lab_folder(inventory_folder: Path) -> Path:
+    return inventory_folder / ".tigon" / "_lab"  # no cluster's name begins with _
+
+
+def private_folder(path: Path) -> None:
+    """Makes a folder under `.tigon`, which git passes over wherever the inventory is kept."""
+    for folder in [*reversed(path.parents), path]:
+        if ".tigon" in folder.parts and not folder.is_dir():
+            folder.mkdir(mode=0o700)
+            if folder.name == ".tigon":
+                (folder / ".gitignore").write_text("*\n!*/\n!hosts.json\n_lab/\n")
+
+
+def write_private(path: Path, text: str) -> None:
+    """Whole or not at all, and for its owner's eyes only."""
+    private_folder(path.parent)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    read_text: Callable[[Path], str] = lambda path: decode(path.read_bytes())  # Ansible's also opens Vault
+
+    @property
+    def secrets_file(self) -> Path:
+        return self.folder / "secrets.json"
+
+    def secrets(self) -> dict[str, str]:
+        secrets: dict[str, str] = self._read("secrets", dict[str, str])
+        return secrets
+
+    def save_secrets(self, secrets: Mapping[str, str]) -> None:
+        self._write("secrets", secrets)
+
+    def hosts(self) -> dict[str, Observed]:
+        hosts: dict[str, Observed] = self._read("hosts", dict[str, Observed])
+        return hosts
+
+    def save_hosts(self, hosts: Mapping[str, Observed]) -> None:
+        self._write("hosts", {name: hosts[name].model_dump() for name in sorted(hosts)})
+
+    def _read(self, name: str, kind: Any) -> Any:
+        path = self.folder / f"{name}.json"
+        if not path.exists():
+            return {}
+        try:
+            document = json.loads(self.read_text(path))
+            if (version := document["version"]) != VERSION:
+                raise BadInput(f"{path} has format {version!r}, and this Tigon reads {VERSION}. Upgrade Tigon.")
+            return TypeAdapter(kind).validate_python(document[name])
+        except (json.JSONDecodeError, KeyError, TypeError, ValidationError, UnicodeError):
+            # The parser's own words could quote a secret.
+            raise BadInput(f"{path} is damaged. Restore it from a copy.") from None
+
+    def _write(self, name: str, values: Mapping[str, object]) -> None:
+        """One entry to a line, so that a host is easy to find, to compare and to delete."""
+        lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in values.items())
+        write_private(self.folder / f"{name}.json", f'{{"version": {VERSION}, "{name}": {{\n{lines}\n}}}}\n')

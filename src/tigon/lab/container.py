@@ -1,0 +1,75 @@
+"""A lab host as a systemd container on an overlay of the image. It shares this machine's kernel, and may not change it."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from tigon.inventory.keys import public_ssh_key
+from tigon.site.nodelist import short_name
+
+from .layout import Host, Lab
+
+TOOLS = {"systemd-nspawn": "systemd-container"}
+
+STAND_IN_MAJOR = 60  # set aside by Linux for local use, so no driver answers
+
+_INIT = """#!/bin/sh
+# Slurm makes cgroups of its own beneath the container's.
+if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
+    for hierarchy in /sys/fs/cgroup/*/; do mount -o remount,bind,rw "$hierarchy"; done
+fi
+{devices}
+exec /lib/systemd/systemd
+"""
+
+
+def stand_in_gpus(host: Host) -> list[str]:
+    return [f"mknod -m 666 /dev/nvidia{index} c {STAND_IN_MAJOR} {index}" for index in range(host.gpus)]
+
+
+def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
+    host = lab.hosts[name]
+    lower, upper = Path(lab.images[host.kind]), lab.home(host) / "upper"
+    devices = ["[ -e /dev/fuse ] || mknod -m 666 /dev/fuse c 10 229", *stand_in_gpus(host)]
+    files = {
+        "etc/tigon-lab": (lab.id + "\n", 0o644),
+        "etc/hostname": (short_name(name) + "\n", 0o644),
+        "etc/ssh/ssh_host_ed25519_key": (host_key, 0o600),
+        "etc/ssh/ssh_host_ed25519_key.pub": (public_ssh_key(host_key) + "\n", 0o644),
+        "root/.ssh/authorized_keys": (login_key + "\n", 0o600),
+        "usr/local/sbin/tigon-lab-init": (_INIT.format(devices="\n".join(devices)), 0o755),
+    }
+    for path, (text, mode) in files.items():
+        (upper / path).parent.mkdir(parents=True, exist_ok=True)
+        (upper / path).write_text(text)
+        (upper / path).chmod(mode)
+    shutil.copymode(lower / "root", upper / "root")
+    for folder in (lab.home(host) / "work", lab.home(host) / "root", *(_shared(lab, path) for path in host.shared)):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def _shared(lab: Lab, path: str) -> Path:
+    return lab.folder / "hosts/shared" / path.lstrip("/")
+
+
+def command(lab: Lab, name: str) -> list[str]:
+    host = lab.hosts[name]
+    home = lab.home(host)
+    layers = f"lowerdir={lab.images[host.kind]},upperdir={home}/upper,workdir={home}/work"
+    nspawn = [
+        "env", "SYSTEMD_NSPAWN_LOCK=0",
+        "systemd-nspawn", "--quiet", f"--directory={home}/root", f"--machine={lab.namespace(host)}",
+        f"--hostname={short_name(name)}", f"--network-namespace-path=/run/netns/{lab.namespace(host)}",
+        "--register=no", "--keep-unit", "--resolv-conf=off", "--timezone=off", "--link-journal=no", "--console=pipe",
+        "--drop-capability=CAP_SYS_TIME,CAP_SYS_MODULE",
+        "--system-call-filter=bpf",  # with cgroup v2, Slurm keeps jobs from devices by a BPF program
+        *(f"--bind={_shared(lab, path)}:{path}" for path in host.shared),
+        "/usr/local/sbin/tigon-lab-init",
+    ]  # fmt: skip
+    # These mounts are in a namespace that ends with the container.
+    steps = [
+        ["mount", "-t", "overlay", "-o", layers, "overlay", f"{home}/root"],
+        ["mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", "/run/systemd/nspawn"],
+        ["exec", *nspawn],
+    ]
+    return ["unshare", "--mount", "sh", "-ec", "\n".join(map(shlex.join, steps))]

@@ -1,0 +1,103 @@
+"""Bringing a lab up and down, as the user who owns the inventory."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tigon.images.recipe import recipe
+from tigon.inventory.keys import new_ssh_key, public_ssh_key
+from tigon.inventory.source import Source
+from tigon.inventory.store import lab_folder, write_private
+from tigon.programs import Failed, as_root, require, say
+
+from . import guest, machine, processes
+from .layout import LABS, Lab, find, lab_id, lay_out
+
+_BOOT_SECONDS = {"virtual": 900, "image": 180, "plain": 180}
+
+
+def up(source: Source, roles_path: Iterable[str]) -> Lab:
+    identity, folder = lab_id(source.folder), lab_folder(source.folder)
+    found = find(identity)
+    wanted = lay_out(source.cluster, found or Lab(id=identity, inventory=str(source.folder), owner=os.getuid()))
+    image = recipe(source.cluster.site, source.files, roles_path)
+    require({"ssh": "openssh-client"})
+    if found and not (folder / "key").exists():
+        raise Failed(f"This lab's key, in {folder}, is gone. Run `tigon lab down` first.")
+    if not found:
+        shutil.rmtree(folder, ignore_errors=True)
+        write_private(folder / "key", new_ssh_key())
+    # From here on, no run of this inventory can reach its real hosts.
+    write_private(folder / "ssh_config", _ssh_config(wanted, folder))
+    keys = as_root(machine.raise_hosts, wanted=wanted.model_dump(), recipe=image, login_key=login_key(source.folder))
+    write_private(folder / "known_hosts", "".join(f"{name.lower()} {key}\n" for name, key in keys.items()))
+    lab = find(identity)
+    assert lab
+    say("Waiting for SSH")
+    for name in lab.hosts:
+        _wait_for_ssh(lab, name)
+    return lab
+
+
+def down(inventory_folder: Path) -> bool:
+    """Whether there was anything to remove."""
+    identity, folder = lab_id(inventory_folder), lab_folder(inventory_folder)
+    there = (LABS / identity).exists() or folder.exists()
+    if (LABS / identity).exists():
+        as_root(machine.remove, identity=identity)
+    if folder.exists():
+        shutil.rmtree(folder)
+        if [path.name for path in folder.parent.iterdir()] == [".gitignore"]:
+            shutil.rmtree(folder.parent)
+    return there
+
+
+def login_key(inventory_folder: Path) -> str:
+    return public_ssh_key((lab_folder(inventory_folder) / "key").read_text())
+
+
+def states(lab: Lab) -> Mapping[str, bool]:
+    return {name: processes.running(lab, f"host{host.number}") for name, host in lab.hosts.items()}
+
+
+def ssh_command(lab: Lab, host: str, *options: str) -> list[str]:
+    return ["ssh", "-F", str(lab_folder(Path(lab.inventory)) / "ssh_config"), *options, "--", host]
+
+
+def _ssh_config(lab: Lab, folder: Path) -> str:
+    lines = []
+    for name, host in lab.hosts.items():
+        lines += [f"Host {name}", f"  ProxyCommand socat - UNIX-CONNECT:{lab.socket(host)}"]
+        lines += [f"  User {guest.ADMIN if host.kind == 'virtual' else 'root'}"]
+        lines += [f"  ControlPath {lab.socket(host)}-%r"]
+    quoted = str(folder).replace("%", "%%").replace("\\", "\\\\").replace('"', '\\"')
+    lines += [
+        "Host *",
+        "  ProxyCommand sh -c 'echo The lab has no host %h. Run: tigon lab up >&2'",
+        f'  IdentityFile "{quoted}/key"',
+        f'  UserKnownHostsFile "{quoted}/known_hosts"',
+        *("  IdentitiesOnly yes", "  StrictHostKeyChecking yes", "  UpdateHostKeys no", "  BatchMode yes"),
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _wait_for_ssh(lab: Lab, name: str) -> None:
+    host = lab.hosts[name]
+    deadline, why = time.monotonic() + _BOOT_SECONDS[host.kind], "it stopped"
+    while processes.running(lab, f"host{host.number}"):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            booted = "systemctl is-system-running --wait | grep -qE 'running|degraded'"
+            command = [*ssh_command(lab, name, "-oControlPath=none"), booted]
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+            if done.returncode == 0:
+                return
+            why = done.stderr.strip()
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.3)
+    log = (lab.folder / f"{host.number}.log").read_text(errors="replace").splitlines()[-20:]
+    raise Failed("\n".join([f"{name} did not come up: {why}", *log]))

@@ -1,0 +1,60 @@
+"""A lab host as a QEMU guest that boots the image's disk, for what needs a kernel of its own."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from tigon.inventory.keys import public_ssh_key
+from tigon.programs import run
+from tigon.site.nodelist import short_name
+
+from . import network
+from .container import stand_in_gpus
+from .layout import Lab
+
+TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mcopy": "mtools"}
+ADMIN = "debian"  # cloud-init's default user, who has sudo
+
+
+def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
+    host = lab.hosts[name]
+    home = lab.home(host)
+    interfaces = {
+        f"eth{index}": {"match": {"macaddress": network.mac(lab, host, subnet)}, "addresses": [address]}
+        for index, (subnet, address) in enumerate(host.addresses.items())
+    }
+    user_data = {
+        "ssh_authorized_keys": [login_key],
+        "ssh_keys": {"ed25519_private": host_key, "ed25519_public": public_ssh_key(host_key)},
+        "write_files": [{"path": "/etc/tigon-lab", "content": lab.id + "\n"}],
+        **({"bootcmd": stand_in_gpus(host)} if host.gpus else {}),
+    }
+    seed = {
+        "meta-data": json.dumps({"instance-id": lab.namespace(host), "local-hostname": short_name(name)}),
+        "network-config": json.dumps({"version": 2, "ethernets": interfaces}),
+        "user-data": "#cloud-config\n" + json.dumps(user_data),
+    }
+    run(["mformat", "-C", "-f", "1440", "-v", "CIDATA", "-i", home / "seed.img", "::"])
+    for file, text in seed.items():
+        run(["mcopy", "-i", home / "seed.img", "-", f"::{file}"], stdin=text)
+    run(["qemu-img", "create", "-f", "qcow2", "-F", "qcow2", "-b", lab.images["virtual"], home / "disk.qcow2", "20G"])
+
+
+def command(lab: Lab, name: str) -> list[str]:
+    host = lab.hosts[name]
+    home = lab.home(host)
+    kvm = os.access("/dev/kvm", os.W_OK) and re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+    words = [
+        "nsenter", f"--net=/run/netns/{lab.switch}",
+        "qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-machine", "q35",
+        *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg", "-cpu", "Nehalem"]),
+        "-smp", "2,sockets=1,cores=2", "-m", str(host.memory), "-device", "virtio-rng-pci",
+        "-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe",
+        "-drive", f"file={home}/seed.img,if=virtio,format=raw,readonly=on",
+    ]  # fmt: skip
+    for subnet in host.addresses:
+        port = network.port(lab, host, subnet)
+        words += ["-netdev", f"tap,id={port},ifname={port},script=no,downscript=no"]
+        words += ["-device", f"virtio-net-pci,netdev={port},mac={network.mac(lab, host, subnet)},romfile="]
+    return words

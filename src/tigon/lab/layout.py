@@ -1,0 +1,114 @@
+"""Which hosts a lab has and where its parts lie. The record is written before any part is made."""
+
+import hashlib
+import ipaddress
+import itertools
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tigon.site.cluster import Cluster
+from tigon.site.problems import BadInput
+
+MAX_HOSTS = 64
+LABS = Path("/var/lib/tigon-labs")
+_OWN_SUBNET = "10.213.0.0/16"
+
+
+def lab_id(inventory_folder: Path) -> str:
+    return hashlib.sha256(bytes(inventory_folder)).hexdigest()[:8]
+
+
+class Host(BaseModel):
+    number: int
+    kind: Literal["image", "plain", "virtual"]
+    addresses: dict[str, str]  # for each network, with the prefix length. SSH comes in on the first.
+    gpus: int
+    shared: list[str]
+    memory: int
+
+
+class Lab(BaseModel):
+    version: Literal[1] = 1
+    id: str
+    inventory: str
+    owner: int
+    networks: list[str] = []
+    hosts: dict[str, Host] = {}
+    images: dict[str, str] = {}  # what each kind of host stands on, for as long as the lab lasts
+    cgroups: list[str] = []  # none where systemd keeps the processes
+
+    @property
+    def folder(self) -> Path:
+        return LABS / self.id
+
+    @property
+    def switch(self) -> str:
+        """The network namespace with the bridges."""
+        return f"tigon-{self.id}"
+
+    def namespace(self, host: Host) -> str:
+        return f"{self.switch}-{host.number}"
+
+    def home(self, host: Host) -> Path:
+        return self.folder / "hosts" / str(host.number)
+
+    def socket(self, host: Host) -> Path:
+        return self.folder / "ssh" / str(host.number)
+
+    def save(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (draft := self.folder / "lab.new").write_text(self.model_dump_json(indent=1))
+        draft.replace(self.folder / "lab.json")
+
+
+def find(identity: str) -> Lab | None:
+    record = LABS / identity / "lab.json"
+    return Lab.model_validate_json(record.read_text()) if record.exists() else None
+
+
+def all_labs() -> list[Lab]:
+    return [lab for record in sorted(LABS.glob("*/lab.json")) if (lab := find(record.parent.name))]
+
+
+def lay_out(cluster: Cluster, lab: Lab) -> Lab:
+    """The lab with the inventory's new hosts added. Hosts that it has keep their addresses."""
+    site, hosts = cluster.site, dict(lab.hosts)
+    if (count := len({*hosts, *cluster.hosts})) > MAX_HOSTS:
+        raise BadInput(f"A lab holds up to {MAX_HOSTS} hosts, and this inventory has {count:,}.")
+    first = cluster.network_for("slurm")
+    subnets = {first or "": _spare_subnet(cluster)} | {name: net.subnet for name, net in site.networks.items()}
+    if lab.networks and set(lab.networks) != set(subnets.values()):
+        raise BadInput("The inventory's networks have changed since the lab was made. Run `tigon lab down` first.")
+    for name in cluster.hosts:
+        if name in hosts:
+            continue
+        number, addresses = len(hosts) + 1, {}
+        for network, subnet in subnets.items():
+            net = ipaddress.IPv4Network(subnet)
+            if number + 2 >= net.num_addresses:
+                raise BadInput(f"cluster_networks.{network}: {subnet} is too small for {count} hosts")
+            addresses[subnet] = f"{net[number + 1]}/{net.prefixlen}"
+        pool_name = cluster.pool_of.get(name)
+        hardware = site.pools[pool_name].hardware if pool_name else None
+        shared = [
+            fs.path or ""
+            for fs in cluster.filesystems.values()
+            if name in (*cluster.logins, cluster.storage) or (pool_name and pool_name in (fs.pools or site.pools))
+        ]
+        hosts[name] = Host(
+            number=number,
+            kind="plain" if name in site.lab.plain else "virtual" if name in site.lab.virtual else "image",
+            addresses=addresses,
+            gpus=sum(hardware.gpus.values()) if hardware else 0,
+            shared=sorted(shared),
+            memory=min(hardware.memory if hardware else 2048, 4096),
+        )
+    return lab.model_copy(update={"hosts": hosts, "networks": lab.networks or list(subnets.values())})
+
+
+def _spare_subnet(cluster: Cluster) -> str:
+    taken = [ipaddress.IPv4Network(network.subnet) for network in cluster.site.networks.values()]
+    choices = itertools.chain([_OWN_SUBNET, "172.29.0.0/16", "192.168.213.0/24"], (f"100.{n}.0.0/16" for n in range(64, 128)))
+    return next(choice for choice in choices if not any(ipaddress.IPv4Network(choice).overlaps(net) for net in taken))

@@ -1,0 +1,70 @@
+"""A bridge for each network, in a namespace of the lab's own. Nothing is routed in or out."""
+
+import ipaddress
+from pathlib import Path
+
+from tigon.programs import run
+
+from .layout import Host, Lab
+
+_NAMESPACES = Path("/run/netns")
+
+
+def _batch(namespace: str, commands: list[str]) -> None:
+    run(["ip", "-netns", namespace, "-batch", "-"], stdin="\n".join([*commands, ""]))
+
+
+def _links(namespace: str) -> set[str]:
+    return {line.split()[0].partition("@")[0] for line in run(["ip", "-netns", namespace, "-brief", "link"]).splitlines()}
+
+
+def make_switch(lab: Lab) -> None:
+    if not (_NAMESPACES / lab.switch).exists():
+        run(["ip", "netns", "add", lab.switch])
+    present, commands = _links(lab.switch), []
+    for index, subnet in enumerate(lab.networks):
+        if f"br{index}" not in present:
+            commands.append(f"link add br{index} type bridge")
+        net = ipaddress.IPv4Network(subnet)
+        commands += [f"address replace {net[1]}/{net.prefixlen} dev br{index}", f"link set br{index} up"]
+    _batch(lab.switch, commands)
+
+
+def port(lab: Lab, host: Host, subnet: str) -> str:
+    return f"h{host.number}n{lab.networks.index(subnet)}"
+
+
+def mac(lab: Lab, host: Host, subnet: str) -> str:
+    return f"52:54:00:74:{lab.networks.index(subnet):02x}:{host.number:02x}"
+
+
+def plug_in(lab: Lab, host: Host) -> None:
+    """Made afresh, so that it does not matter how far an earlier try got."""
+    namespace, present = lab.namespace(host), _links(lab.switch)
+    outside = [f"link delete {name}" for subnet in host.addresses if (name := port(lab, host, subnet)) in present]
+    inside = ["link set lo up"]
+    for index, (subnet, address) in enumerate(host.addresses.items()):
+        name = port(lab, host, subnet)
+        if host.kind == "virtual":
+            outside.append(f"tuntap add {name} mode tap")
+        else:
+            outside.append(f"link add {name} type veth peer eth{index} address {mac(lab, host, subnet)} netns {namespace}")
+            inside += [f"address add {address} dev eth{index}", f"link set eth{index} up"]
+        outside.append(f"link set {name} master br{lab.networks.index(subnet)} up")
+    if host.kind != "virtual" and not (_NAMESPACES / namespace).exists():
+        run(["ip", "netns", "add", namespace])
+    _batch(lab.switch, outside)
+    if host.kind != "virtual":
+        _batch(namespace, inside)
+
+
+def door(lab: Lab, host: Host) -> list[str]:
+    """The command that joins a socket, which only the lab's owner can open, to the host's SSH port."""
+    address = next(iter(host.addresses.values())).partition("/")[0]
+    listen = f"UNIX-LISTEN:{lab.socket(host)},fork,unlink-early,user={lab.owner},mode=600,backlog=64"
+    return ["nsenter", f"--net={_NAMESPACES / lab.switch}", "socat", listen, f"TCP:{address}:22,nodelay,connect-timeout=5"]
+
+
+def remove(lab: Lab) -> None:
+    for namespace in _NAMESPACES.glob(f"{lab.switch}*"):
+        run(["ip", "netns", "delete", namespace.name])

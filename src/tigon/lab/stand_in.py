@@ -1,0 +1,31 @@
+"""Whether an inventory's hosts are a lab's just now. A lab has secrets and facts of its own."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from tigon.inventory.source import Source
+from tigon.inventory.store import Store, lab_folder
+from tigon.programs import Failed
+
+from .layout import Lab, find, lab_id
+from .processes import running
+
+
+def context(source: Source, read_text: Callable[[Path], str] = Store.read_text) -> tuple[Store, int | None]:
+    """Where this inventory's state is kept, and in a lab the CPUs that its hosts really have."""
+    name = source.cluster.site.name
+    if (lab_folder(source.folder) / "ssh_config").exists():
+        cpus = len(os.sched_getaffinity(0))
+        return Store(lab_folder(source.folder) / name, read_text), min(cpus, 2) if source.cluster.site.lab.virtual else cpus
+    return Store(source.folder / ".tigon" / name, read_text), None
+
+
+def lab_for_run(source: Source) -> Lab | None:
+    """The lab that a run goes to, or None if it goes to real hosts."""
+    lab, claimed = find(lab_id(source.folder)), (lab_folder(source.folder) / "ssh_config").exists()
+    if not claimed and source.cluster.site.lab.only:
+        raise Failed("This inventory's hosts exist only in a lab, and it is down. Run: tigon lab up")
+    if claimed and not (lab and any(running(lab, f"host{host.number}") for host in lab.hosts.values())):
+        raise Failed("This inventory's lab has stopped. Run `tigon lab up` to go on, or `tigon lab down` to end it.")
+    return lab if claimed else None

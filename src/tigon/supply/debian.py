@@ -1,0 +1,138 @@
+"""Debian's packages: apt runs here, against a copy of the host's own record of what it has."""
+
+import hashlib
+import json
+import re
+import shutil
+import tarfile
+import tempfile
+import time
+import urllib.parse
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tigon.programs import Failed, locked, require, run
+from tigon.share import cache
+
+SUITE = "trixie"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_LISTS_LAST_SECONDS = 86_400
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+    url: str
+    suite: str
+    components: list[str]
+    key: str  # in hexadecimal, since a key may be binary
+
+    @property
+    def key_file(self) -> str:
+        armoured = b"-----BEGIN" in bytes.fromhex(self.key)
+        return f"tigon-{self.name}.{'asc' if armoured else 'gpg'}"
+
+    def line(self, keyrings: Path) -> str:
+        components = [] if self.suite.endswith("/") else self.components
+        return " ".join([f"deb [signed-by={keyrings / self.key_file}]", self.url, self.suite, *components])
+
+
+def debian_sources(mirror: str | None) -> list[str]:
+    """Lines for sources.list. Without a mirror of the site's, they are the ones that mmdebstrap would choose."""
+    if mirror:
+        return [f"deb {mirror} {suite} main" for suite in (SUITE, f"{SUITE}-updates")]
+    require({"mmdebstrap": "mmdebstrap", KEYRING: "debian-archive-keyring"})
+    with tempfile.TemporaryDirectory() as folder:
+        nothing = ["--mode=chrootless", "--variant=custom", "--skip=update,cleanup,check/chrootless"]
+        run(["mmdebstrap", *nothing, f"--keyring={KEYRING}", SUITE, folder])
+        return re.sub(r"\[.*\] ", "", Path(folder, "etc/apt/sources.list").read_text()).splitlines()
+
+
+class Supply:
+    def __init__(self, mirror: str | None, repositories: Sequence[Repository], machine: str) -> None:
+        self.mirror, self.repositories = mirror, repositories
+        self.architecture = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+        identity = json.dumps([mirror, [asdict(repository) for repository in repositories], machine])
+        self.folder = cache() / "apt" / hashlib.sha256(identity.encode()).hexdigest()[:12]
+        self.debs = cache() / "debs"
+
+    def pack(self, names: Sequence[str], dpkg_status: str, archive: Path) -> None:
+        """Writes an archive of all that a host needs in order to install these packages."""
+        if not shutil.which("apt-get"):
+            raise Failed("The control host has no apt to fetch packages with. Set cluster_software.through: host.")
+        require({KEYRING: "debian-archive-keyring"})
+        with locked(cache() / "apt"):
+            self._prepare()
+            (self.folder / "status").write_text(dpkg_status)
+            updated = self.folder / "updated"
+            fresh = updated.exists() and time.time() - updated.stat().st_mtime < _LISTS_LAST_SECONDS
+            try:
+                files = self._fetch(names) if fresh else self._update_and_fetch(names)
+            except Failed:
+                if not fresh:
+                    raise
+                files = self._update_and_fetch(names)  # the mirror may have moved on from our lists
+        with tarfile.open(archive, "w") as tar:
+            for file in files:
+                tar.add(self.debs / file, file.replace("%", "_"))
+
+    def _prepare(self) -> None:
+        if (self.folder / "apt.conf").exists():
+            return
+        for folder in (self.folder / "lists/partial", self.folder / "none/partial", self.debs / "partial"):
+            folder.mkdir(parents=True, exist_ok=True)
+        for repository in self.repositories:
+            (self.folder / repository.key_file).write_bytes(bytes.fromhex(repository.key))
+        lines = [
+            f"deb [signed-by={KEYRING}] {line.removeprefix('deb ')} contrib non-free non-free-firmware"
+            for line in debian_sources(self.mirror)
+        ]
+        (self.folder / "sources.list").write_text("\n".join([*lines, *(r.line(self.folder) for r in self.repositories), ""]))
+        # None of the control host's own hooks, sources or pins may apply. Its proxy does.
+        proxies = [line for line in run(["apt-config", "dump"]).splitlines() if re.match(r"Acquire::https?::", line)]
+        settings = {
+            "Dir::Etc": self.folder,
+            "Dir::Etc::Parts": "none",
+            "Dir::Etc::SourceParts": "none",
+            "Dir::Etc::PreferencesParts": "none",
+            "Dir::State": self.folder,
+            "Dir::State::status": self.folder / "status",
+            "Dir::Cache": self.folder,
+            "Dir::Cache::archives": self.debs,
+            "APT::Architecture": self.architecture,
+            "APT::Architectures": self.architecture,
+            "APT::Install-Recommends": "false",
+            "APT::Sandbox::User": "root",
+            "Acquire::Languages": "none",
+            "Acquire::Retries": "3",
+            "Debug::NoLocking": "true",
+        }
+        (self.folder / "apt.conf").write_text("\n".join([*proxies, *(f'{k} "{v}";' for k, v in settings.items()), ""]))
+
+    def _apt(self, *arguments: str) -> str:
+        return run(["apt-get", "--quiet", "--yes", *arguments], env={"APT_CONFIG": str(self.folder / "apt.conf")})
+
+    def _update_and_fetch(self, names: Sequence[str]) -> list[str]:
+        """Without a route to the mirror, the lists and packages that are already here still serve."""
+        try:
+            self._apt("update", "--error-on=any")
+        except Failed as offline:
+            try:
+                files = self._fetch(names)
+            except Failed as error:
+                raise Failed(f"{offline}\nThe cache at {self.debs} does not suffice either. {error}") from None
+        else:
+            files = self._fetch(names)
+        (self.folder / "updated").touch()
+        return files
+
+    def _fetch(self, names: Sequence[str]) -> list[str]:
+        # Asked with an empty folder of downloads, apt names every file, not only those that it lacks.
+        uris = self._apt("install", "--print-uris", f"-oDir::Cache::archives={self.folder / 'none'}", *names)
+        self._apt("install", "--download-only", *names)
+        files = re.findall(r"^'(\S+)' (\S+\.deb) ", uris, re.MULTILINE)
+        for uri, file in files:
+            if uri.startswith("file:"):  # apt reads these where they lie
+                shutil.copyfile(urllib.parse.unquote(urllib.parse.urlparse(uri).path), self.debs / file)
+        return [file for _, file in files]
