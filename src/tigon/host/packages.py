@@ -1,19 +1,20 @@
 """Debian's packages, and bundles of software that unpack into a folder of their own."""
 
+import re
 import shutil
 import tarfile
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .work import Entry, run
+from .work import Entry, Failure, run
 
 DPKG_STATUS = Path("/var/lib/dpkg/status")
 BUNDLE_MARK = ".tigon-bundle"
 
 # With systemd out of reach, a package cannot start its daemon before it is configured.
 _ENVIRONMENT = {"DEBIAN_FRONTEND": "noninteractive", "SYSTEMD_OFFLINE": "1", "NEEDRESTART_SUSPEND": "1"}
-_APT = ["apt-get", "--quiet", "--yes", "--no-install-recommends", "--no-remove", "-oDPkg::Lock::Timeout=600"]
+_APT = ["apt-get", "--quiet", "--yes", "--no-install-recommends", "-oDPkg::Lock::Timeout=600"]
 _APT += ["-oDPkg::Options::=--force-confold", "-oDPkg::Options::=--force-confdef", "-oDPkg::Use-Pty=0"]
 
 
@@ -28,19 +29,26 @@ def missing(names: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in present]
 
 
-def install(names: Sequence[str], archive: str | None) -> None:
+def install(names: Sequence[str], replaces: Sequence[str], archive: str | None) -> None:
     """From an archive of .deb files that the control host sent, or else from the host's own sources."""
     if any(Path("/var/lib/dpkg/updates").iterdir()):
         run(["dpkg", "--force-confold", "--configure", "--pending"], _ENVIRONMENT)
     if not archive:
         run([*_APT, "update"], _ENVIRONMENT)
-        run([*_APT, "install", *names], _ENVIRONMENT)
+        _install(names, replaces)
         return
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")
         debs = sorted(map(str, Path(folder).iterdir()))
         offline = ["-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=/dev/null", "-oAPT::Sandbox::User=root"]
-        run([*_APT, *offline, "install", *debs], _ENVIRONMENT)
+        _install([*offline, *debs], replaces)
+
+
+def _install(arguments: Sequence[str], replaces: Sequence[str]) -> None:
+    foreseen = run([*_APT, "--simulate", "install", *arguments], _ENVIRONMENT)
+    if lost := sorted(set(re.findall(r"^Remv (\S+)", foreseen, re.MULTILINE)) - set(replaces)):
+        raise Failure(f"The packages that Tigon needs here conflict with {', '.join(lost)}. Nothing was installed.")
+    run([*_APT, "install", *arguments], _ENVIRONMENT)
 
 
 def missing_bundles(bundles: Iterable[Entry]) -> list[Entry]:

@@ -17,7 +17,7 @@ from .work import STATE, Entry, Failure, Work, attempt, run, write
 READY_SECONDS = 180
 
 
-def watches(entry: Entry, paths: Iterable[str], keys: Sequence[str] = ("restart_on", "reload_on", "on")) -> bool:
+def watches(entry: Entry, paths: Iterable[str], keys: Sequence[str] = ("restart_on", "reload_on", "after")) -> bool:
     patterns = [pattern for key in keys for pattern in entry.get(key) or ()]
     return any(fnmatch.fnmatchcase(path, pattern) for path in paths for pattern in patterns)
 
@@ -43,8 +43,8 @@ class _Stamp:
 
 def ensure_commands(commands: Sequence[Entry], work: Work) -> None:
     for command in commands:
-        stamp = _Stamp(command, ["on"])
-        if stamp.differs("on", work) and work.change(f"run {' '.join(command['run'])}"):
+        stamp = _Stamp(command, ["after"])
+        if stamp.differs("after", work) and work.change(f"run {' '.join(command['run'])}"):
             run(command["run"])
             stamp.save()
 

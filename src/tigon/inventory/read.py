@@ -33,7 +33,7 @@ def read(variables: Any) -> Source:
     for key in filter(_is_ours, seen):
         try:
             _count(seen[key], iter(range(MAX_VALUES)))
-            values[str(key)] = _plain(templar.template(seen[key]))
+            values[str(key)] = plain(templar.template(seen[key]))
         except (StopIteration, RecursionError):
             problems.append(Problem(key, f"holds itself, or more than {MAX_VALUES:,} values"))
         except AnsibleError as error:
@@ -79,12 +79,12 @@ def _count(value: object, allowance: Iterator[int]) -> None:
             _count(item, allowance)
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> Any:
     """Without Ansible's subclasses, and decrypted."""
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, str | EncryptedString):
         return "".join(str(value))
     for kind in (bool, int, float):

@@ -81,6 +81,7 @@ def _ssh_config(lab: Lab, folder: Path) -> str:
         f'  IdentityFile "{quoted}/key"',
         f'  UserKnownHostsFile "{quoted}/known_hosts"',
         *("  IdentitiesOnly yes", "  StrictHostKeyChecking yes", "  UpdateHostKeys no", "  BatchMode yes"),
+        "  ControlPersist 120",
     ]
     return "\n".join([*lines, ""])
 

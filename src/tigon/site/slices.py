@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
+from . import proofs
 from .cluster import PROOF_USER, Cluster
 from .nodelist import fold, short_name
 from .plan import Plan
@@ -24,10 +25,13 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "all_hosts": [*services, *pools],
         "database_hosts": [database],
         "storage_hosts": [storage] if _exports(plan) else ["!all"],
+        "sharing_hosts": [storage, login, *pools],
+        "slurm_hosts": ["controller", database, login, *pools],
         "login_hosts": [login],
         "compute_hosts": pools or ["!all"],
         "researcher_hosts": [login, *pools],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
+        "controller_addresses": sorted({plan.address(cluster.controller, n) for n in (None, *site.networks)} - {None}, key=str),
         "database_address": plan.slurm_addresses.get(cluster.database),
         "addresses": list(_addresses(plan)),
         "trusted_hosts": [host for host in cluster.hosts if host in cluster.pool_of or host in cluster.logins],
@@ -37,7 +41,9 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "exports": _exports(plan),
         "node_groups": _node_groups(plan),
         "mpi_subnet": site.networks[mpi].subnet if (mpi := cluster.network_for("mpi") or cluster.network_for("slurm")) else "",
-        "default_partition": plan.default_partition,
+        "proof_user": PROOF_USER,
+        "proof_jobs": list(proofs.jobs(plan)),
+        "in_lab": plan.in_lab,
     }
 
 
@@ -56,10 +62,12 @@ def for_host(plan: Plan, host: str) -> Values:
         "is_compute": pool is not None,
         "is_login": login,
         "has_slurm": pool is not None or login or host in (cluster.controller, cluster.database),
+        "needs_sackd": pool is None and host not in (cluster.controller, cluster.database),
         "shares_kernel": container,
         "time_servers": time_servers,
-        "time_clients": sorted(set(plan.slurm_addresses.values())) if host == cluster.controller else [],
+        "time_clients": _time_clients(plan) if host == cluster.controller else [],
         "mounts": [] if container else [_mount(plan, name, fs) for name, fs in _mounted(cluster, host).items()],
+        "shared_paths": [fs.path for fs in _mounted(cluster, host, served_too=True).values()],
         "folders": list(_folders(plan, host)),
         "rdma": bool(pool and pool.rdma),
         "packages": [*site.software.packages, *(pool.packages if pool else ())] if pool or login else [],
@@ -77,6 +85,12 @@ def _addresses(plan: Plan) -> Iterator[Values]:
         for network in cluster.site.networks:
             if (other := plan.address(host, network)) and other != address:
                 yield {"address": other, "names": [f"{node}-{network}"], "key": key}
+
+
+def _time_clients(plan: Plan) -> list[str]:
+    """Slurm's whole network if it has a name, so that a new node needs no restart of the time server."""
+    network = plan.cluster.network_for("slurm")
+    return [plan.cluster.site.networks[network].subnet] if network else sorted(set(plan.slurm_addresses.values()))
 
 
 def _folder_of(cluster: Cluster, name: str) -> str:
@@ -123,13 +137,13 @@ def _node_groups(plan: Plan) -> dict[str, str]:
     return {name: fold(nodes) for name, nodes in groups.items() if nodes}
 
 
-def _mounted(cluster: Cluster, host: str) -> dict[str, Filesystem]:
+def _mounted(cluster: Cluster, host: str, served_too: bool = False) -> dict[str, Filesystem]:
     pool = cluster.pool_of.get(host)
     return {
         name: fs
         for name, fs in sorted(cluster.filesystems.items(), key=lambda item: item[1].path or "")
         if host in cluster.logins or (pool and (fs.pools is None or pool in fs.pools))
-        if fs.source or host != cluster.storage
+        if fs.source or served_too or host != cluster.storage
     }
 
 
@@ -163,6 +177,9 @@ def _folders(plan: Plan, host: str) -> Iterator[Values]:
     """One host makes each shared folder: the server if it is ours, or else the first login node."""
     cluster = plan.cluster
 
+    def folder(path: str, owner: int, group: int | None, mode: str) -> Values:
+        return {"path": path, "state": "directory", "once": True, "owner": str(owner), "group": str(group), "mode": mode}
+
     def makes(name: str) -> bool:
         if not (fs := cluster.filesystems.get(name)):
             return name == "home" and (host in cluster.logins or host in cluster.pool_of)
@@ -170,13 +187,13 @@ def _folders(plan: Plan, host: str) -> Iterator[Values]:
 
     if makes("home"):
         for user in _users(cluster, None):
-            yield {"path": user["home"], "owner": user["uid"], "group": user["gid"], "mode": "0700", "from": "/etc/skel"}
+            yield folder(user["home"], user["uid"], user["gid"], "0700") | {"skeleton": "/etc/skel"}
     if makes("project"):
         for group in _groups(cluster):
             path = posixpath.join(_folder_of(cluster, "project"), group["name"])
-            yield {"path": path, "owner": 0, "group": group["gid"], "mode": "2770"}
+            yield folder(path, 0, group["gid"], "2770")
     if makes("scratch"):
         for name, person in cluster.users.items():
             if name != PROOF_USER:
                 path = posixpath.join(_folder_of(cluster, "scratch"), name)
-                yield {"path": path, "owner": person.uid, "group": person.gid, "mode": "0700"}
+                yield folder(path, person.uid, person.gid, "0700")

@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_ensure."""
+
+from tigon.doors.actions import Ensure
+
+
+class ActionModule(Ensure):
+    pass

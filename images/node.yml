@@ -1,0 +1,14 @@
+# The node image. A site adds to it with cluster_images and cluster_software.
+
+# Plain Debian, as a server comes from its installer.
+base: [systemd-sysv, systemd-timesyncd, libpam-systemd, dbus, openssh-server, python3, sudo, procps, ca-certificates]
+
+# The root tree has the install.yml of each of these roles: the part that is the same on every host.
+roles: [clock, filesystems, slurm, slurm_node, slurm_login, lmod, mpi, singularity]
+
+# The bootable disk has these as well.
+disk:
+  roles: [boot]
+  nvidia: [nvidia]
+  # Neither needs a network, so a machine never waits for a metadata service.
+  datasources: [NoCloud, ConfigDrive]

@@ -1,0 +1,25 @@
+DOCUMENTATION = """
+name: tigon_ini
+short_description: Ansible's INI inventory, as any editor saves it
+description:
+  - Also reads a file with a byte-order mark, or in UTF-16.
+  - Leaves YAML and JSON files alone, so that a mistake in one is not read as a list of hosts.
+author: Tigon
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.inventory import ini
+
+from tigon.inventory.files import decode
+
+
+class InventoryModule(ini.InventoryModule):
+    NAME = "tigon_ini"
+
+    def verify_file(self, path: str) -> bool:
+        return bool(super().verify_file(path)) and Path(path).suffix not in (".yml", ".yaml", ".json")
+
+    def _parse(self, lines: list[str]) -> Any:
+        return super()._parse(decode(self.loader._get_file_contents(self._origin.path)[0]).split("\n"))

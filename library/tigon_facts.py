@@ -1,0 +1,28 @@
+#!/usr/bin/python
+DOCUMENTATION = """
+module: tigon_facts
+short_description: Ask a host for its system, addresses, hardware and GPUs
+description:
+  - The answer goes to C(tigon_plan), not into the host's variables. A system that Tigon does not support is refused.
+  - The host also checks each task that C(tigon_ensure) has done on it. Those that still hold are not sent again.
+author: Tigon
+"""
+
+EXAMPLES = """
+- name: The hosts have answered
+  tigon_facts:
+"""
+
+RETURN = ""
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.tigon.host import ensure, facts
+
+
+def main() -> None:
+    module = AnsibleModule({}, supports_check_mode=True)
+    module.exit_json(changed=False, host=facts.gather(), holding=ensure.holding())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+DOCUMENTATION = """
+module: tigon_plan
+short_description: Check the inventory and plan the cluster
+description:
+  - Runs on the control host, once for each run. Roles read the result with the lookup C(tigon_plan).
+  - Keeps generated secrets, and what the hosts have said, in C(.tigon/) beside the inventory. Check mode keeps nothing.
+options:
+  step:
+    description:
+      - V(check) fails with all that is wrong with the inventory.
+      - V(admit) says which hosts C(tigon_facts) may ask. It fails if the inventory's lab has stopped.
+      - V(plan) derives the plan from the inventory and from the hosts' answers.
+    type: str
+    choices: [check, admit, plan]
+    required: true
+  replace_keys:
+    description: Go on although the controller holds a Slurm key that is not the inventory's.
+    type: bool
+    default: false
+author: Tigon
+"""
+
+EXAMPLES = """
+- name: The inventory is sound
+  tigon_plan:
+    step: check
+  run_once: true
+"""
+
+RETURN = """
+msg:
+  description: The size of the cluster.
+  type: str
+  returned: for check and plan
+"""

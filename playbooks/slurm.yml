@@ -1,0 +1,47 @@
+- name: Install Slurm
+  hosts: "{{ lookup('tigon_plan', 'slurm_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [slurm]
+  roles:
+    - slurm
+
+- name: Set up accounting
+  hosts: "{{ lookup('tigon_plan', 'database_hosts') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [slurm]
+  roles:
+    - slurm_database
+
+- name: Set up the controller
+  hosts: controller
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [slurm]
+  roles:
+    - slurm_controller
+    - parallel_shell
+
+- name: Set up the compute nodes
+  hosts: "{{ lookup('tigon_plan', 'compute_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [slurm]
+  roles:
+    - slurm_node
+  post_tasks:
+    - name: Slurm has accepted the nodes
+      tigon_nodes:
+        hosts: "{{ ansible_play_hosts }}"
+      run_once: true
+
+- name: Set up the login nodes
+  hosts: "{{ lookup('tigon_plan', 'login_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [slurm]
+  roles:
+    - slurm_login

@@ -1,0 +1,12 @@
+boot_packages:
+  - linux-image-amd64
+  - initramfs-tools
+  - zstd
+  - udev
+  - e2fsprogs
+  - grub-pc-bin
+  - grub-efi-amd64-bin
+  - cloud-init
+  - cloud-guest-utils
+  - systemd-resolved
+  - iproute2

@@ -1,0 +1,6 @@
+# Where this host gets the time. With none at all, Debian's pool.
+clock_servers: "{{ lookup('tigon_plan', 'time_servers') }}"
+# The addresses that may ask this host for the time.
+clock_clients: "{{ lookup('tigon_plan', 'time_clients') }}"
+# Never set the clock, because it is another machine's.
+clock_read_only: "{{ lookup('tigon_plan', 'shares_kernel') }}"

@@ -1,0 +1,15 @@
+argument_specs:
+  main:
+    short_description: Keep the time with chrony
+    options:
+      clock_servers:
+        description: Where this host gets the time. With none at all, Debian's pool.
+        type: list
+        elements: str
+      clock_clients:
+        description: The addresses that may ask this host for the time.
+        type: list
+        elements: str
+      clock_read_only:
+        description: Never set the clock, because it is another machine's.
+        type: bool

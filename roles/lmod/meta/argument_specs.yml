@@ -1,0 +1,4 @@
+argument_specs:
+  main:
+    short_description: Install Lmod, for the module command
+    options: {}

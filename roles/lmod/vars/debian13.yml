@@ -1,0 +1,1 @@
+lmod_packages: [lmod]

@@ -1,0 +1,10 @@
+- name: The shared file systems are served to the hosts that mount them
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'nfs_server_packages') }}"
+    files: "{{ lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml }}"
+    services:
+      - name: "{{ lookup('tigon_system', 'nfs_server_service') }}"
+        restart_on: [/etc/nfs.conf.d/tigon.conf]
+        reload_on: [/etc/exports.d/tigon.exports]
+        reload: [exportfs, -ra]
+        ready: [exportfs, -ra]

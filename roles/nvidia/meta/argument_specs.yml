@@ -1,0 +1,4 @@
+argument_specs:
+  main:
+    short_description: Install NVIDIA's driver
+    options: {}

@@ -1,0 +1,1 @@
+parallel_shell_packages: [clustershell, openssh-client]

@@ -1,0 +1,5 @@
+#!/bin/bash
+set -eu
+hosts=$(srun hostname | sort | paste -sd,)
+touch "$TMPDIR/proof"
+echo "Result: ran as $(id -un) on $hosts"

@@ -1,0 +1,16 @@
+- name: The module Singularity can be loaded
+  vars:
+    singularity_release: "{{ lookup('tigon_system', 'singularity_version') }}"
+  tigon_ensure:
+    files:
+      - path: "{{ lookup('tigon_system', 'singularity_modules') }}/Singularity/{{ singularity_release }}.lua"
+        content: |
+          whatis("Apptainer, as the commands singularity and apptainer")
+          prepend_path("PATH", "/opt/apptainer/{{ singularity_release }}/commands")
+          -- A job's node may lack a folder that the login node has, so each node's own list is in apptainer.conf.
+      - path: "/opt/apptainer/{{ singularity_release }}/etc/apptainer/apptainer.conf"
+        state: block
+        content: |
+          {% for path in singularity_paths + ['/var/local/tmp'] if path != '/home' %}
+          bind path = {{ path }}
+          {% endfor %}

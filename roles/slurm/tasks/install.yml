@@ -1,0 +1,11 @@
+- name: Slurm's commands are installed
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'slurm_packages') }}"
+    files:
+      # Debian's has a wildcard, which the controller cannot send to nodes.
+      - path: /etc/slurm/plugstack.conf
+        content: "# Written by Tigon."
+      # Slurm's own authentication is used in its place.
+      - path: /etc/systemd/system/munge.service
+        state: link
+        target: /dev/null

@@ -1,0 +1,1 @@
+slurm_packages: [slurm-client, slurm-wlm-basic-plugins, slurm-wlm-jwt-plugin]

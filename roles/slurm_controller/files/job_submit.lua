@@ -1,0 +1,80 @@
+-- Written by Tigon. Runs the site's own submit rules, then places a job that names no partition.
+
+local folder = TIGON_FOLDER or "/etc/slurm"
+local plan = dofile(folder .. "/routing.lua")
+local fit = dofile(folder .. "/job_fit.lua")
+
+-- Each of the site's files is a job_submit.lua of its own, so each gets its own globals.
+local site_rules = {}
+for index = 1, plan.site_rules do
+    site_rules[index] = setmetatable({}, { __index = function(_, name)
+        if name ~= "slurm_job_submit" and name ~= "slurm_job_modify" then return _G[name] end
+    end })
+    setfenv(assert(loadfile(folder .. "/site-submit-" .. index .. ".lua")), site_rules[index])()
+end
+
+local function ask_site(hook, ...)
+    for index, rules in ipairs(site_rules) do
+        if rules[hook] then
+            local ran, answer = pcall(rules[hook], ...)
+            if not ran then
+                -- Slurm, too, lets a job through when its script fails.
+                slurm.log_error("site submit rule %d: %s", index, tostring(answer))
+            elseif answer and answer ~= slurm.SUCCESS then
+                return answer
+            end
+        end
+    end
+    return slurm.SUCCESS
+end
+
+-- The number of nodes that the job needs under this rule, or nil and the reason why not.
+local function try(rule, job, partition)
+    local planned = plan.partitions[rule.partition]
+    local refusal = fit.refusal(job, planned, partition)
+    if refusal then return nil, refusal end
+    local nodes = fit.nodes(job, planned.kinds, partition)
+    if not nodes then return nil, "its nodes cannot hold the job" end
+    local least = math.max(rule.min_nodes or 1, fit.given(partition.min_nodes) or 1)
+    local most = math.min(rule.max_nodes or math.huge, fit.given(partition.max_nodes) or math.huge)
+    if nodes < least then return nil, "it is for " .. least .. " nodes or more" end
+    if nodes > most then return nil, "the job needs " .. nodes .. " of its nodes, and may have " .. most end
+    return nodes
+end
+
+local function route(job, partitions)
+    local gpus, reasons = fit.wants_gpus(job), {}
+    for _, rule in ipairs(plan.rules) do
+        if rule.gpus == gpus then
+            local nodes, why_not = try(rule, job, partitions[rule.partition])
+            if nodes then
+                job.partition = rule.partition
+                if rule.max_nodes and (fit.given(job.max_nodes) or math.huge) > rule.max_nodes then
+                    job.max_nodes = rule.max_nodes -- or Slurm might spread its tasks further
+                end
+                slurm.log_user("routed to partition %s (%s%s)", rule.partition,
+                    nodes == 1 and "one node" or nodes .. " nodes", gpus and ", GPUs" or "")
+                return
+            end
+            table.insert(reasons, rule.partition .. ": " .. why_not)
+        end
+    end
+    if #reasons > 0 then
+        slurm.log_user("left in the default partition, since no other suits the job (%s)", table.concat(reasons, "; "))
+    end
+end
+
+function slurm_job_submit(job, partitions, user)
+    local answer = ask_site("slurm_job_submit", job, partitions, user)
+    -- A reservation brings its own partition.
+    if answer == slurm.SUCCESS and not job.partition and not job.reservation then
+        route(job, partitions)
+    end
+    return answer
+end
+
+function slurm_job_modify(job, record, partitions, user)
+    return ask_site("slurm_job_modify", job, record, partitions, user)
+end
+
+return slurm.SUCCESS

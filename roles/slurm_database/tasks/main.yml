@@ -1,0 +1,34 @@
+- name: MariaDB runs
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'slurm_database_packages') }}"
+    files:
+      - path: "{{ lookup('tigon_system', 'slurm_database_settings') }}"
+        src: mariadb.cnf
+    services:
+      - name: mariadb
+        restart_on: ["{{ lookup('tigon_system', 'slurm_database_settings') }}"]
+        ready: [mariadb-admin, ping]
+
+- name: The accounting daemon runs
+  tigon_ensure:
+    files:
+      - path: /etc/tigon/grants.sql
+        src: grants.sql
+      - path: /etc/slurm/slurmdbd.conf
+        content: "{{ lookup('ansible.builtin.template', 'slurmdbd.conf.j2') }}"
+        owner: slurm
+        group: slurm
+        mode: "0600"
+      - path: /etc/systemd/system/slurmdbd.service.d/tigon.conf
+        content: |
+          [Unit]
+          After=mariadb.service
+          Wants=mariadb.service
+    commands:
+      - name: grants
+        run: [mariadb, --execute, source /etc/tigon/grants.sql]
+        after: [/etc/tigon/grants.sql]
+    services:
+      - name: slurmdbd
+        restart_on: [/etc/slurm/slurmdbd.conf, /etc/slurm/slurm.jwks]
+        ready: [bash, -c, ": </dev/tcp/{{ slurm_database_address }}/6819"]

@@ -1,0 +1,4 @@
+# The controller's address.
+slurm_login_controller: "{{ lookup('tigon_plan', 'controller_address') }}"
+# No other daemon of Slurm's runs here to vouch for users.
+slurm_login_needs_sackd: "{{ lookup('tigon_plan', 'needs_sackd') }}"

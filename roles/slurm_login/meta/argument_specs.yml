@@ -1,0 +1,10 @@
+argument_specs:
+  main:
+    short_description: Let users submit jobs, with Slurm's commands or Torque's
+    options:
+      slurm_login_controller:
+        description: The controller's address.
+        type: str
+      slurm_login_needs_sackd:
+        description: No other daemon of Slurm's runs here to vouch for users.
+        type: bool

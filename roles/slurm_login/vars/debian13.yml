@@ -1,0 +1,1 @@
+slurm_login_packages: [sackd, slurm-wlm-torque]

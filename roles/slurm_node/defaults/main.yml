@@ -1,0 +1,6 @@
+# The node's name in Slurm.
+slurm_node_name: "{{ lookup('tigon_plan', 'node') }}"
+# The controller's address.
+slurm_node_controller: "{{ lookup('tigon_plan', 'controller_address') }}"
+# The site's own scripts, of which the task prologs are kept on the node.
+slurm_node_hooks: "{{ lookup('tigon_plan', 'hooks') }}"

@@ -1,0 +1,9 @@
+- name: The node daemon runs
+  tigon_ensure:
+    files: "{{ lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml }}"
+    prune: [/usr/local/libexec/tigon/task-prolog.d/*]
+    services:
+      - name: sackd
+        state: stopped
+      - name: slurmd
+        restart_on: [/etc/tigon/slurmd.env, /etc/slurm/slurm.jwks]

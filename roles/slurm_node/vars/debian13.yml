@@ -1,0 +1,1 @@
+slurm_node_packages: [slurmd, libpam-slurm-adopt, dbus]

@@ -1,0 +1,18 @@
+# The users, with their public keys.
+ssh_access_users: "{{ lookup('tigon_plan', 'users') }}"
+# The user whom Ansible connects as, and who is never shut out.
+ssh_access_admin: "{{ lookup('tigon_plan', 'admin') }}"
+# That user's home folder.
+ssh_access_admin_home: "{{ lookup('tigon_plan', 'admin_home') }}"
+# The key of the controller's parallel shell, which may log in as root.
+ssh_access_admin_key: "{{ lookup('tigon_plan', 'admin_public_key') }}"
+# The only addresses that this key is accepted from.
+ssh_access_controller_addresses: "{{ lookup('tigon_plan', 'controller_addresses') }}"
+# Users may log in at any time.
+ssh_access_is_login: "{{ lookup('tigon_plan', 'is_login') }}"
+# Users may log in while they have a job here.
+ssh_access_is_compute: "{{ lookup('tigon_plan', 'is_compute') }}"
+# Each address in the cluster, with its names and its host key.
+ssh_access_addresses: "{{ lookup('tigon_plan', 'addresses') }}"
+# The hosts that users may come from without a key.
+ssh_access_trusted_hosts: "{{ lookup('tigon_plan', 'trusted_hosts') }}"

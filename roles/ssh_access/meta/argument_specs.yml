@@ -1,0 +1,35 @@
+argument_specs:
+  main:
+    short_description: Decide who may log in by SSH
+    options:
+      ssh_access_users:
+        description: The users, with their public keys.
+        type: list
+        elements: dict
+      ssh_access_admin:
+        description: The user whom Ansible connects as, and who is never shut out.
+        type: str
+      ssh_access_admin_home:
+        description: That user's home folder.
+        type: str
+      ssh_access_admin_key:
+        description: The key of the controller's parallel shell, which may log in as root.
+        type: str
+      ssh_access_controller_addresses:
+        description: The only addresses that this key is accepted from.
+        type: list
+        elements: str
+      ssh_access_is_login:
+        description: Users may log in at any time.
+        type: bool
+      ssh_access_is_compute:
+        description: Users may log in while they have a job here.
+        type: bool
+      ssh_access_addresses:
+        description: Each address in the cluster, with its names and its host key.
+        type: list
+        elements: dict
+      ssh_access_trusted_hosts:
+        description: The hosts that users may come from without a key.
+        type: list
+        elements: str

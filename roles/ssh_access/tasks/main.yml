@@ -1,0 +1,17 @@
+- name: Users log in to login nodes, and to compute nodes where they have a job
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'ssh_access_job_packages') if ssh_access_is_compute else [] }}"
+    groups:
+      - name: tigon-admins
+        members: ["{{ ssh_access_admin }}"]
+        append: true
+    files: "{{ lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml }}"
+    prune: [/etc/ssh/tigon/keys/*]
+    commands:
+      # A shared /home would hide these keys, and so lock Ansible out.
+      - name: "keys-of-{{ ssh_access_admin }}"
+        run: [sh, /etc/ssh/tigon/keep-keys, "{{ ssh_access_admin }}", "{{ ssh_access_admin_home }}"]
+        after: [/etc/ssh/tigon/keep-keys, "{{ ssh_access_admin_home }}/.ssh/authorized_keys"]
+    services:
+      - name: "{{ lookup('tigon_system', 'ssh_access_service') }}"
+        reload_on: [/etc/ssh/sshd_config.d/10-tigon.conf]

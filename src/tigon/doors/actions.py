@@ -1,0 +1,119 @@
+"""The control host's side of Tigon's modules."""
+
+import hashlib
+import json
+import tempfile
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from tigon.images.build import build
+from tigon.inventory.read import plain
+from tigon.programs import Failed, as_root
+from tigon.site.problems import BadInput
+from tigon.supply import conda
+from tigon.supply.debian import Repository, Supply
+
+from . import planning, request, run
+
+Result = dict[str, Any]
+
+SYSTEMS = {"debian13": "Debian 13"}
+
+
+class Door(ActionBase):
+    def run(self, tmp: None = None, task_vars: Result | None = None) -> Result:
+        super().run(tmp, task_vars)
+        try:
+            return self.act(task_vars or {})
+        except (BadInput, Failed, OSError) as error:
+            return {"failed": True, "msg": str(error)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    @abstractmethod
+    def act(self, variables: Result) -> Result: ...
+
+
+class Plan(Door):
+    _requires_connection = False
+
+    def act(self, variables: Result) -> Result:
+        steps = {"type": "str", "choices": ["check", "admit", "plan"], "required": True}
+        _, options = self.validate_argument_spec({"step": steps, "replace_keys": {"type": "bool", "default": False}})
+        manager = self._task.get_variable_manager()
+        if options["step"] != "plan":
+            return {"check": planning.check, "admit": planning.admit}[options["step"]](manager)
+        result = planning.plan(manager, self._task.check_mode, options["replace_keys"])
+        for note in result.pop("notes"):
+            Display().warning(note)
+        return result
+
+
+class Image(Door):
+    _requires_connection = False
+
+    def act(self, variables: Result) -> Result:
+        _, options = self.validate_argument_spec({"disk": {"type": "bool", "default": True}})
+        arguments = {"recipe": run.get("shared", "image"), "with_disk": options["disk"]}
+        return build(**arguments, check=True) if self._task.check_mode else as_root(build, **arguments)
+
+
+class Facts(Door):
+    def act(self, variables: Result) -> Result:
+        host = variables["inventory_hostname"]
+        if not (member := run.get("member", host, None)):
+            return {"skipped": True, "msg": "It is in no pool and no service group."}
+        result: Result = self._execute_module(task_vars=variables)
+        if result.get("failed"):
+            return result
+        facts = result.pop("host")
+        if facts["lab"] != member["lab"] and member["lab"]:
+            raise Failed(f"A lab is up for this inventory, yet this is not its {host}. Is the connection set by -e?")
+        if facts["system"] not in SYSTEMS:
+            raise Failed(f"{host} runs {facts['system_name']}. Tigon builds on {', '.join(SYSTEMS.values())}.")
+        if facts["gpu_error"]:
+            Display().warning(f"nvidia-smi failed on {host}: {facts['gpu_error']}")
+        run.put("facts", host, facts)
+        run.put("progress", host, {"holding": result.pop("holding"), "touched": []})
+        return result
+
+
+class Ensure(Door):
+    def act(self, variables: Result) -> Result:
+        host, image = variables["inventory_hostname"], variables.get("tigon_image")
+        software = plain(image["software"]) | {"through": "control"} if image else run.get("shared", "software")
+        if software is run.MISSING:
+            raise Failed("There is no plan. Begin the playbook by importing playbooks/plan.yml.")
+        _, options = self.validate_argument_spec(request.OPTIONS)
+        wanted = request.build(plain(options), software["through"], self._read_file)
+        digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()
+        progress = run.get("progress", host, {"holding": [], "touched": []})
+        if digest in progress["holding"] and not request.depends_on(wanted, progress["touched"]):
+            return {"changed": False}
+
+        name = hashlib.sha256(self._task.get_name().encode()).hexdigest()[:16]
+        arguments = {"request": json.dumps(wanted), "name": name, "digest": digest, "touched": progress["touched"]}
+        result: Result = self._execute_module(module_args=arguments, task_vars=variables)
+        if needs := result.get("needs"):
+            arguments["deliveries"] = self._deliver(needs, software)
+            result = self._execute_module(module_args=arguments, task_vars=variables)
+        run.put("progress", host, progress | {"touched": result.pop("touched", progress["touched"])})
+        result.pop("invocation", None)
+        return result
+
+    def _read_file(self, name: str) -> bytes:
+        return Path(self._find_needle("files", name)).read_bytes()
+
+    def _deliver(self, needs: Result, software: Result) -> dict[str, str]:
+        archives = {each["prefix"]: conda.bundle(each["spec"], each["prefix"], needs["machine"]) for each in needs["bundles"]}
+        with tempfile.TemporaryDirectory(dir=run.folder().parent) as folder:
+            if needs["packages"]:
+                supply = Supply(software["mirror"], [Repository(**each) for each in software["repositories"]], needs["machine"])
+                supply.pack(needs["packages"], needs["dpkg_status"], archives.setdefault("packages", Path(folder, "debs")))
+            remote = self._connection._shell.tmpdir or self._make_tmp_path()
+            sent = {key: self._transfer_file(str(path), f"{remote}{at}.tar") for at, (key, path) in enumerate(archives.items())}
+        return sent

@@ -1,0 +1,71 @@
+"""From a `tigon_ensure` task to the request that its host is sent."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tigon.host.services import watches
+from tigon.programs import Failed
+
+from . import run
+
+_TEXT, _FLAG, _WORDS = {"type": "str"}, {"type": "bool"}, {"type": "list", "elements": "str"}
+_NEEDED = {"required": True}
+
+
+def _several(**options: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "list", "elements": "dict", "options": options}
+
+
+_STATES = {"choices": ["file", "block", "link", "directory", "absent"], "default": "file"}
+OPTIONS = {
+    "packages": _WORDS,
+    "replaces": _WORDS,
+    "bundles": _several(spec=_TEXT | _NEEDED, prefix=_TEXT | _NEEDED),
+    "groups": _several(name=_TEXT | _NEEDED, gid={"type": "int"}, members=_WORDS, append=_FLAG),
+    "users": {"type": "list", "elements": "dict"},
+    "files": _several(
+        **dict.fromkeys(("content", "src", "secret", "target", "owner", "group", "mode", "skeleton"), _TEXT),
+        path=_TEXT | _NEEDED, state=_STATES, validate=_WORDS, first=_FLAG, once=_FLAG,
+    ),
+    "prune": _WORDS,
+    "commands": _several(name=_TEXT | _NEEDED, run=_WORDS | _NEEDED, after=_WORDS | _NEEDED),
+    "mounts": {"type": "list", "elements": "dict"},
+    "services": _several(
+        **dict.fromkeys(("restart_on", "reload_on", "reload", "ready"), _WORDS),
+        name=_TEXT | _NEEDED, state={"choices": ["started", "stopped"], "default": "started"},
+    ),
+}  # fmt: skip
+
+
+def build(options: Mapping[str, Any], through: str, read_file: Callable[[str], bytes]) -> dict[str, Any]:
+    request = {key: options[key] or [] for key in OPTIONS} | {key: options[key] for key in ("users", "mounts")}
+    request["files"] = [_file(entry, read_file) for entry in request["files"]]
+    sources = run.get("shared", "repository_files", []) if request["packages"] else []
+    request["sources"] = [{"path": path, "state": "file", **_content(bytes.fromhex(data))} for path, data in sources]
+    return request | {"through": through}
+
+
+def _content(data: bytes) -> dict[str, str]:
+    return {"data": base64.b64encode(data).decode(), "sha256": hashlib.sha256(data).hexdigest()}
+
+
+def _file(given: Mapping[str, Any], read_file: Callable[[str], bytes]) -> dict[str, Any]:
+    entry = {key: value for key, value in given.items() if value is not None}
+    if entry["state"] not in ("file", "block"):
+        return entry
+    if "src" in entry:
+        return entry | _content(read_file(entry["src"]))
+    text = run.get("secret", entry["secret"], None) if "secret" in entry else entry.pop("content", "")
+    if text is None:
+        raise Failed(f"{entry['path']}: the cluster has no secret {entry['secret']}")
+    if entry["state"] == "block" or "secret" not in entry:
+        text = text.rstrip("\n") + "\n" if text.strip() else ""
+    return entry | _content(text.encode(errors="surrogateescape"))
+
+
+def depends_on(request: Mapping[str, Any], touched: Sequence[str]) -> bool:
+    """Whether an earlier task of this run has changed a file that this request holds or watches."""
+    watching = any(watches(entry, touched) for entry in [*request["services"], *request["commands"]])
+    return watching or any(entry["path"] in touched for entry in request["files"])

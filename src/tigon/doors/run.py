@@ -1,0 +1,40 @@
+"""What one run of a playbook knows, shared between its processes through Ansible's private temporary folder.
+
+As facts, the plan would be copied for every host in every task.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ansible import constants
+
+MISSING: Any = object()
+
+
+def folder() -> Path:
+    return Path(constants.DEFAULT_LOCAL_TMP) / "tigon"
+
+
+def _path(kind: str, name: str) -> Path:
+    return folder() / kind / quote(name, safe="")
+
+
+def put(kind: str, name: str, value: object) -> None:
+    path = _path(kind, name)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(path, "w", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
+        json.dump(value, file)
+
+
+def get(kind: str, name: str, default: Any = MISSING) -> Any:
+    path = _path(kind, name)
+    return json.loads(path.read_text()) if path.exists() else default
+
+
+def planned(key: str, host: str | None) -> Any:
+    """A value from the host's own part of the plan, or else from the part that all hosts share."""
+    own = get("host", host, {}) if host else {}
+    return own[key] if key in own else get("shared", key)

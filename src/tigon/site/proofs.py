@@ -1,0 +1,58 @@
+"""Which jobs prove that a cluster works."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from .cluster import PROOF_USER
+from .plan import Plan
+
+_MINUTES = 10
+
+
+def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
+    declared = plan.cluster.site.partitions
+    usable = [
+        name
+        for name, nodes in plan.partitions.items()
+        if len(nodes) >= (declared[name].min_nodes or 1)
+        and {k.lower(): v.upper() for k, v in declared[name].slurm.items()}.get("state", "UP") == "UP"
+    ]
+
+    def job(title: str, script: str, partition: str, *options: str, nodes: int = 1) -> dict[str, Any]:
+        limits = declared[partition]
+        common = [
+            f"--account={(limits.accounts or [PROOF_USER])[0]}",
+            f"--nodes={max(nodes, limits.min_nodes or 1)}",
+            f"--time={min(limits.max_time or _MINUTES, _MINUTES)}",
+            "--ntasks-per-node=1",
+        ]
+        return {"name": title, "script": script, "partition": partition, "options": [*common, *options]}
+
+    def pools(partition: str) -> Counter[str]:
+        return Counter(plan.nodes[node].pool for node in plan.partitions[partition])
+
+    for partition in usable:
+        yield job("Batch job", "batch", partition)
+
+    # The partition that routing gives to work on several nodes is the one that is meant for MPI.
+    parallel = [rule.partition for rule in plan.cluster.site.routing if not rule.gpus and rule.max_nodes != 1]
+    pairs = [
+        (partition, pool)
+        for partition in sorted(usable, key=lambda name: (name not in parallel, name != "physical"))
+        for pool, count in pools(partition).items()
+        if count >= max(2, declared[partition].min_nodes or 1) and declared[partition].max_nodes != 1
+    ]
+    for partition, pool in pairs[:1]:
+        yield job("MPI ping-pong", "mpi", partition, f"--constraint={pool}", nodes=2)
+
+    for partition in sorted(usable, key=lambda name: (name != "cloud", name != plan.default_partition))[:1]:
+        yield job("Singularity", "singularity", partition)
+
+    proved = set()
+    for partition in usable:
+        for node in plan.partitions[partition]:
+            shape, pool = plan.nodes[node].shape, plan.nodes[node].pool
+            if shape and shape.gpus and pool not in proved and pools(partition)[pool] >= (declared[partition].min_nodes or 1):
+                proved.add(pool)
+                yield job("GPU", "gpu", partition, f"--constraint={pool}", f"--gres=gpu:{shape.gpus[0].type}:1")
