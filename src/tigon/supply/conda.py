@@ -38,7 +38,7 @@ async def _install(spec: str, prefix: str, machine: str, work: Path) -> None:
         gateway=rattler.Gateway(cache_dir=work / "index"),
         platforms=[platform, rattler.Platform("noarch")],
         virtual_packages=[
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
+            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
             for name, version in system.items()
         ],
     )
