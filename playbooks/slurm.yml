@@ -5,6 +5,15 @@
   tags: [slurm]
   roles:
     - slurm
+  post_tasks:
+    - name: The controller and its database are still in the run
+      vars:
+        tigon_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) | intersect(lookup('tigon_plan', 'vital')) }}"
+      ansible.builtin.assert:
+        that: tigon_lost | length == 0
+        fail_msg: "{{ tigon_lost | join(' and ') }} failed above, or did not answer. Slurm's daemons are left as they are."
+        quiet: true
+      run_once: true
 
 - name: Set up accounting
   hosts: "{{ lookup('tigon_plan', 'database_hosts') }}"

@@ -10,10 +10,9 @@
         content: |
           [Unit]
           ConditionCapability=
-          ConditionVirtualization=
           [Service]
           ExecStart=
-          ExecStart=!/usr/sbin/chronyd -n -x
+          ExecStart=!/usr/sbin/chronyd $DAEMON_OPTS -x
     services:
       - name: "{{ lookup('tigon_system', 'clock_service') }}"
         restart_on: ["{{ lookup('tigon_system', 'clock_config') }}", "{{ clock_unit }}"]

@@ -30,6 +30,7 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "login_hosts": [login],
         "compute_hosts": pools or ["!all"],
         "researcher_hosts": [login, *pools],
+        "vital": [cluster.controller, cluster.database],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
         "controller_addresses": sorted({plan.address(cluster.controller, n) for n in (None, *site.networks)} - {None}, key=str),
         "database_address": plan.slurm_addresses.get(cluster.database),
