@@ -7,7 +7,7 @@
         content: |
           whatis("Apptainer, as the commands singularity and apptainer")
           prepend_path("PATH", "/opt/apptainer/{{ singularity_release }}/commands")
-          -- A job's node may lack a folder that the login node has, so each node's own list is in apptainer.conf.
+      # Not in the module, since a job's node may lack a folder that the login node has.
       - path: "/opt/apptainer/{{ singularity_release }}/etc/apptainer/apptainer.conf"
         state: block
         content: |

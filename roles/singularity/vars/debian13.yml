@@ -1,4 +1,4 @@
 # Debian's own package "singularity" is a game.
 singularity_version: 1.4.5
 singularity_packages: [fuse3, busybox-static]
-singularity_modules: /usr/share/modulefiles
+singularity_modules: /etc/lmod/modules

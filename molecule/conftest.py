@@ -1,0 +1,67 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import testinfra
+
+PROJECT = Path(__file__).parent.parent
+
+
+class Lab:
+    """A scenario's cluster, as its users and its operator reach it."""
+
+    def __init__(self, scenario):
+        self.scenario, self.inventory = scenario, scenario / "inventory"
+        self.status = json.loads(self.tigon("lab", "status", "--json"))
+        assert self.status["up"], "Run `molecule converge` first."
+
+    def tigon(self, *arguments):
+        command = [sys.executable, "-m", "tigon", *arguments, "-i", self.inventory]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    def host(self, name):
+        """`name` may be USER@HOST."""
+        return testinfra.get_host(f"ssh://{name}", ssh_config=self.status["ssh_config"], timeout=60, controlpersist=0)
+
+    def admin(self, name, command):
+        return self.host(name).check_output("sudo sh -ec %s", command)
+
+    def playbook(self, *arguments, before=(), succeeds=True, **variables):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+        environment["ANSIBLE_ROLES_PATH"] = f"{PROJECT}/roles:{self.scenario}/roles"
+        command = [*before, sys.executable, "-m", "ansible", "playbook", "-i", self.inventory, *arguments]
+        done = subprocess.run(
+            [*command, "-e", json.dumps(variables)],
+            cwd=PROJECT, env=environment, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        )  # fmt: skip
+        assert done.returncode == (0 if succeeds else 2), done.stdout
+        return done.stdout
+
+    @staticmethod
+    def eventually(condition, seconds=300):
+        deadline = time.monotonic() + seconds
+        while not (answer := condition()):
+            assert time.monotonic() < deadline, "The condition never came true."
+            time.sleep(0.5)
+        return answer
+
+    def submit(self, who, options, script):
+        return self.host(who).check_output(f"sbatch --parsable {options} --wrap {shlex.quote(script)}".replace("%", "%%"))
+
+    def job(self, who, job, field):
+        return self.host(who).check_output(f"sacct -nPX -j {job} -o {field}")
+
+    def ended(self, who, job):
+        """The state that the job ended in."""
+        running = ("", "PENDING", "RUNNING")
+        return self.eventually(lambda: (state := self.job(who, job, "state")) not in running and state)
+
+
+@pytest.fixture(scope="module")
+def lab(request):
+    return Lab(request.path.parent.parent)

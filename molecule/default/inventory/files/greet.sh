@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "export SITE_GREETING=hello $(id -un)"

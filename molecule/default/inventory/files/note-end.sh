@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "$SLURM_JOB_ID" >>/var/log/site-jobs

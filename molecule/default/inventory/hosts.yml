@@ -1,0 +1,1 @@
+../../../inventories/lab/hosts.yml

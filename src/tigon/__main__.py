@@ -1,0 +1,3 @@
+from tigon.cli.main import main
+
+main()
