@@ -99,7 +99,8 @@ end
 
 -- The fewest nodes of one kind that hold the job, or nil if none would.
 local function nodes_of_kind(job, kind, partition)
-    if (job.features and not has_features(kind, job.features)) or (given(job.pn_min_tmp_disk) or 0) > kind.disk then
+    local disk = job.pn_min_tmp_disk ~= slurm.NO_VAL and job.pn_min_tmp_disk or 0
+    if (job.features and not has_features(kind, job.features)) or disk > kind.disk then
         return nil
     end
     local memory = math.min(kind.memory, given(partition.max_mem_per_node) or math.huge)

@@ -81,11 +81,19 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
         ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types)])
     if plan.switches:
         ours["TopologyPlugin"] = "topology/tree"
-    if plan.in_lab:
+    if plan.in_lab and not _true_to_size(plan):
         ours["SlurmdParameters"] = "config_overrides"
     if _overclaimed(plan):
         ours["TaskPlugin"] = "task/cgroup"
     return settings.combine(ours, site.slurm)
+
+
+def _true_to_size(plan: Plan) -> bool:
+    """Whether a lab's nodes are all guests that have the hardware which their pools declare."""
+    cluster = plan.cluster
+    machines = (cluster.site.pools[pool].hardware for pool in cluster.pool_of.values())
+    fitting = all(not m or (m.sockets, m.cores, m.threads_per_core) == (1, 2, 1) and m.memory <= 4096 for m in machines)
+    return fitting and set(cluster.pool_of) <= set(cluster.site.lab.virtual)
 
 
 def _overclaimed(plan: Plan) -> bool:

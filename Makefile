@@ -1,0 +1,60 @@
+export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin:/sbin
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat systemd-container
+DISK_PACKAGES := e2fsprogs fdisk mtools ovmf qemu-system-x86 qemu-utils
+PLUGINS := $(wildcard *_plugins) library
+SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+MAIN_SCENARIOS := default
+
+.PHONY: lab setup check lint test test-all lab-tools disk-tools
+.NOTPARALLEL:
+
+lab: setup lab-tools
+	tigon lab up
+	ansible-playbook site.yml
+	ansible-playbook playbooks/verify.yml
+	@printf '%s\n' '' 'The cluster is up.' \
+	  '  Log in:        .venv/bin/tigon lab ssh researcher@login1' \
+	  '  Submit a job:  sbatch --wrap hostname        (then: squeue, sacct)' \
+	  '  Remove it:     .venv/bin/tigon lab down'
+
+setup: .venv/.synced
+
+.venv/.synced: pyproject.toml uv.lock
+	@uv --version >/dev/null 2>&1 || { \
+	  python3 -c 'import ensurepip' 2>/dev/null || $(call apt-install,python3-venv); \
+	  python3 -m venv .venv && .venv/bin/pip install --quiet uv; }
+	env uv sync --locked
+	@touch $@
+
+# Installs those of the packages that are missing.
+apt-install = { missing=$$(for name in $(1); do \
+	  dpkg-query --show --showformat='$${db:Status-Status}' $$name 2>/dev/null | grep -qx installed || echo $$name; done); \
+	  [ -z "$$missing" ] || { echo Installing $$missing && $(SUDO) apt-get -qq update && \
+	  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends install $$missing >/dev/null; }; }
+
+lab-tools:
+	@$(call apt-install,$(LAB_PACKAGES))
+
+disk-tools:
+	@$(call apt-install,$(DISK_PACKAGES))
+
+lint: setup
+	ruff check .
+	ruff format --check .
+	mypy src
+	for folder in $(PLUGINS); do mypy $$folder || exit; done
+	lint-imports
+	shellcheck .ci/run $$(find roles molecule -name '*.sh')
+	ansible-lint
+
+check: lint
+	pytest -m 'not system'
+
+test: lint lab-tools
+	pytest
+	for scenario in $(MAIN_SCENARIOS); do molecule test -s $$scenario || exit; done
+
+test-all: disk-tools
+	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)'

@@ -1,0 +1,12 @@
+controller:
+  hosts:
+    mgmt:
+storage:
+  hosts:
+    front:
+login:
+  hosts:
+    front:
+metal:
+  hosts:
+    node1.vm.example.org:

@@ -1,0 +1,3 @@
+# What containers cannot show: the disk boots, NFS is real, cgroups are v2, and Ansible needs sudo.
+scenario:
+  test_sequence: [destroy, create, converge, idempotence, verify, destroy]

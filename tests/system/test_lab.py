@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tigon.lab import processes
+from tigon.lab.layout import LABS, find, lab_id
+
+pytestmark = pytest.mark.system
+
+
+def traces():
+    """All that a lab could leave on this machine."""
+    return {
+        "namespaces": sorted(Path("/run/netns").glob("*")),
+        "cgroups": sorted(path for path, _, _ in os.walk("/sys/fs/cgroup") if "tigon" in path),
+        "mounts": [line for line in Path("/proc/self/mounts").read_text().splitlines() if "tigon" in line],
+        "links": sorted(Path("/sys/class/net").iterdir()),
+        "folders": sorted(LABS.glob("*")),
+        "processes": [
+            line
+            for line in subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout.splitlines()
+            if str(LABS) in line and not line.startswith("ssh:")
+        ],
+    }
+
+
+@pytest.fixture
+def small(tigon, write_inventory, tmp_path):
+    made = []
+
+    def make(name):
+        made.append(write_inventory(tmp_path / name, groups={"cpu": ["n1"]}, lab={"only": True}))
+        return made[-1]
+
+    yield make
+    for inventory in made:
+        tigon("lab", "down", "-i", inventory)
+
+
+def test_two_labs_with_the_same_names_and_addresses_do_not_meet(tigon, small):
+    first, second = small("first"), small("with a space")
+    for inventory in (first, second):
+        tigon("lab", "up", "-i", inventory)
+    statuses = [tigon("lab", "status", "--json", "-i", inventory) for inventory in (first, second)]
+    assert statuses[0]["hosts"] == statuses[1]["hosts"]
+    assert str(second) in statuses[0]["other_labs"]
+    tigon("lab", "ssh", "-i", first, "n1", "touch /home/mark")
+    tigon("lab", "ssh", "-i", first, "mgmt", "test -e /home/mark")
+    tigon("lab", "down", "-i", first)
+    tigon("lab", "ssh", "-i", second, "mgmt", "test ! -e /home/mark")
+
+
+def test_a_host_has_no_way_out_and_cannot_change_this_machine(tigon, small):
+    tigon("lab", "up", "-i", inventory := small("site"))
+    routes = tigon("lab", "ssh", "-i", inventory, "n1", "cat /proc/net/route").splitlines()[1:]
+    assert [route.split()[1] for route in routes] == ["0000D50A"]
+    allowed = int(tigon("lab", "ssh", "-i", inventory, "n1", "grep CapBnd /proc/1/status").split()[1], 16)
+    assert not allowed & (1 << 25 | 1 << 16)  # setting the clock, and loading modules
+    tigon("lab", "ssh", "-i", inventory, "n1", "test ! -w /proc/sys/vm/swappiness")
+
+
+def test_a_crashed_lab_is_refused_then_resumed_and_down_leaves_nothing(tigon, ansible, small):
+    inventory, before = small("site"), traces()
+    tigon("lab", "up", "-i", inventory)
+    tigon("lab", "ssh", "-i", inventory, "n1", "touch /kept")
+    assert traces() != before
+
+    def crash():
+        lab = find(lab_id(inventory))
+        folders = lab.cgroups or [path for path, _, _ in os.walk("/sys/fs/cgroup") if path.endswith(f"{lab.id}.slice")]
+        while victims := processes.members(list(map(Path, folders))):
+            subprocess.run([*["sudo"] * bool(os.getuid()), "kill", "-9", *map(str, victims)], capture_output=True)
+
+    crash()
+    assert not tigon("lab", "status", "--json", "-i", inventory)["up"]
+    assert "lab has stopped" in ansible("playbook", "-i", inventory, "site.yml", status=2)
+    tigon("lab", "up", "-i", inventory)
+    tigon("lab", "ssh", "-i", inventory, "n1", "test -e /kept")
+    crash()
+    (inventory / "hosts.yml").write_text("broken: [")
+    tigon("lab", "down", "-i", inventory)
+    assert traces() == before
+    assert not (inventory / ".tigon").exists()
+
+
+def test_down_cleans_up_after_an_up_that_was_killed_halfway(tigon, small):
+    inventory, before = small("site"), traces()
+    command = [sys.executable, "-m", "tigon", "lab", "up", "-i", inventory]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as up:
+        assert any(line.startswith("Starting n1") for line in up.stderr)
+        up.kill()
+    assert traces() != before
+    tigon("lab", "down", "-i", inventory)
+    assert traces() == before
