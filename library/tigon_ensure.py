@@ -56,7 +56,7 @@ options:
       owner: {description: A name or id. Root unless given., type: str}
       group: {description: A name or id. Root unless given., type: str}
       mode: {description: In octal. 0644 for a file and 0755 for a folder unless given., type: str}
-      validate: {description: "A command that must accept the new file, with %s for its path.", type: list, elements: str}
+      validate: {description: "A command that must accept the new file, which is %s.", type: list, elements: str}
       first: {description: Put a new block at the top of the file., type: bool}
       once: {description: Leave a folder as it is if it exists., type: bool}
       skeleton: {description: A folder on the host whose files a new folder begins with., type: str}

@@ -40,7 +40,7 @@ EXAMPLES = """
 RETURN = """
 passed: {description: Whether there were jobs and all of them passed., type: bool, returned: success}
 table: {description: The outcomes as text., type: str, returned: success}
-outcomes: {description: "For each job: name, partition, job, state, nodes, result, passed.", type: list, returned: success}
+outcomes: {description: "For each: name, partition, job, state, nodes, result, passed.", type: list, returned: success}
 """
 
 from dataclasses import asdict

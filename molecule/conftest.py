@@ -36,8 +36,8 @@ class Lab:
         environment["ANSIBLE_ROLES_PATH"] = f"{PROJECT}/roles:{self.scenario}/roles"
         command = [*before, sys.executable, "-m", "ansible", "playbook", "-i", self.inventory, *arguments]
         done = subprocess.run(
-            [*command, "-e", json.dumps(variables)],
-            cwd=PROJECT, env=environment, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            [*command, "-e", json.dumps(variables)], cwd=PROJECT, env=environment,
+            text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
         assert done.returncode == (0 if succeeds else 2), done.stdout
         return done.stdout
@@ -51,7 +51,9 @@ class Lab:
         return answer
 
     def submit(self, who, options, script):
-        return self.host(who).check_output(f"sbatch --parsable {options} --wrap {shlex.quote(script)}".replace("%", "%%"))
+        return self.host(who).check_output(
+            f"sbatch --parsable {options} --wrap {shlex.quote(script)}".replace("%", "%%")
+        )
 
     def job(self, who, job, field):
         return self.host(who).check_output(f"sacct -nPX -j {job} -o {field}")

@@ -62,7 +62,9 @@ def as_root(function: Callable[..., T], **arguments: Any) -> T:
     require({"sudo": "sudo"})
     environment = {name: os.environ[name] for name in _KEPT_FOR_ROOT if name in os.environ}
     call = json.dumps([function.__module__, function.__name__, arguments, environment])
-    done = subprocess.run(["sudo", sys.executable, "-BI", "-m", __name__], input=call, text=True, stdout=subprocess.PIPE)
+    done = subprocess.run(
+        ["sudo", sys.executable, "-BI", "-m", __name__], input=call, text=True, stdout=subprocess.PIPE
+    )
     if done.returncode:
         raise Failed("This needs root, and it failed under sudo.")
     answer = json.loads(done.stdout)

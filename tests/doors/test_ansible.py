@@ -11,7 +11,9 @@ from tigon.site import reference, slices
 @pytest.mark.parametrize("kind", ["module", "filter", "lookup", "connection", "inventory", "vars"])
 def test_every_module_and_plugin_has_text_for_ansible_doc(ansible, project, kind):
     folder = project / ("library" if kind == "module" else f"{kind}_plugins")
-    names = ["hostlist", "hostlist_expand", "vm_sizes"] if kind == "filter" else [path.stem for path in folder.glob("*.py")]
+    names = (
+        ["hostlist", "hostlist_expand", "vm_sizes"] if kind == "filter" else [path.stem for path in folder.glob("*.py")]
+    )
     documents = json.loads(ansible("doc", "--json", "-t", kind, *names))
     assert len(documents) == len(names) > 0
     assert all(document["doc"]["description"] for document in documents.values())
@@ -33,7 +35,7 @@ def test_every_role_specifies_exactly_its_variables(project):
 
 def test_the_filters_work_in_a_playbook(ansible):
     host = "{'sockets': 2, 'cores_per_socket': 2, 'memory': '16G'}"
-    expression = f"{{{{ ['n099', 'n100'] | hostlist }}}} {{{{ 'a[1-2]' | hostlist_expand | join('+') }}}} "
+    expression = "{{ ['n099', 'n100'] | hostlist }} {{ 'a[1-2]' | hostlist_expand | join('+') }} "
     expression += f"{{{{ {host} | vm_sizes(reserve={{'cores': 0}}) | map(attribute='per_host') | join('+') }}}}"
     output = ansible("adhoc", "localhost", "-m", "debug", "-a", json.dumps({"msg": expression}))
     assert "n[099-100] a1+a2 4+2+1" in output
@@ -52,7 +54,12 @@ def test_other_file_systems_get_their_clients_and_keep_secrets_out_of_fstab(ansi
         (role.parent / part).symlink_to(project / "roles/filesystems" / part)
     copy = {"content": "{{ lookup('template', 'mounting.yml.j2') }}", "dest": str(tmp_path / "out")}
     (role / "main.yml").write_text(yaml.safe_dump([{"copy": copy}]))
-    play = {"hosts": "localhost", "gather_facts": False, "vars": {"filesystems_mounts": mounts}, "roles": [str(role.parent)]}
+    play = {
+        "hosts": "localhost",
+        "gather_facts": False,
+        "vars": {"filesystems_mounts": mounts},
+        "roles": [str(role.parent)],
+    }
     (tmp_path / "play.yml").write_text(yaml.safe_dump([play]))
     ansible("playbook", tmp_path / "play.yml")
     wanted = yaml.safe_load((tmp_path / "out").read_text())

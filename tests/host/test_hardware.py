@@ -73,4 +73,6 @@ def test_a_model_gets_the_name_that_users_ask_for(model, name):
 
 def test_only_the_hosts_own_addresses_are_read():
     entries = [("10.0.0.0", "/24 link UNICAST"), ("10.0.0.5", "/32 host LOCAL"), ("127.0.0.1", "/32 host LOCAL")]
-    assert local_addresses("".join(f"   |-- {address}\n      {kind}\n" for address, kind in entries * 2)) == ["10.0.0.5"]
+    assert local_addresses("".join(f"   |-- {address}\n      {kind}\n" for address, kind in entries * 2)) == [
+        "10.0.0.5"
+    ]

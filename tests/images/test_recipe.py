@@ -19,7 +19,11 @@ def test_clusters_that_add_nothing_share_one_image(names):
 
 @pytest.mark.parametrize(
     ("image", "renamed"),
-    [({"nvidia": True}, [False, False, True]), ({"packages": ["tree"]}, [False, True, True]), ({"revision": 1}, [True] * 3)],
+    [
+        ({"nvidia": True}, [False, False, True]),
+        ({"packages": ["tree"]}, [False, True, True]),
+        ({"revision": 1}, [True] * 3),
+    ],
 )
 def test_a_change_renames_only_the_parts_that_it_reaches(names, image, renamed):
     assert [old != new for old, new in zip(names(), names(images={"node": image}), strict=True)] == renamed

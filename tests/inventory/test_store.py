@@ -46,7 +46,11 @@ def test_secrets_that_the_inventory_gives_are_not_stored(planned):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [('{"version": 1, "secrets": {"slurm_key": "hunter2', "is damaged"), ("", "is damaged"), ('{"version": 2}', "Upgrade")],
+    [
+        ('{"version": 1, "secrets": {"slurm_key": "hunter2', "is damaged"),
+        ("", "is damaged"),
+        ('{"version": 2}', "Upgrade"),
+    ],
 )
 def test_a_file_that_cannot_be_read_is_refused_and_not_quoted(tmp_path, text, words):
     (tmp_path / "secrets.json").write_text(text)

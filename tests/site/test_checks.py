@@ -86,7 +86,9 @@ def _places(value, path=()):
 
 junk = st.recursive(
     st.sampled_from([None, True, 0, -1, 7, 2**40, 1.5, "", "x", "a\nb", "phys", "rc", "1h", "4G", "n[1-"]),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["x", 1, None, "pools"]), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["x", 1, None, "pools"]), inner, max_size=2)
+    ),
     max_leaves=3,
 )
 

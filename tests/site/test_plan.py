@@ -59,7 +59,9 @@ def test_a_run_leaves_out_a_host_that_it_has_never_reached_and_says_so(planned):
 
 
 def test_declared_hardware_that_the_host_lacks_is_warned_of(planned):
-    plan = planned(pools={"cpu": {"hardware": {"cores_per_socket": 4, "memory": "16G"}}}, observed={"n1": seen("10.0.0.1")})
+    plan = planned(
+        pools={"cpu": {"hardware": {"cores_per_socket": 4, "memory": "16G"}}}, observed={"n1": seen("10.0.0.1")}
+    )
     assert "n1 reported only 7812 MiB" in next(plan.warnings())
 
 

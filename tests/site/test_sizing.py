@@ -94,7 +94,10 @@ def test_a_gpu_brings_its_share_of_cores():
     [
         ({"cores": 34}, "2 sockets x 17 cores, less 2 reserved, leave 32"),
         ({"cores": 17}, "16 + 16 free cores. 16 would fit"),
-        ({"cores": 8, "memory": "66GiB"}, "8 cores x 8448 MiB = 67584 MiB, less 324 MiB for the hypervisor, leave 67260"),
+        (
+            {"cores": 8, "memory": "66GiB"},
+            "8 cores x 8448 MiB = 67584 MiB, less 324 MiB for the hypervisor, leave 67260",
+        ),
         ({"gpus": 1}, "the host has none"),
     ],
 )

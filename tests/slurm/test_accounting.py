@@ -14,7 +14,10 @@ def test_nothing_is_done_where_all_is_as_declared():
 
 def test_new_users_of_an_account_are_added_in_one_command():
     users = [{"name": name, "accounts": ["physics"]} for name in "abc"]
-    assert said([PHYSICS | {"shares": 5}], users, BUILT) == ["change the shares of physics from 3 to 5", "add b,c to physics"]
+    assert said([PHYSICS | {"shares": 5}], users, BUILT) == [
+        "change the shares of physics from 3 to 5",
+        "add b,c to physics",
+    ]
 
 
 def test_a_user_who_moves_gets_the_new_default_before_losing_the_old():

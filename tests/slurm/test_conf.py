@@ -24,7 +24,9 @@ def test_each_node_gets_its_own_address_whatever_the_order_of_names(planned):
 
 
 def test_a_sites_settings_pass_through_and_join_our_lists(planned):
-    text = slurm_conf(planned(slurm={"schedulerparameters": "bf_window=99,defer", "MailDomain": "a#b", "DefMemPerNode": 5}))
+    text = slurm_conf(
+        planned(slurm={"schedulerparameters": "bf_window=99,defer", "MailDomain": "a#b", "DefMemPerNode": 5})
+    )
     assert lines(text, "SchedulerParameters") == ["SchedulerParameters=bf_continue,bf_window=99,bf_resolution=60,defer"]
     assert r"MailDomain=a\#b" in text
     assert "DefMemPerCPU" not in text

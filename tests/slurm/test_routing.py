@@ -46,11 +46,15 @@ def submit(planned, project, tmp_path):
         lua, told = lua51.LuaRuntime(), []
         lua.globals().TIGON_FOLDER = str(tmp_path)
         lua.globals().slurm = lua.table(
-            NO_VAL=NO_VAL, NO_VAL16=NO_VAL16, INFINITE=INFINITE, SUCCESS=0, log_user=lambda text, *a: told.append(text % a)
+            NO_VAL=NO_VAL,
+            NO_VAL16=NO_VAL16,
+            INFINITE=INFINITE,
+            SUCCESS=0,
+            log_user=lambda text, *a: told.append(text % a),
         )
         lua.execute((project / "roles/slurm_controller/files/job_submit.lua").read_text())
         job = lua.table(**JOB | {"default_account": "general"} | fields)
-        partitions = {name: PARTITION for name in plan.partitions} | {"cloud": PARTITION | (cloud or {})}
+        partitions = dict.fromkeys(plan.partitions, PARTITION) | {"cloud": PARTITION | (cloud or {})}
         assert lua.globals().slurm_job_submit(job, lua.table_from(partitions, recursive=True), 2000) == 0
         return job, told
 
@@ -98,7 +102,8 @@ def test_a_job_goes_only_where_it_fits_and_is_allowed(submit, fields, partition)
 
 
 @pytest.mark.parametrize(
-    "cloud", [{"state_up": 1}, {"max_time": 60}, {"deny_accounts": "x,general"}, {"allow_qos": "high"}, {"min_nodes": 2}]
+    "cloud",
+    [{"state_up": 1}, {"max_time": 60}, {"deny_accounts": "x,general"}, {"allow_qos": "high"}, {"min_nodes": 2}],
 )
 def test_a_partitions_live_limits_are_heeded(submit, cloud):
     assert submit(cloud, time_limit=61, default_qos="normal")[0].partition == "physical"

@@ -70,13 +70,17 @@ def test_slurm_expands_our_node_lists_to_the_same_names_and_we_expand_its(solo):
 
     def name():
         number = f"{chance.choice([0, 1, 2, 8, 9, 10, 11, 98, 99, 100, 101]):0{chance.randint(1, 4)}}"
-        return chance.choice(["n{}", "cn-{}", "r1n{}", "r2n{}", "r{}n1", "n{}-ib", "n{}.x.org", "{}a", "login"]).format(number)
+        return chance.choice(["n{}", "cn-{}", "r1n{}", "r2n{}", "r{}n1", "n{}-ib", "n{}.x.org", "{}a", "login"]).format(
+            number
+        )
 
     sets = [sorted({name() for _ in range(chance.randint(1, 60))}) for _ in range(150)]
     script = "while read -r list; do scontrol show {} $list | paste -sd' '; done"
     shown = solo("set -f; " + script.format("hostnames"), "".join(fold(names) + "\n" for names in sets).encode())
     assert [line.split() for line in shown.splitlines()] == [expand(fold(names)) for names in sets]
-    theirs = solo("set -f; " + script.format("hostlistsorted"), "".join(",".join(names) + "\n" for names in sets).encode())
+    theirs = solo(
+        "set -f; " + script.format("hostlistsorted"), "".join(",".join(names) + "\n" for names in sets).encode()
+    )
     assert [sorted(expand(line)) for line in theirs.splitlines()] == sets
 
 
@@ -88,7 +92,10 @@ def test_a_real_slurmctld_starts_on_the_example(solo, tigon, project, example):
         for name, text in (files | {"start": START}).items():
             (entry := tarfile.TarInfo(name)).size = len(text.encode())
             tar.addfile(entry, io.BytesIO(text.encode()))
-    solo("systemctl stop slurmctld slurmd; cat > /tmp/example.tar; tar xf /tmp/example.tar -C /tmp start", archive.getvalue())
+    solo(
+        "systemctl stop slurmctld slurmd; cat > /tmp/example.tar; tar xf /tmp/example.tar -C /tmp start",
+        archive.getvalue(),
+    )
     shown = solo(f"unshare -mupf --kill-child sh /tmp/start {plan.cluster.controller} < /tmp/example.tar")
     assert {name: int(count) for name, count in map(str.split, shown.splitlines())} == {
         name: len(nodes) for name, nodes in plan.partitions.items()

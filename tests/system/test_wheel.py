@@ -39,9 +39,17 @@ def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_
 
 
 def test_a_site_can_be_made_from_a_git_url(project, tigon, tmp_path):
-    shutil.copytree(project, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))
-    shell("git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm all", tmp_path / "source")
+    shutil.copytree(
+        project, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache")
+    )
+    shell(
+        "git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm all",
+        tmp_path / "source",
+    )
     environment = install(f"git+file://{tmp_path}/source", tmp_path)
     shutil.rmtree(tmp_path / "source")
     shell("tigon init site && cd site && ansible-playbook playbooks/check.yml", tmp_path, environment)
-    assert json.loads(shell("tigon plan --json", tmp_path / "site", environment))["name"] == tigon("plan", "--json")["name"]
+    assert (
+        json.loads(shell("tigon plan --json", tmp_path / "site", environment))["name"]
+        == tigon("plan", "--json")["name"]
+    )

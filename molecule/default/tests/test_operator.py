@@ -48,7 +48,9 @@ def test_drift_is_repaired_and_no_secret_is_shown_on_the_way(lab, secrets_file):
     lab.admin("mgmt", "echo >> /etc/tigon/secrets/admin_key")
     output = lab.playbook("site.yml", "--diff", "-vvvv", "--limit=phys2,mgmt")
     assert lab.host("student@login1").check_output("srun -w phys2 getent hosts mgmt").startswith("10.213.0.2 ")
-    logs = output + "".join(lab.admin(name, "journalctl; ps -eo args; cat /var/lib/tigon/*/*") for name in ("phys2", "mgmt"))
+    logs = output + "".join(
+        lab.admin(name, "journalctl; ps -eo args; cat /var/lib/tigon/*/*") for name in ("phys2", "mgmt")
+    )
     secrets = json.loads(secrets_file.read_text())["secrets"]
     jwks, admin_key = lab.admin("phys2", "cat /etc/slurm/slurm.jwks"), secrets["admin_key"]
     encoded = [base64.b64encode(text.encode()).decode()[:200] for text in (jwks[:120], admin_key)]

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 RESEARCHER, STUDENT = "researcher@login1", "student@login1"
@@ -15,12 +17,13 @@ def test_a_users_name_stays_text(lab):
 @pytest.mark.parametrize("node", ["rc1", "rc2"])
 def test_ssh_to_a_node_is_refused_without_a_job_and_joins_the_job_with_one(lab, node):
     lab.eventually(lambda: not lab.admin("mgmt", "squeue -h"))
-    hop = f"ssh -o BatchMode=yes {node} cat /proc/self/cgroup"
+    hop = f"ssh -o BatchMode=yes {node} cat /proc/self/cgroup || false"
     assert "no active jobs" in lab.host(RESEARCHER).run(hop).stderr
-    assert lab.host(f"researcher@{node}").backend.run_local(f"ssh -F {lab.status['ssh_config']} researcher@{node} true").failed
+    with pytest.raises(subprocess.CalledProcessError):
+        lab.tigon("lab", "ssh", f"researcher@{node}", "true")
     job = lab.submit(RESEARCHER, f"-w {node}", "sleep 600")
     try:
-        lab.eventually(lambda: lab.host(RESEARCHER).run(hop + " || false").succeeded)
+        lab.eventually(lambda: lab.host(RESEARCHER).run(hop).succeeded)
         assert "step_extern" in lab.host(RESEARCHER).check_output(hop)
         assert "no active jobs" in lab.host(STUDENT).run(hop).stderr
     finally:

@@ -11,6 +11,7 @@
       - path: "/opt/apptainer/{{ singularity_release }}/etc/apptainer/apptainer.conf"
         state: block
         content: |
+          binary path = $PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/opt/apptainer/{{ singularity_release }}/bin
           {% for path in singularity_paths + ['/var/local/tmp'] if path != '/home' %}
           bind path = {{ path }}
           {% endfor %}

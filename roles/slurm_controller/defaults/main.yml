@@ -8,3 +8,5 @@ slurm_controller_hooks: "{{ lookup('tigon_plan', 'hooks') }}"
 slurm_controller_accounts: "{{ lookup('tigon_plan', 'accounts') }}"
 # The users, with their accounts.
 slurm_controller_users: "{{ lookup('tigon_plan', 'users') }}"
+# The accounts that have a Unix group, with their members.
+slurm_controller_groups: "{{ lookup('tigon_plan', 'groups') }}"

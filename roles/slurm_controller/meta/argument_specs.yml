@@ -19,3 +19,7 @@ argument_specs:
         description: The users, with their accounts.
         type: list
         elements: dict
+      slurm_controller_groups:
+        description: The accounts that have a Unix group, with their members.
+        type: list
+        elements: dict

@@ -2,8 +2,8 @@
 ssh_access_users: "{{ lookup('tigon_plan', 'users') }}"
 # The user whom Ansible connects as, and who is never shut out.
 ssh_access_admin: "{{ lookup('tigon_plan', 'admin') }}"
-# That user's home folder.
-ssh_access_admin_home: "{{ lookup('tigon_plan', 'admin_home') }}"
+# That user's home folder, if a shared file system is to be mounted over it.
+ssh_access_hidden_home: "{{ lookup('tigon_plan', 'hidden_home') }}"
 # The key of the controller's parallel shell, which may log in as root.
 ssh_access_admin_key: "{{ lookup('tigon_plan', 'admin_public_key') }}"
 # The only addresses that this key is accepted from.

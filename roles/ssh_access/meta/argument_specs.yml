@@ -9,8 +9,8 @@ argument_specs:
       ssh_access_admin:
         description: The user whom Ansible connects as, and who is never shut out.
         type: str
-      ssh_access_admin_home:
-        description: That user's home folder.
+      ssh_access_hidden_home:
+        description: That user's home folder, if a shared file system is to be mounted over it.
         type: str
       ssh_access_admin_key:
         description: The key of the controller's parallel shell, which may log in as root.

@@ -1,4 +1,9 @@
 - name: Users log in to login nodes, and to compute nodes where they have a job
+  vars:
+    ssh_access_keep_keys:
+      name: keep-keys
+      run: [sh, /etc/ssh/tigon/keep-keys, "{{ ssh_access_admin }}", "{{ ssh_access_hidden_home }}"]
+      after: [/etc/ssh/tigon/keep-keys]
   tigon_ensure:
     packages: "{{ lookup('tigon_system', 'ssh_access_job_packages') if ssh_access_is_compute else [] }}"
     groups:
@@ -7,11 +12,7 @@
         append: true
     files: "{{ lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml }}"
     prune: [/etc/ssh/tigon/keys/*]
-    commands:
-      # A shared /home would hide these keys, and so lock Ansible out.
-      - name: "keys-of-{{ ssh_access_admin }}"
-        run: [sh, /etc/ssh/tigon/keep-keys, "{{ ssh_access_admin }}", "{{ ssh_access_admin_home }}"]
-        after: [/etc/ssh/tigon/keep-keys, "{{ ssh_access_admin_home }}/.ssh/authorized_keys"]
+    commands: "{{ [ssh_access_keep_keys] if ssh_access_hidden_home else [] }}"
     services:
       - name: "{{ lookup('tigon_system', 'ssh_access_service') }}"
         reload_on: [/etc/ssh/sshd_config.d/10-tigon.conf]

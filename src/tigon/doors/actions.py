@@ -109,11 +109,19 @@ class Ensure(Door):
         return Path(self._find_needle("files", name)).read_bytes()
 
     def _deliver(self, needs: Result, software: Result) -> dict[str, str]:
-        archives = {each["prefix"]: conda.bundle(each["spec"], each["prefix"], needs["machine"]) for each in needs["bundles"]}
+        archives = {
+            each["prefix"]: conda.bundle(each["spec"], each["prefix"], needs["machine"]) for each in needs["bundles"]
+        }
         with tempfile.TemporaryDirectory(dir=run.folder().parent) as folder:
             if needs["packages"]:
-                supply = Supply(software["mirror"], [Repository(**each) for each in software["repositories"]], needs["machine"])
-                supply.pack(needs["packages"], needs["dpkg_status"], archives.setdefault("packages", Path(folder, "debs")))
+                supply = Supply(
+                    software["mirror"], [Repository(**each) for each in software["repositories"]], needs["machine"]
+                )
+                supply.pack(
+                    needs["packages"], needs["dpkg_status"], archives.setdefault("packages", Path(folder, "debs"))
+                )
             remote = self._connection._shell.tmpdir or self._make_tmp_path()
-            sent = {key: self._transfer_file(str(path), f"{remote}{at}.tar") for at, (key, path) in enumerate(archives.items())}
-        return sent
+            return {
+                key: self._transfer_file(str(path), f"{remote}{at}.tar")
+                for at, (key, path) in enumerate(archives.items())
+            }

@@ -21,6 +21,8 @@ def hostlist_expand(expression: str | Iterable[str]) -> list[str]:
 def vm_sizes(
     host: Mapping[str, Any], reserve: Mapping[str, Any] | None = None, flavours: Mapping[str, Any] | None = None
 ) -> list[dict[str, Any]]:
-    requests = {name: validated(sizing.FlavourRequest, plain(f), f"flavours.{name}") for name, f in (flavours or {}).items()}
+    requests = {
+        name: validated(sizing.FlavourRequest, plain(f), f"flavours.{name}") for name, f in (flavours or {}).items()
+    }
     hardware, kept = validated(Hardware, plain(host), "host"), validated(sizing.Reserve, plain(reserve), "reserve")
     return [asdict(flavour) for flavour in sizing.flavours(hardware, kept, requests)]

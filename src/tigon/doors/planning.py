@@ -64,8 +64,9 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     for name, content in keys.files.items():
         run.put("secret", name, content)
     for host, facts in answers.items():
-        own = {key: facts[key] for key in ("system", "machine", "admin", "admin_home")}
-        run.put("host", host, slices.for_host(planned, host) | own)
+        own = slices.for_host(planned, host) | {key: facts[key] for key in ("system", "admin")}
+        hidden = any(Path(facts["admin_home"]).is_relative_to(mount["path"]) for mount in own["mounts"])
+        run.put("host", host, own | {"hidden_home": facts["admin_home"] if hidden else ""})
 
     if not check_mode:
         if keys.generated:

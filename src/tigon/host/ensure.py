@@ -18,7 +18,12 @@ def ensure(request: Entry, work: Work, deliveries: Entry) -> dict[str, Any] | No
     sent = request["through"] == "control"
     if not work.check and not deliveries and (bundles or (absent and sent)):
         status = packages.DPKG_STATUS.read_text() if absent and sent else ""
-        return {"packages": absent if sent else [], "dpkg_status": status, "bundles": bundles, "machine": os.uname().machine}
+        return {
+            "packages": absent if sent else [],
+            "dpkg_status": status,
+            "bundles": bundles,
+            "machine": os.uname().machine,
+        }
 
     files.ensure(request["sources"], (), work)
     if absent and work.change(f"install {', '.join(absent)}"):

@@ -24,7 +24,6 @@ def gather() -> dict[str, Any]:
     return {
         "system": release["ID"] + release.get("VERSION_ID", ""),
         "system_name": release["PRETTY_NAME"],
-        "machine": platform.machine(),
         "lab": LAB_MARK.read_text().strip() if LAB_MARK.exists() else None,
         "admin": admin.pw_name,
         "admin_home": admin.pw_dir,

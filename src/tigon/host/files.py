@@ -98,7 +98,11 @@ def _directory(path: Path, entry: Entry, work: Work) -> None:
     mode, owner = int(entry.get("mode") or "0755", 8), _owner(entry, work)
     if os.path.lexists(path):
         # A folder that is made `once` is its owner's from then on, to open to others or to replace with a link.
-        if not entry.get("once") and _rights(path) != (mode, owner) and work.change(f"set the owner and mode of {path}"):
+        if (
+            not entry.get("once")
+            and _rights(path) != (mode, owner)
+            and work.change(f"set the owner and mode of {path}")
+        ):
             os.chown(path, *owner)
             path.chmod(mode)
     elif _changes(path, "make", work):

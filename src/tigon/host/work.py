@@ -53,7 +53,9 @@ def run(command: Sequence[str], env: Mapping[str, str] | None = None, timeout: f
     return output
 
 
-def write(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] = (-1, -1), check: Sequence[str] = ()) -> None:
+def write(
+    path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] = (-1, -1), check: Sequence[str] = ()
+) -> None:
     """Whole or not at all. `check` must accept the new content first, which is in the file that stands for %s."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".tigon-", delete=False) as file:
@@ -67,7 +69,9 @@ def write(path: Path, data: bytes, mode: int = 0o600, owner: tuple[int, int] = (
             if check:
                 accepted, output = attempt([str(draft) if word == "%s" else word for word in check])
                 if not accepted:
-                    raise Failure(f"The new {path} was refused, and the old one stays:\n{output.replace(file.name, str(path))}")
+                    raise Failure(
+                        f"The new {path} was refused, and the old one stays:\n{output.replace(file.name, str(path))}"
+                    )
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

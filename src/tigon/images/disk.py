@@ -30,7 +30,22 @@ def write(root: Path, qcow2: Path, work: Path) -> None:
         start={_ROOT_AT}MiB, size={size}MiB, type=linux
     """
     run(["sfdisk", "--quiet", "--no-tell-kernel", raw], stdin=table)
-    run(["mke2fs", "-qF", "-t", "ext4", "-L", "tigon-root", "-E", f"offset={_ROOT_AT * _MIB}", "-d", root, raw, f"{size}M"])
+    run(
+        [
+            "mke2fs",
+            "-qF",
+            "-t",
+            "ext4",
+            "-L",
+            "tigon-root",
+            "-E",
+            f"offset={_ROOT_AT * _MIB}",
+            "-d",
+            root,
+            raw,
+            f"{size}M",
+        ]
+    )
     efi = f"{raw}@@{_EFI_AT * _MIB}"
     run(["mformat", "-i", efi, "-F", "-T", str((_ROOT_AT - _EFI_AT) * _MIB // _SECTOR), "::"])
     run(["mmd", "-i", efi, "::EFI", "::EFI/BOOT"])

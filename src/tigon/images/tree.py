@@ -78,7 +78,9 @@ def scrub(root: Path) -> None:
     for line in (root / "etc/shadow").read_text().splitlines():
         user, password = line.split(":")[:2]
         if password.strip("!*") or not password:
-            raise Failed(f"The image would let {user} log in with a password, or with none. An image holds no password.")
+            raise Failed(
+                f"The image would let {user} log in with a password, or with none. An image holds no password."
+            )
 
 
 def package_list(root: Path) -> str:

@@ -49,5 +49,7 @@ def cluster_keys(site: Site, stored: Mapping[str, str]) -> Keys:
     key_id = hashlib.sha256(b"tigon key id " + key).hexdigest()[:16]
     jwk = {"alg": "HS256", "kty": "oct", "use": "default", "kid": key_id, "k": base64.b64encode(key).decode()}
     files = {"slurm_jwks": json.dumps({"keys": [jwk]}) + "\n", "admin_key": admin}
-    files |= {f"filesystem_{n}": fs.secret.get_secret_value().strip() for n, fs in site.filesystems.items() if fs.secret}
+    files |= {
+        f"filesystem_{n}": fs.secret.get_secret_value().strip() for n, fs in site.filesystems.items() if fs.secret
+    }
     return Keys(files, generated, public, key_id)

@@ -1,4 +1,4 @@
-"""A lab host as a systemd container on an overlay of the image. It shares this machine's kernel, and may not change it."""
+"""A lab host as a systemd container on an overlay of the image. It shares our kernel, and may not change it."""
 
 import shlex
 import shutil
@@ -57,7 +57,8 @@ def command(lab: Lab, name: str) -> list[str]:
     home = lab.home(host)
     layers = f"lowerdir={lab.images[host.kind]},upperdir={home}/upper,workdir={home}/work"
     nspawn = [
-        "env", "SYSTEMD_NSPAWN_LOCK=0",
+        # Entered first, or /sys would list this machine's interfaces.
+        "nsenter", f"--net=/run/netns/{lab.namespace(host)}", "env", "SYSTEMD_NSPAWN_LOCK=0",
         "systemd-nspawn", "--quiet", f"--directory={home}/root", f"--machine={lab.namespace(host)}",
         f"--hostname={short_name(name)}", f"--network-namespace-path=/run/netns/{lab.namespace(host)}",
         "--register=no", "--keep-unit", "--resolv-conf=off", "--timezone=off", "--link-journal=no", "--console=pipe",

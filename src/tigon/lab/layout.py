@@ -110,5 +110,7 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
 
 def _spare_subnet(cluster: Cluster) -> str:
     taken = [ipaddress.IPv4Network(network.subnet) for network in cluster.site.networks.values()]
-    choices = itertools.chain([_OWN_SUBNET, "172.29.0.0/16", "192.168.213.0/24"], (f"100.{n}.0.0/16" for n in range(64, 128)))
+    choices = itertools.chain(
+        [_OWN_SUBNET, "172.29.0.0/16", "192.168.213.0/24"], (f"100.{n}.0.0/16" for n in range(64, 128))
+    )
     return next(choice for choice in choices if not any(ipaddress.IPv4Network(choice).overlaps(net) for net in taken))

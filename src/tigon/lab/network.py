@@ -15,7 +15,9 @@ def _batch(namespace: str, commands: list[str]) -> None:
 
 
 def _links(namespace: str) -> set[str]:
-    return {line.split()[0].partition("@")[0] for line in run(["ip", "-netns", namespace, "-brief", "link"]).splitlines()}
+    return {
+        line.split()[0].partition("@")[0] for line in run(["ip", "-netns", namespace, "-brief", "link"]).splitlines()
+    }
 
 
 def make_switch(lab: Lab) -> None:
@@ -48,7 +50,9 @@ def plug_in(lab: Lab, host: Host) -> None:
         if host.kind == "virtual":
             outside.append(f"tuntap add {name} mode tap")
         else:
-            outside.append(f"link add {name} type veth peer eth{index} address {mac(lab, host, subnet)} netns {namespace}")
+            outside.append(
+                f"link add {name} type veth peer eth{index} address {mac(lab, host, subnet)} netns {namespace}"
+            )
             inside += [f"address add {address} dev eth{index}", f"link set eth{index} up"]
         outside.append(f"link set {name} master br{lab.networks.index(subnet)} up")
     if host.kind != "virtual" and not (_NAMESPACES / namespace).exists():
@@ -62,7 +66,13 @@ def door(lab: Lab, host: Host) -> list[str]:
     """The command that joins a socket, which only the lab's owner can open, to the host's SSH port."""
     address = next(iter(host.addresses.values())).partition("/")[0]
     listen = f"UNIX-LISTEN:{lab.socket(host)},fork,unlink-early,user={lab.owner},mode=600,backlog=64"
-    return ["nsenter", f"--net={_NAMESPACES / lab.switch}", "socat", listen, f"TCP:{address}:22,nodelay,connect-timeout=5"]
+    return [
+        "nsenter",
+        f"--net={_NAMESPACES / lab.switch}",
+        "socat",
+        listen,
+        f"TCP:{address}:22,nodelay,connect-timeout=5",
+    ]
 
 
 def remove(lab: Lab) -> None:

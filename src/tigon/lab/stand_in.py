@@ -17,7 +17,9 @@ def context(source: Source, read_text: Callable[[Path], str] = Store.read_text) 
     name = source.cluster.site.name
     if (lab_folder(source.folder) / "ssh_config").exists():
         cpus = len(os.sched_getaffinity(0))
-        return Store(lab_folder(source.folder) / name, read_text), min(cpus, 2) if source.cluster.site.lab.virtual else cpus
+        return Store(lab_folder(source.folder) / name, read_text), min(
+            cpus, 2
+        ) if source.cluster.site.lab.virtual else cpus
     return Store(source.folder / ".tigon" / name, read_text), None
 
 

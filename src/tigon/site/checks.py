@@ -171,7 +171,10 @@ class _Checks:
         }
         owners: dict[str, str] = {}
         too_long = []
-        for host, path in [*((host, f"hosts.{host!r}".replace("'", "")) for host in self.cluster.hosts), *generated.items()]:
+        for host, path in [
+            *((host, f"hosts.{host!r}".replace("'", "")) for host in self.cluster.hosts),
+            *generated.items(),
+        ]:
             node = short_name(host)
             if is_address(host):
                 yield Problem(path, "give the host a name, and put its address in ansible_host")
@@ -190,7 +193,9 @@ class _Checks:
                 f"a node's full name may have {MAX_FULL_NAME} characters, and {too_long[0]} has {len(too_long[0])}. "
                 "Shorten the cluster's name or the node's.",
             )
-        for address, count in Counter(self.cluster.inventory.addresses.get(host) for host in self.cluster.hosts).items():
+        for address, count in Counter(
+            self.cluster.inventory.addresses.get(host) for host in self.cluster.hosts
+        ).items():
             if address and count > 1 and is_address(address) and not address.startswith("127."):
                 twins = (host for host in self.cluster.hosts if self.cluster.inventory.addresses.get(host) == address)
                 yield Problem("ansible_host", f"{some(twins)} have the same address, {address}")
@@ -212,7 +217,9 @@ class _Checks:
 
     def switches(self) -> Problems:
         switches = self.site.switches
-        automatic = {n for name, p in self.site.pools.items() if p.nodes_per_switch for n in self.cluster.pool_nodes[name]}
+        automatic = {
+            n for name, p in self.site.pools.items() if p.nodes_per_switch for n in self.cluster.pool_nodes[name]
+        }
         for name, switch in switches.items():
             path = f"cluster_switches.{name}"
             if switch.nodes and switch.switches:

@@ -84,15 +84,19 @@ def _subnet(value: object) -> str:
 
 
 def _accepts(title: str, *types: str) -> WithJsonSchema:
-    return WithJsonSchema({"title": title, "type": list(types)})
+    return WithJsonSchema({"format": title, "type": list(types)})
 
 
 _name = matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", "a name: use up to 64 letters, digits, dots, - and _")
 _path = matching(r"/[A-Za-z0-9_./+-]*", "an absolute path of letters, digits, dots, +, - and _")
 _login = matching(r"[a-z_][a-z0-9_.-]{0,31}", "a login name: use up to 32 lower-case letters, digits, dots, - and _")
-_cluster = matching(r"[A-Za-z][A-Za-z0-9_-]{0,39}", "a cluster name: use a letter, then up to 39 letters, digits, - and _")
+_cluster = matching(
+    r"[A-Za-z][A-Za-z0-9_-]{0,39}", "a cluster name: use a letter, then up to 39 letters, digits, - and _"
+)
 _package = matching(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "the name of a Debian package")
-_ssh_key = matching(r"(\S.* )?(ssh|ecdsa|sk)-\S+ AAAA[A-Za-z0-9+/=]+( .*)?", "an SSH public key (a line of a .pub file)")
+_ssh_key = matching(
+    r"(\S.* )?(ssh|ecdsa|sk)-\S+ AAAA[A-Za-z0-9+/=]+( .*)?", "an SSH public key (a line of a .pub file)"
+)
 
 Text = Annotated[str, BeforeValidator(one_line)]
 Word = Annotated[str, BeforeValidator(matching(r"[^\s#\"'\\]+", "one word, with no space, quote, \\ or #"))]

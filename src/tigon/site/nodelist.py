@@ -59,9 +59,7 @@ def _length(item: str) -> int:
     """Counts without expanding, so that a huge list is refused at once."""
     if item.count("[") > 16:
         raise ValueError(f"{item[:60]!r} has more than 16 pairs of brackets")
-    return math.prod(
-        sum(_range_length(part, item) for part in ranges.split(",")) for ranges in _BRACKETS.findall(item)
-    )
+    return math.prod(sum(_range_length(part, item) for part in ranges.split(",")) for ranges in _BRACKETS.findall(item))
 
 
 def _range_length(part: str, item: str) -> int:

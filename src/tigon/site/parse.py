@@ -41,9 +41,10 @@ def parse(variables: Mapping[str, Any]) -> tuple[Site, list[Problem]]:
             details = error.errors()
         problems = problems or [_problem(Site, detail) for detail in details]
         if not sum(_drop(remaining, detail) for detail in reversed(details)):
-            # Only required keys are left to fault. Stand-ins let the other checks go on.
+            # The fault has no narrower place than its whole key. Stand-ins let the other checks go on.
+            faulty = {detail["loc"][0] for detail in details}
             stand_ins = {"cluster_name": "c", "cluster_pools": {"_": {}}, "cluster_partitions": {"_": {}}}
-            remaining = stand_ins | remaining
+            remaining = stand_ins | {key: value for key, value in remaining.items() if key not in faulty}
 
 
 def _drop(variables: dict[str, Any], detail: ErrorDetails) -> bool:

@@ -177,6 +177,8 @@ class Plan:
                 lacking[network].append(host)
         for network, hosts in lacking.items():
             where = f"in {self._subnets[network]}" if network else "that other hosts could reach"
-            problems.append(Problem(f"cluster_networks.{network or 'management'}", f"{some(hosts)}: no address {where}"))
+            problems.append(
+                Problem(f"cluster_networks.{network or 'management'}", f"{some(hosts)}: no address {where}")
+            )
         if problems:
             raise InvalidInventory(problems)

@@ -53,6 +53,11 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
     for partition in usable:
         for node in plan.partitions[partition]:
             shape, pool = plan.nodes[node].shape, plan.nodes[node].pool
-            if shape and shape.gpus and pool not in proved and pools(partition)[pool] >= (declared[partition].min_nodes or 1):
+            if (
+                shape
+                and shape.gpus
+                and pool not in proved
+                and pools(partition)[pool] >= (declared[partition].min_nodes or 1)
+            ):
                 proved.add(pool)
                 yield job("GPU", "gpu", partition, f"--constraint={pool}", f"--gres=gpu:{shape.gpus[0].type}:1")

@@ -49,7 +49,7 @@ def _kind(field: dict[str, Any]) -> str:
             return f"list of {_kind(field['items'])}"
         case "object":
             return f"name → {_kind(field['additionalProperties'])}"
-        case _ if field.get("title") in ("size", "duration", "node list", "subnet", "value"):
-            return str(field["title"])
+        case list():
+            return str(field["format"])
         case _:
             return {"string": "text", "integer": "number", "boolean": "true or false"}[field["type"]]

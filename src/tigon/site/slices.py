@@ -32,7 +32,9 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "researcher_hosts": [login, *pools],
         "vital": [cluster.controller, cluster.database],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
-        "controller_addresses": sorted({plan.address(cluster.controller, n) for n in (None, *site.networks)} - {None}, key=str),
+        "controller_addresses": sorted(
+            {plan.address(cluster.controller, n) for n in (None, *site.networks)} - {None}, key=str
+        ),
         "database_address": plan.slurm_addresses.get(cluster.database),
         "addresses": list(_addresses(plan)),
         "trusted_hosts": [host for host in cluster.hosts if host in cluster.pool_of or host in cluster.logins],
@@ -41,7 +43,9 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "accounts": list(_accounts(cluster)),
         "exports": _exports(plan),
         "node_groups": _node_groups(plan),
-        "mpi_subnet": site.networks[mpi].subnet if (mpi := cluster.network_for("mpi") or cluster.network_for("slurm")) else "",
+        "mpi_subnet": site.networks[mpi].subnet
+        if (mpi := cluster.network_for("mpi") or cluster.network_for("slurm"))
+        else "",
         "proof_user": PROOF_USER,
         "proof_jobs": list(proofs.jobs(plan)),
         "in_lab": plan.in_lab,
@@ -82,7 +86,11 @@ def _addresses(plan: Plan) -> Iterator[Values]:
     for host, address in plan.slurm_addresses.items():
         node, seen = short_name(host), plan.observed.get(host)
         key = seen.host_key if seen else None
-        yield {"address": address, "names": list(dict.fromkeys([host, node, f"{node}.{cluster.site.name}"])), "key": key}
+        yield {
+            "address": address,
+            "names": list(dict.fromkeys([host, node, f"{node}.{cluster.site.name}"])),
+            "key": key,
+        }
         for network in cluster.site.networks:
             if (other := plan.address(host, network)) and other != address:
                 yield {"address": other, "names": [f"{node}-{network}"], "key": key}
@@ -179,7 +187,14 @@ def _folders(plan: Plan, host: str) -> Iterator[Values]:
     cluster = plan.cluster
 
     def folder(path: str, owner: int, group: int | None, mode: str) -> Values:
-        return {"path": path, "state": "directory", "once": True, "owner": str(owner), "group": str(group), "mode": mode}
+        return {
+            "path": path,
+            "state": "directory",
+            "once": True,
+            "owner": str(owner),
+            "group": str(group),
+            "mode": mode,
+        }
 
     def makes(name: str) -> bool:
         if not (fs := cluster.filesystems.get(name)):

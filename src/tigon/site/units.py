@@ -6,7 +6,7 @@ from fractions import Fraction
 UNLIMITED = 0xFFFFFFFF  # Slurm's own value, in minutes
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) *(?:([kmgtp])(?:i?b|i)?)?", re.IGNORECASE | re.ASCII)
-_MIB = {"k": Fraction(1, 1024), "m": 1, "g": 1024, "t": 1024**2, "p": 1024**3}
+_MIB: dict[str, Fraction | int] = {"k": Fraction(1, 1024), "m": 1, "g": 1024, "t": 1024**2, "p": 1024**3}
 
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) *([a-z]+) *", re.ASCII)
 _SECONDS = {

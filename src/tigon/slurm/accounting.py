@@ -42,12 +42,15 @@ def observe(cluster: str) -> list[Association]:
 
 
 def steps(
-    cluster: str, accounts: Sequence[Mapping[str, Any]], users: Sequence[Mapping[str, Any]], present: Sequence[Association]
+    cluster: str,
+    accounts: Sequence[Mapping[str, Any]],
+    users: Sequence[Mapping[str, Any]],
+    present: Sequence[Association],
 ) -> Iterator[Step]:
     """`accounts` has parents before their children, and each user's first account is the default."""
     here, known = f"cluster={cluster}", {(each.account, each.user): each for each in present}
-    for account in accounts:
-        name, parent, shares = account["name"], account["parent"], str(account["shares"])
+    for declared in accounts:
+        name, parent, shares = declared["name"], declared["parent"], str(declared["shares"])
         if not (old := known.get((name, ""))):
             settings = [f"parent={parent}", f"fairshare={shares}", f"comment={MARK}"]
             yield Step(f"add the account {name}", ["add", "account", f"names={name}", here, *settings])
@@ -60,7 +63,10 @@ def steps(
 
     wanted = [(account, user["name"]) for user in users for account in user["accounts"]]
     for account, names in _by_account([pair for pair in wanted if pair not in known]):
-        yield Step(f"add {names} to {account}", ["add", "user", f"names={names}", f"account={account}", here, f"comment={MARK}"])
+        yield Step(
+            f"add {names} to {account}",
+            ["add", "user", f"names={names}", f"account={account}", here, f"comment={MARK}"],
+        )
 
     # A new user's first account becomes the default by itself, but accounts are added in no user's order.
     old_users = {user for _, user in known}

@@ -18,7 +18,12 @@ def run(command: Sequence[str], user: str | None = None, stdin: str = "", timeou
     if user:
         entry = pwd.getpwnam(user)
         options["env"] |= {"HOME": entry.pw_dir, "USER": user, "LOGNAME": user, "SHELL": entry.pw_shell}
-        options |= {"user": user, "group": entry.pw_gid, "extra_groups": os.getgrouplist(user, entry.pw_gid), "cwd": "/"}
+        options |= {
+            "user": user,
+            "group": entry.pw_gid,
+            "extra_groups": os.getgrouplist(user, entry.pw_gid),
+            "cwd": "/",
+        }
         command = ["bash", "--login", "-c", 'cd && exec "$@"', "bash", *command]
     try:
         done = subprocess.run(

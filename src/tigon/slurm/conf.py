@@ -92,7 +92,7 @@ def _true_to_size(plan: Plan) -> bool:
     """Whether a lab's nodes are all guests that have the hardware which their pools declare."""
     cluster = plan.cluster
     machines = (cluster.site.pools[pool].hardware for pool in cluster.pool_of.values())
-    fitting = all(not m or (m.sockets, m.cores, m.threads_per_core) == (1, 2, 1) and m.memory <= 4096 for m in machines)
+    fitting = all((m.sockets, m.cores, m.threads_per_core) == (1, 2, 1) and m.memory <= 4096 for m in machines if m)
     return fitting and set(cluster.pool_of) <= set(cluster.site.lab.virtual)
 
 

@@ -79,6 +79,8 @@ def _read_output(outcome: Outcome, user: str) -> None:
 
 def table(outcomes: Sequence[Outcome]) -> str:
     lines = [("Check", "Proof", "Partition", "Job", "Nodes", "State", "Result")]
-    lines += [("ok" if o.passed else "FAILED", o.name, o.partition, o.job, o.nodes, o.state, o.result) for o in outcomes]
+    lines += [
+        ("ok" if o.passed else "FAILED", o.name, o.partition, o.job, o.nodes, o.state, o.result) for o in outcomes
+    ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

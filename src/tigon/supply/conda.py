@@ -22,7 +22,19 @@ def bundle(spec: str, prefix: str, machine: str) -> Path:
                 except Exception as error:  # rattler's errors have no common base
                     raise Failed(f"{spec} is not in {folder}, and conda-forge did not supply it: {error}") from None
                 unused = ["--exclude=./include", "--exclude=./share/man", "--exclude=./share/doc", "--exclude=*.a"]
-                run(["tar", "--create", "--mode=go=u-w", *unused, "--file", f"{work}/all.tar", "-C", f"{work}/root", "."])
+                run(
+                    [
+                        "tar",
+                        "--create",
+                        "--mode=go=u-w",
+                        *unused,
+                        "--file",
+                        f"{work}/all.tar",
+                        "-C",
+                        f"{work}/root",
+                        ".",
+                    ]
+                )
                 Path(work, "all.tar").rename(archive)
     return archive
 

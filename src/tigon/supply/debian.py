@@ -88,7 +88,9 @@ class Supply:
             f"deb [signed-by={KEYRING}] {line.removeprefix('deb ')} contrib non-free non-free-firmware"
             for line in debian_sources(self.mirror)
         ]
-        (self.folder / "sources.list").write_text("\n".join([*lines, *(r.line(self.folder) for r in self.repositories), ""]))
+        (self.folder / "sources.list").write_text(
+            "\n".join([*lines, *(r.line(self.folder) for r in self.repositories), ""])
+        )
         # None of the control host's own hooks, sources or pins may apply. Its proxy does.
         proxies = [line for line in run(["apt-config", "dump"]).splitlines() if re.match(r"Acquire::https?::", line)]
         settings = {
