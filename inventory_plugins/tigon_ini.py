@@ -10,6 +10,7 @@ author: Tigon
 from pathlib import Path
 from typing import Any
 
+from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import ini
 
 from tigon.inventory.files import decode
@@ -22,4 +23,7 @@ class InventoryModule(ini.InventoryModule):
         return bool(super().verify_file(path)) and Path(path).suffix not in (".yml", ".yaml", ".json")
 
     def _parse(self, lines: list[str]) -> Any:
-        return super()._parse(decode(self.loader._get_file_contents(self._origin.path)[0]).split("\n"))
+        try:
+            return super()._parse(decode(self.loader._get_file_contents(self._origin.path)[0]).split("\n"))
+        except ValueError as error:
+            raise AnsibleParserError("This line is neither a host nor a [group].", obj=self._origin) from error

@@ -19,8 +19,8 @@ def test_32_vcpus_on_two_sockets_with_two_threads_are_2_by_8_by_2(planned):
 def test_each_node_gets_its_own_address_whatever_the_order_of_names(planned):
     addresses = {"n10": "10.0.0.10", "n9": "10.0.0.9", "n09.example.org": "10.0.0.109"}
     (line,) = lines(slurm_conf(planned(groups={"cpu": list(addresses)}, addresses=addresses)), "NodeName")
-    assert line.split()[0] == "NodeName=n[9,09-10]"
-    assert line.endswith("NodeAddr=10.0.0.9,10.0.0.109,10.0.0.10")
+    assert line.split()[0] == "NodeName=n[9-10,09]"
+    assert line.endswith("NodeAddr=10.0.0.9,10.0.0.10,10.0.0.109")
 
 
 def test_a_sites_settings_pass_through_and_join_our_lists(planned):

@@ -54,7 +54,7 @@ def submit(planned, project, tmp_path):
         )
         lua.execute((project / "roles/slurm_controller/files/job_submit.lua").read_text())
         job = lua.table(**JOB | {"default_account": "general"} | fields)
-        partitions = dict.fromkeys(plan.partitions, PARTITION) | {"cloud": PARTITION | (cloud or {})}
+        partitions = {name: PARTITION.copy() for name in plan.partitions} | {"cloud": PARTITION | (cloud or {})}
         assert lua.globals().slurm_job_submit(job, lua.table_from(partitions, recursive=True), 2000) == 0
         return job, told
 

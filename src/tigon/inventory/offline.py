@@ -94,10 +94,11 @@ def _unlock(loader: Any, password_file: Path | None) -> None:
 
 def _explain(error: BaseException) -> str:
     """The cause and its place. Ansible would also quote the lines around it, which may hold a secret."""
-    text, cause = str(error).splitlines()[0], error
-    while cause.__cause__ and not getattr(cause, "obj", None):
-        cause = cause.__cause__
-    origin = getattr(cause, "obj", None)
-    place = f" ({origin})" if getattr(origin, "path", None) else ""
+    text, place = str(error).splitlines()[0], ""
+    cause: BaseException | None = error
+    while cause:
+        if getattr(origin := getattr(cause, "obj", None), "path", None):
+            place = f" ({origin})"
+        cause = cause.__cause__ or cause.__context__
     hint = " Give --vault-password-file." if re.search("no vault secrets", text, re.IGNORECASE) else ""
     return text + place + hint

@@ -22,7 +22,8 @@ class Section(BaseModel):
     def _blank_is_absent(cls, value: Any) -> Any:
         """A key with nothing after its colon says nothing."""
         if isinstance(value, dict):
-            return {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
+            known = {field.alias or name for name, field in cls.model_fields.items()}
+            return {key: item for key, item in value.items() if item is not None or key not in known}
         return {} if value is None else value
 
 
