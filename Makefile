@@ -7,7 +7,7 @@ PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 MAIN_SCENARIOS := default
 
-.PHONY: lab setup check lint test test-all lab-tools disk-tools
+.PHONY: lab setup check lint test test-all lab-tools test-tools disk-tools
 .NOTPARALLEL:
 
 lab: setup lab-tools
@@ -37,6 +37,9 @@ apt-install = { missing=$$(for name in $(1); do \
 lab-tools:
 	@$(call apt-install,$(LAB_PACKAGES))
 
+test-tools: lab-tools
+	@$(call apt-install,git gpg gpg-agent procps)
+
 disk-tools:
 	@$(call apt-install,$(DISK_PACKAGES))
 
@@ -52,7 +55,7 @@ lint: setup
 check: lint
 	pytest -m 'not system'
 
-test: lint lab-tools
+test: lint test-tools
 	pytest
 	for scenario in $(MAIN_SCENARIOS); do molecule test -s $$scenario || exit; done
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible import constants
 
-from tigon.images.recipe import recipe, software
+from tigon.images.recipe import find_role, recipe, software
 from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys, cluster_keys
 from tigon.inventory.read import read
@@ -27,6 +27,11 @@ def check(variables: Any) -> dict[str, Any]:
     source = read(variables)
     site = source.cluster.site
     cluster_keys(site, _store(source, variables)[0].secrets())
+    named = {"cluster_software.roles": site.software.roles}
+    named |= {f"cluster_pools.{name}.roles": pool.roles for name, pool in site.pools.items()}
+    for key, role in ((key, role) for key, roles in named.items() for role in roles):
+        if role.count(".") < 2:  # a collection's role is Ansible's to find
+            find_role(key, role, constants.DEFAULT_ROLES_PATH)
     run.put("shared", "image", recipe(site, source.files, constants.DEFAULT_ROLES_PATH))
     run.put("shared", "image_wanted", bool(site.images))
     return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts."}

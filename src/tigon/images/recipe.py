@@ -32,7 +32,7 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) ->
     ours = yaml.safe_load((share() / "images/node.yml").read_text())
     image = site.images.get("node", Image())
     sources = software(site, files)
-    site_roles = [_find_role(name, roles_path) for name in image.roles]
+    site_roles = [find_role("cluster_images.node.roles", name, roles_path) for name in image.roles]
     base = {"packages": ours["base"], "mirror": site.software.mirror, "revision": image.revision}
     base["name"] = "debian-" + _digest(base, [PACKAGE / "images/tree.py"])
     tree = {
@@ -51,13 +51,13 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) ->
     return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk}
 
 
-def _find_role(name: str, roles_path: Iterable[str]) -> Path:
+def find_role(key: str, name: str, roles_path: Iterable[str]) -> Path:
     folders = [Path(folder) for folder in roles_path]
     for folder in folders:
         if (folder / name).is_dir():
             return (folder / name).resolve()
     where = ", ".join(map(str, folders))
-    raise InvalidInventory([Problem("cluster_images.node.roles", f'no role "{name}" in {where}')])
+    raise InvalidInventory([Problem(key, f'no role "{name}" in {where}')])
 
 
 def _installing(roles: Iterable[str]) -> list[Path]:

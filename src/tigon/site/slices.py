@@ -197,7 +197,8 @@ def _folders(plan: Plan, host: str) -> Iterator[Values]:
         }
 
     def makes(name: str) -> bool:
-        if not (fs := cluster.filesystems.get(name)):
+        mounted_there = (fs for fs in cluster.filesystems.values() if fs.path == _folder_of(cluster, name))
+        if not (fs := next(mounted_there, None)):
             return name == "home" and (host in cluster.logins or host in cluster.pool_of)
         return fs.make_folders and host == (cluster.logins[0] if fs.source else cluster.storage)
 
