@@ -56,6 +56,7 @@ class _Checks:
         yield from self.routing()
         yield from self.users()
         yield from self.accounts()
+        yield from self.policy()
         yield from self.networks()
         yield from self.filesystems()
         yield from self.rest()
@@ -140,7 +141,7 @@ class _Checks:
     def pool_hardware(self, path: str, pool: Pool) -> Problems:
         assert pool.hardware
         shape = declared_shape(pool.hardware, pool.system_memory, [])
-        if shape.real_memory < shape.cpus:
+        if shape.real_memory < shape.cpus and not pool.hardware.real_memory:
             yield Problem(f"{path}.system_memory", f"leaves jobs nothing of the node's {pool.hardware.memory} MiB")
         if pool.hypervisor:
             try:
@@ -283,6 +284,29 @@ class _Checks:
 
     def declared_accounts(self) -> list[str]:
         return [name.lower() for name in self.declared("accounts")]
+
+    def policy(self) -> Problems:
+        site, qos = self.site, ["normal", *(name.lower() for name in self.declared("qos"))]
+        for section, entries in (("users", site.users), ("accounts", site.accounts or {})):
+            for name, entry in entries.items():
+                yield from self.refer(f"cluster_{section}.{name}.qos", "QOS", entry.qos, qos)
+        for name, each in site.qos.items():
+            yield from self.refer(f"cluster_qos.{name}.preempts", "QOS", each.preempts, set(qos) - {name})
+        for name, account in (site.accounts or {}).items():
+            if account.directory_group and "cluster_directory" not in self.cluster.inventory.variables:
+                yield Problem(f"cluster_accounts.{name}.directory_group", "needs cluster_directory")
+            if account.gpu_hours is not None and all(p.hardware and not p.hardware.gpus for p in site.pools.values()):
+                yield Problem(f"cluster_accounts.{name}.gpu_hours", "no pool has GPUs")
+        replaced = Counter(old for partition in site.partitions.values() for old in partition.replaces)
+        for name, partition in site.partitions.items():
+            for old in partition.replaces:
+                if old in site.partitions or replaced[old] > 1:
+                    why = "is still declared" if old in site.partitions else "is replaced twice"
+                    yield Problem(f"cluster_partitions.{name}.replaces", f'"{old}" {why}')
+        for name, reservation in site.reservations.items():
+            path = f"cluster_reservations.{name}"
+            yield from self.refer(f"{path}.pools", "pool", reservation.pools, self.declared("pools"))
+            yield from self.refer(f"{path}.nodes", "node", reservation.nodes, self.nodes)
 
     def networks(self) -> Problems:
         for (first, a), (second, b) in itertools.combinations(self.site.networks.items(), 2):

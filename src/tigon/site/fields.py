@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from . import nodelist
-from .units import parse_duration, parse_size
+from .units import parse_duration, parse_moment, parse_size
 
 T = TypeVar("T")
 
@@ -113,8 +113,11 @@ Count = Annotated[int, Field(ge=0, le=nodelist.MAX_NODES), BeforeValidator(_not_
 Positive = Annotated[int, Field(ge=1, le=nodelist.MAX_NODES), BeforeValidator(_not_boolean)]
 Number = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 UnixId = Annotated[int, Field(ge=1000, lt=2**31), BeforeValidator(_not_boolean)]
+GresName = Annotated[str, BeforeValidator(matching(r"\w+(:[\w.+-]+){0,2}", "the name of a resource, or NAME:TYPE"))]
+GresCount = Annotated[str, BeforeValidator(matching(r"\d{1,18}[KMGTPkmgtp]?", "a count, such as 400 or 4G"))]
 Size = Annotated[int, BeforeValidator(parse_size), _accepts("size", "string", "integer")]
 Duration = Annotated[int, BeforeValidator(parse_duration), _accepts("duration", "string")]
+Moment = Annotated[str, BeforeValidator(parse_moment), _accepts("date and time", "string")]
 Nodes = Annotated[list[str], BeforeValidator(_nodes), _accepts("node list", "string", "array")]
 Several = Annotated[list[T], BeforeValidator(_listed)]
 Lines = Annotated[list[T], BeforeValidator(_lines)]

@@ -1,12 +1,15 @@
 """A machine's cores, memory and GPUs: as declared, as observed, and as Slurm is told them."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, TypeAdapter, model_validator
 
-from .fields import AbsolutePath, LowerName, Positive, Section, Size, SshKey, Word
+from .fields import AbsolutePath, Count, Name, Positive, Section, Several, Size, SshKey, Word
+from .units import parse_size
+
+UNTYPED = "gpu"  # the model of a GPU that Slurm is told no type for
 
 
 class Hardware(Section):
@@ -16,12 +19,31 @@ class Hardware(Section):
     """Physical cores in each socket. `cpus`, the number of threads in the whole machine, may stand in its place."""
     threads_per_core: Positive = 1
     """2 with hyper-threading."""
+    cpu_is: Literal["thread", "core", "socket"] = "thread"
+    """What Slurm counts as one CPU."""
     memory: Size
-    """Memory as fitted. Slurm is told less, to leave room for the system."""
+    """Memory as fitted. Slurm is told less, to leave room for the system. `real_memory` may stand in its place."""
+    real_memory: Size | None = None
+    """Exactly what Slurm is told that jobs may use."""
     numa_nodes: Positive | None = None
     """NUMA nodes in the machine. One for each socket unless given."""
-    gpus: dict[LowerName, Positive] = {}
-    """How many of each model, in the order of their devices."""
+    gpus: dict[Name, Positive] = {}
+    """How many of each model, in the order of their devices. A number alone gives GPUs with no type."""
+    gpu_files: Several[AbsolutePath] = []
+    """Each GPU's device, where nvidia-smi cannot tell."""
+    gpu_sockets: Several[Count] = []
+    """The socket that each GPU is next to, from 0, where nvidia-smi cannot tell."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if isinstance(count := value.get("gpus"), int):
+            value = value | {"gpus": {UNTYPED: count} if count else {}}
+        if value.get("real_memory") is not None and value.get("memory") is None:
+            value = value | {"memory": max(parse_size(value["real_memory"]), 512)}
+        return value
 
     @model_validator(mode="before")
     @classmethod
@@ -49,6 +71,13 @@ class Hardware(Section):
             raise ValueError(f"{self.cores} cores do not divide into {self.numa} NUMA nodes")
         if sum(self.gpus.values()) > 1024:
             raise ValueError("more than 1,024 GPUs in one machine")
+        for key, each in (("gpu_files", self.gpu_files), ("gpu_sockets", self.gpu_sockets)):
+            if each and len(each) != sum(self.gpus.values()):
+                raise ValueError(f"{key} has {len(each)} entries for {sum(self.gpus.values())} GPUs")
+        if max(self.gpu_sockets, default=0) >= self.sockets:
+            raise ValueError(f"gpu_sockets counts from 0 to {self.sockets - 1}")
+        if self.real_memory is not None and not 0 < self.real_memory <= self.memory:
+            raise ValueError(f"real_memory must be from 1 MiB to the {self.memory} MiB that are fitted")
         if self.memory < 512:
             raise ValueError(f"{self.memory} MiB is too little memory. A bare number is MiB: write {self.memory}GiB.")
         return self
@@ -63,7 +92,7 @@ class Hardware(Section):
 
 
 class SeenGpu(BaseModel):
-    type: LowerName
+    type: Name
     model: str
     files: list[AbsolutePath]
     cores: list[int]  # the cores next to it, numbered socket by socket
@@ -88,6 +117,14 @@ class Observed(BaseModel):
     gpus: list[SeenGpu] = []
 
 
+class Member(Observed):
+    """A host as the controller remembers it, so that any operator's run knows the whole cluster."""
+
+    pool: str | None = None
+    built: str | None = None  # a digest of what it was last given, once Slurm had accepted it
+    gone: bool = False  # it has left, and could not be reached to take its keys
+
+
 @dataclass(frozen=True)
 class Gpu:
     type: str
@@ -104,10 +141,15 @@ class Shape:
     threads_per_core: int
     real_memory: int
     gpus: tuple[Gpu, ...] = ()
+    cpu_is: str = "thread"
+
+    @property
+    def cores(self) -> int:
+        return self.sockets * self.cores_per_socket
 
     @property
     def cpus(self) -> int:
-        return self.sockets * self.cores_per_socket * self.threads_per_core
+        return {"thread": self.cores * self.threads_per_core, "core": self.cores, "socket": self.sockets}[self.cpu_is]
 
     @property
     def gpu_counts(self) -> dict[str, int]:
@@ -127,9 +169,10 @@ def visible_memory(fitted: int) -> int:
 def declared_shape(hardware: Hardware, system_memory: int | None, seen: list[SeenGpu]) -> Shape:
     """The declaration fixes the counts. What the host said of its GPUs gives their devices and sockets."""
     gpus = match_gpus(hardware.gpus, seen)
-    if gpus is None:
+    if gpus is None or hardware.gpu_files or hardware.gpu_sockets:
         gpus = _spread_gpus(hardware)
-    return _shape(hardware, job_memory(visible_memory(hardware.memory), system_memory), gpus)
+    memory = hardware.real_memory or job_memory(visible_memory(hardware.memory), system_memory)
+    return replace(_shape(hardware, memory, gpus), cpu_is=hardware.cpu_is)
 
 
 def observed_shape(hardware: SeenHardware, system_memory: int | None, seen: list[SeenGpu]) -> Shape:
@@ -154,26 +197,28 @@ def match_gpus(declared: dict[str, int], seen: list[SeenGpu]) -> list[SeenGpu] |
     named = [gpu.model_copy(update={"type": _declared_name(gpu, list(declared))}) for gpu in seen]
     if Counter(gpu.type for gpu in named) == declared:
         return named
-    if len(declared) == len({gpu.type for gpu in seen}) == 1 and len(seen) == sum(declared.values()):
+    alike = len({gpu.type for gpu in seen}) == 1 or UNTYPED in declared
+    if len(declared) == 1 and alike and len(seen) == sum(declared.values()):
         return [gpu.model_copy(update={"type": next(iter(declared))}) for gpu in seen]
     return None
 
 
 def _declared_name(gpu: SeenGpu, names: list[str]) -> str:
     """A MIG slice may be declared by its profile alone: 3g.20gb for a100_3g.20gb."""
-    return next((name for name in (gpu.type, gpu.type.rpartition("_")[2]) if name in names), gpu.type)
+    return next((name for name in names if name.lower() in (gpu.type, gpu.type.rpartition("_")[2])), gpu.type)
 
 
 def _spread_gpus(hardware: Hardware) -> list[SeenGpu]:
     """Until the host has said otherwise: devices in the declared order, shared evenly between the sockets."""
     types = [name for name, count in hardware.gpus.items() for _ in range(count)]
     each, uneven = divmod(len(types), hardware.sockets)
+    sockets = hardware.gpu_sockets or ([] if uneven else [index // each for index in range(len(types))])
     return [
         SeenGpu(
             type=name,
             model=name,
-            files=[f"/dev/nvidia{index}"],
-            cores=[] if uneven else [index // each * hardware.cores_per_socket],
+            files=hardware.gpu_files[index : index + 1] or [f"/dev/nvidia{index}"],
+            cores=[socket * hardware.cores_per_socket for socket in sockets[index : index + 1]],
         )
         for index, name in enumerate(types)
     ]

@@ -34,6 +34,14 @@ class Plan:
     observed: Mapping[str, Observed] = field(default_factory=dict)
     live: bool = False  # for a run: leave out nodes that Slurm could not reach, since they would stall it
     lab_cpus: int | None = None  # in a lab, the CPUs that its hosts really have
+    leaving: Mapping[str, str] = field(default_factory=dict)  # the former pool of each host whose jobs may still run
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return list(dict.fromkeys([*self.cluster.hosts, *self.leaving]))
+
+    def pool_of(self, host: str) -> str | None:
+        return self.cluster.pool_of.get(host) or self.leaving.get(host)
 
     @property
     def in_lab(self) -> bool:
@@ -57,7 +65,7 @@ class Plan:
     @cached_property
     def slurm_addresses(self) -> dict[str, str]:
         network = self.cluster.network_for("slurm")
-        return {host: address for host in self.cluster.hosts if (address := self.address(host, network))}
+        return {host: address for host in self.hosts if (address := self.address(host, network))}
 
     @cached_property
     def groups(self) -> list[NodeGroup]:
@@ -101,13 +109,13 @@ class Plan:
         }
 
     @cached_property
-    def default_partition(self) -> str:
+    def default_partition(self) -> str | None:
         declared = self.cluster.site.partitions
 
         def rank(name: str) -> tuple[bool, bool, bool]:
             return not declared[name].default, not self.cluster.members(declared[name]), bool(declared[name].accounts)
 
-        return min(declared, key=rank)
+        return min(declared, key=rank, default=None)
 
     @cached_property
     def switches(self) -> dict[str, Switch]:
@@ -134,6 +142,10 @@ class Plan:
         return min(machines, key=lambda machine: (machine.cores, machine.memory), default=None)
 
     def warnings(self) -> Iterator[str]:
+        if not self.partitions:
+            yield "There is no partition, so no job can be submitted."
+        for name in dict.fromkeys(g.pool for g in self.groups if g.shape and g.shape.real_memory < g.shape.cpus):
+            yield f"cluster_pools.{name}.hardware: jobs get less than 1 MiB for each CPU. Give its memory."
         for name, pool in self.cluster.site.pools.items():
             absent = [node for node in self.cluster.pool_nodes[name] if node not in self.nodes]
             if absent and pool.cloud:
@@ -154,7 +166,7 @@ class Plan:
         if not seen.hardware:
             return
         declared, real = declared_shape(pool.hardware, pool.system_memory, []), observed_shape(seen.hardware, 0, [])
-        if real.cpus != declared.cpus:
+        if real.cpus != declared.cores * declared.threads_per_core:
             yield f"{real.sockets} sockets x {real.cores_per_socket} cores x {real.threads_per_core} threads"
         if real.real_memory < declared.real_memory:
             yield f"only {real.real_memory} MiB of memory, so Slurm will not use it"
@@ -165,7 +177,7 @@ class Plan:
         """Refuses a run in which a host that others must reach has no address on the network that they use."""
         cluster, problems = self.cluster, []
         slurm = cluster.network_for("slurm")
-        needs = {(host, slurm) for host in (cluster.controller, cluster.database, *self.observed)}
+        needs = {(host, slurm) for host in (cluster.controller, cluster.database, *self.observed.keys() - self.leaving)}
         for fs in cluster.filesystems.values():
             if not fs.source:
                 needs |= {(cluster.storage, fs.network)}

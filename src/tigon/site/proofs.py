@@ -26,6 +26,7 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
             f"--nodes={max(nodes, limits.min_nodes or 1)}",
             f"--time={min(limits.max_time or _MINUTES, _MINUTES)}",
             "--ntasks-per-node=1",
+            *(f"--qos={name}" for name in limits.qos[:1]),
         ]
         return {"name": title, "script": script, "partition": partition, "options": [*common, *options]}
 
@@ -60,4 +61,4 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
                 and pools(partition)[pool] >= (declared[partition].min_nodes or 1)
             ):
                 proved.add(pool)
-                yield job("GPU", "gpu", partition, f"--constraint={pool}", f"--gres=gpu:{shape.gpus[0].type}:1")
+                yield job("GPU", "gpu", partition, f"--constraint={pool}", "--gres=gpu:1")

@@ -9,6 +9,8 @@ from .fields import (
     ClusterName,
     Count,
     Duration,
+    GresCount,
+    GresName,
     Lines,
     Login,
     LowerName,
@@ -28,6 +30,7 @@ from .fields import (
     Word,
 )
 from .hardware import Hardware
+from .policy import Directory, GroupName, Limits, Qos, Reservation
 from .sizing import FlavourRequest, Reserve
 
 SERVICE_GROUPS = ("controller", "login", "database", "storage", "monitor")
@@ -43,6 +46,8 @@ class Pool(Section):
     """Space for jobs under `/var/local/tmp`, which they ask for with `--tmp`."""
     features: Several[Name] = []
     """Words that jobs ask for with `--constraint`. The pool's name is always one."""
+    gres: dict[GresName, GresCount] = {}
+    """Countable resources other than GPUs that each node has: `{tmpfs: 400}`."""
     weight: Number | None = None
     """Slurm fills the nodes with the lowest weight first."""
     rdma: bool = False
@@ -86,6 +91,12 @@ class Partition(Section):
     """The most nodes that a job may have."""
     accounts: Several[LowerName] = []
     """Makes it private: only these accounts, and those beneath them, may use it."""
+    qos: Several[LowerName] = []
+    """Only jobs with one of these QOS may use it."""
+    limits_from: LowerName | None = None
+    """A QOS whose limits hold for every job in it."""
+    replaces: Several[Name] = []
+    """Former partitions whose waiting jobs, and whatever is still submitted to them, come here."""
     slurm: Settings = {}
     """Further settings for its `PartitionName` line."""
 
@@ -114,6 +125,12 @@ class User(Section):
     """Public keys that may log in."""
     accounts: Several[LowerName] = []
     """Accounts that the user's jobs may be charged to, the default first. Unless given, `general`."""
+    shares: Number | None = None
+    """The user's fair share within each of those accounts. Unless given, 1."""
+    qos: Several[LowerName] = []
+    """The QOS that the user may use, the default first. Unless given, the account's."""
+    limits: Limits = Limits()
+    """The user's limits within each of those accounts."""
     shell: AbsolutePath = "/bin/bash"
     """The login shell."""
 
@@ -125,6 +142,16 @@ class Account(Section):
     """Its fair share, relative to the other accounts under its parent."""
     gid: UnixId | None = None
     """Gives its members a Unix group of the account's name, and a folder under `/project`."""
+    qos: Several[LowerName] = []
+    """The QOS that its users may use, the default first. Unless given, its parent's."""
+    limits: Limits = Limits()
+    """The limits of the account as a whole."""
+    core_hours: Number | None = None
+    """What it may use in each `cluster_allocation_period`, after charge factors."""
+    gpu_hours: Number | None = None
+    """The same for GPUs."""
+    directory_group: GroupName | None = None
+    """A group in `cluster_directory` whose members may use it."""
 
 
 class Network(Section):
@@ -259,7 +286,7 @@ class Site(Section):
     """The cluster's name in Slurm's accounting."""
     pools: Annotated[dict[Name, Pool], AfterValidator(_not_empty)]
     """Sets of like nodes. A bare-metal pool takes its hosts from the inventory group of the same name."""
-    partitions: Annotated[dict[Name, Partition], AfterValidator(_not_empty)]
+    partitions: dict[Name, Partition]
     """Slurm's queues. A node may be in several."""
     clouds: dict[Name, Cloud] = {}
     """Clouds, and the flavours that fill their hosts 1:1."""
@@ -267,6 +294,16 @@ class Site(Section):
     """People who may log in and submit jobs."""
     accounts: dict[LowerName, Account] | None = None
     """The fair-share tree. Unless given, each account that a user or partition names has one share."""
+    qos: dict[LowerName, Qos] = {}
+    """Qualities of service: a priority, limits and a price that a job asks for with `--qos`."""
+    reservations: dict[Name, Reservation] = {}
+    """Nodes set aside for a time."""
+    allocation_period: Annotated[Literal["monthly", "quarterly", "yearly", "none"], AnyCase] = "yearly"
+    """When accounts' core-hours and GPU-hours begin again."""
+    directory: Directory | None = None
+    """An LDAP server that users come from, beside the declared ones."""
+    accounting_dump: Text | None = None
+    """A dump of an existing accounting database, plain or gzipped, to begin from. It is loaded only into an empty one."""
     networks: dict[Name, Network] = {}
     """Subnets. Without them, everything uses the address that Ansible connects to."""
     filesystems: dict[Name, Filesystem] = Field(default_factory=_three_filesystems)

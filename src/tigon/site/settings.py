@@ -37,7 +37,7 @@ POOL_OWNED = {
     **dict.fromkeys(("Feature", "Features"), "use features"),
     "Weight": "use weight",
     "TmpDisk": "use local_disk",
-    "Gres": "use hardware.gpus",
+    "Gres": "use hardware.gpus, or gres",
     "State": "use scontrol update, or static and elastic",
 }
 PARTITION_OWNED = {
@@ -49,6 +49,8 @@ PARTITION_OWNED = {
     "MinNodes": "use min_nodes",
     "MaxNodes": "use max_nodes",
     "AllowAccounts": "use accounts",
+    "AllowQos": "use qos",
+    "QOS": "use limits_from",
 }
 
 # Lists of flags, where a site's entries join ours.

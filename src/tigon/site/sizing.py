@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .fields import Count, LowerName, Positive, Section, Size
+from .fields import Count, Name, Positive, Section, Size
 from .hardware import Hardware
 from .units import format_size
 
@@ -31,7 +31,7 @@ class Reserve(Section):
 class FlavourRequest(Section):
     cores: Positive | None = None
     """Whole cores, with their threads. Unless given, the GPUs' share of the host's cores."""
-    gpus: dict[LowerName, Positive] | Count = 0
+    gpus: dict[Name, Positive] | Count = 0
     """Whole GPUs: a number, or a number for each model."""
     memory: Size | None = None
     """Less memory than the cores' share. More is refused."""

@@ -1,6 +1,7 @@
 """Sizes and durations as people write them."""
 
 import re
+from datetime import datetime
 from fractions import Fraction
 
 UNLIMITED = 0xFFFFFFFF  # Slurm's own value, in minutes
@@ -70,6 +71,14 @@ def _spelled_seconds(text: str) -> Fraction:
     if _SPAN.sub("", text) or any(unit not in _SECONDS for _, unit in spans):
         return Fraction(0)
     return sum((Fraction(number) * _SECONDS[unit] for number, unit in spans), Fraction(0))
+
+
+def parse_moment(value: object) -> str:
+    """In ISO's form. Without a zone, it is the controller's local time."""
+    try:
+        return datetime.fromisoformat(str(value).strip()).isoformat(timespec="seconds")
+    except ValueError:
+        raise ValueError(f'{value!r:.60} is not a date and time. Write "2030-01-31 08:00".') from None
 
 
 def format_duration(minutes: int) -> str:

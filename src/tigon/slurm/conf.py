@@ -3,15 +3,16 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from tigon.site import settings
-from tigon.site.hardware import Gpu
+from tigon.site.hardware import UNTYPED, Gpu
 from tigon.site.nodelist import expand, fold, short_name
 from tigon.site.plan import NodeGroup, Plan
 from tigon.site.units import UNLIMITED, format_duration
 
 from . import routing
+from .syntax import pairs
 
 HEADER = "Written by Tigon from the inventory. The next run undoes any change made here."
 
@@ -22,7 +23,7 @@ def files(plan: Plan) -> dict[str, str]:
         "slurm.conf": slurm_conf(plan),
         "gres.conf": _file(_gres_lines(plan)),
         "topology.conf": _file(_switch_lines(plan)),
-        "cgroup.conf": _file(_pairs(_cgroup_settings(plan))),
+        "cgroup.conf": _file(pairs(_cgroup_settings(plan))),
         "routing.lua": f"-- {HEADER}\n{routing.table(plan)}",
     }
 
@@ -38,7 +39,7 @@ def slurm_conf(plan: Plan) -> str:
     epilogs = [*(hook_name("epilog", *hook) for hook in enumerate(hooks.epilog)), "tigon-epilog"]
     return _file(
         [
-            *_pairs(_cluster_settings(plan)),
+            *pairs(_cluster_settings(plan)),
             *(f"Prolog={name}" for name in prologs),
             *(f"Epilog={name}" for name in epilogs),
             "",
@@ -53,13 +54,6 @@ def _file(lines: Iterable[str]) -> str:
     return "\n".join([f"# {HEADER}", *lines, ""])
 
 
-def _pairs(values: Mapping[str, object]) -> Iterator[str]:
-    for name, value in values.items():
-        if value is not None:
-            text = str(value).replace("#", r"\#")
-            yield f'{name}="{text}"' if re.search(r"\s", text) or not text else f"{name}={text}"
-
-
 def _cluster_settings(plan: Plan) -> dict[str, str]:
     cluster, site = plan.cluster, plan.cluster.site
     address = plan.slurm_addresses.get(cluster.controller)
@@ -71,14 +65,22 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
         "TaskProlog": "/usr/local/libexec/tigon/task-prolog",
     }
     # Backfill must look as far ahead as the longest job, or large jobs starve.
-    longest = max(p.max_time if p.max_time and p.max_time != UNLIMITED else 1440 for p in site.partitions.values())
-    window = min(max(longest, 1440), 43200)
+    limits = (p.max_time for p in site.partitions.values() if p.max_time and p.max_time != UNLIMITED)
+    window = min(max([1440, *limits]), 43200)
     ours["SchedulerParameters"] += f",bf_window={window},bf_resolution={max(60, window // 72)}"
     if site.users or site.accounts or any(partition.accounts for partition in site.partitions.values()):
         ours["AccountingStorageEnforce"] = "associations,limits,qos"
-    if types := sorted({gpu.type for group in plan.groups if group.shape for gpu in group.shape.gpus}):
-        ours["GresTypes"] = "gpu"
-        ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types)])
+    if any(a.core_hours is not None or a.gpu_hours is not None for a in cluster.accounts.values()):
+        # Usage that decays would give an allocation back little by little.
+        ours |= {"PriorityDecayHalfLife": "0", "PriorityUsageResetPeriod": site.allocation_period.upper()}
+        ours["AccountingStorageEnforce"] += ",safe"
+    if any(qos.preempts for qos in site.qos.values()):
+        ours |= {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"}
+    types = sorted({gpu.type for group in plan.groups if group.shape for gpu in group.shape.gpus})
+    others = [name.partition(":")[0] for pool in site.pools.values() for name in pool.gres]
+    # Always, so that a limit on GPUs can be set before the first one joins.
+    ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types if name != UNTYPED)])
+    ours["GresTypes"] = ",".join(dict.fromkeys(["gpu", *others]))
     if plan.switches:
         ours["TopologyPlugin"] = "topology/tree"
     if plan.in_lab and not _true_to_size(plan):
@@ -111,11 +113,12 @@ def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
             "CoresPerSocket": shape.cores_per_socket,
             "ThreadsPerCore": shape.threads_per_core,
             "RealMemory": shape.real_memory,
-            "Gres": ",".join(f"gpu:{name}:{count}" for name, count in shape.gpu_counts.items()) or None,
         }
     else:
         yield "# These hosts have not yet been asked for their hardware."
+    gpus = {"gpu" if name == UNTYPED else f"gpu:{name}": n for name, n in (shape.gpu_counts if shape else {}).items()}
     values |= {
+        "Gres": ",".join(f"{name}:{count}" for name, count in [*gpus.items(), *pool.gres.items()]) or None,
         "TmpDisk": pool.local_disk,
         "Weight": pool.weight,
         "Features": ",".join(dict.fromkeys([group.pool, *pool.features])),
@@ -123,7 +126,7 @@ def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
         **pool.slurm,
         "NodeAddr": ",".join(group.addresses[name] for name in expand(names)) if group.addresses else None,
     }
-    yield " ".join(_pairs(values))
+    yield " ".join(pairs(values))
 
 
 def _partition_line(plan: Plan, name: str) -> str:
@@ -137,25 +140,32 @@ def _partition_line(plan: Plan, name: str) -> str:
         "MinNodes": partition.min_nodes,
         "MaxNodes": partition.max_nodes,
         "AllowAccounts": ",".join(partition.accounts) or None,
+        "AllowQos": ",".join(partition.qos) or None,
+        "QOS": partition.limits_from,
         "DefMemPerCPU": routing.default_memory_per_cpu(plan, name),
     }
     ours = {key: str(value) for key, value in values.items() if value is not None}
-    return " ".join(_pairs(settings.combine(ours, partition.slurm)))
+    return " ".join(pairs(settings.combine(ours, partition.slurm)))
 
 
 def _gres_lines(plan: Plan) -> Iterator[str]:
     yield "AutoDetect=off"
     for group in plan.groups:
+        for resource, count in plan.cluster.site.pools[group.pool].gres.items():
+            name, *kind = (part for part in resource.split(":") if part != "no_consume")
+            flags = None if name in ("mps", "shard") else "CountOnly"
+            line = {"Name": name, "Type": next(iter(kind), None), "Count": count, "Flags": flags}
+            yield " ".join(pairs({"NodeName": fold(group.names), **line}))
         if group.shape and group.shape.gpus:
             names = fold(group.names)
-            yield from (" ".join(_pairs({"NodeName": names, **_gres(gpu)})) for gpu in group.shape.gpus)
+            yield from (" ".join(pairs({"NodeName": names, **_gres(gpu)})) for gpu in group.shape.gpus)
 
 
 def _gres(gpu: Gpu) -> dict[str, object]:
     runs = [[core for _, core in run] for _, run in itertools.groupby(enumerate(gpu.cores), lambda at: at[1] - at[0])]
     return {
         "Name": "gpu",
-        "Type": gpu.type,
+        "Type": None if gpu.type == UNTYPED else gpu.type,
         "MultipleFiles" if len(gpu.files) > 1 else "File": ",".join(gpu.files),
         "Cores": ",".join(f"{run[0]}-{run[-1]}" for run in runs) or None,
         "Flags": "nvidia_gpu_env",
@@ -174,7 +184,6 @@ def _cgroup_settings(plan: Plan) -> dict[str, str]:
     return {
         "CgroupPlugin": "cgroup/v1" if versions == {1} else "autodetect",
         "ConstrainCores": "no" if _overclaimed(plan) else "yes",
-        "ConstrainRAMSpace": "yes",
-        "ConstrainSwapSpace": "yes",
+        **dict.fromkeys(("ConstrainRAMSpace", "ConstrainSwapSpace"), "yes" if routing.counts_memory(plan) else "no"),
         "ConstrainDevices": "yes",
     }

@@ -5,9 +5,14 @@ from collections import defaultdict
 from tigon.site.plan import NodeGroup, Plan
 
 
+def counts_memory(plan: Plan) -> bool:
+    settings = {name.lower(): value.lower() for name, value in plan.cluster.site.slurm.items()}
+    return "memory" in settings.get("selecttypeparameters", "memory")
+
+
 def default_memory_per_cpu(plan: Plan, partition: str) -> int | None:
     """Each CPU's share on the partition's poorest node. Without it, Slurm gives every job a whole node's memory."""
-    if any(name.lower().startswith("defmemper") for name in plan.cluster.site.slurm):
+    if any(name.lower().startswith("defmemper") for name in plan.cluster.site.slurm) or not counts_memory(plan):
         return None
     shapes = [group.shape for group, _ in _kinds(plan, partition) if group.shape]
     return min((max(shape.real_memory // shape.cpus, 1) for shape in shapes), default=None)
@@ -24,7 +29,9 @@ def table(plan: Plan) -> str:
     site = plan.cluster.site
     rules = [rule.model_dump() for rule in site.routing]
     partitions = {rule.partition: _partition(plan, rule.partition) for rule in site.routing}
-    return f"return {_lua({'site_rules': len(site.hooks.submit), 'rules': rules, 'partitions': partitions})}\n"
+    successors = {old: name for name, partition in site.partitions.items() for old in partition.replaces}
+    whole = {"site_rules": len(site.hooks.submit), "rules": rules, "partitions": partitions, "successors": successors}
+    return f"return {_lua(whole)}\n"
 
 
 def _partition(plan: Plan, name: str) -> dict[str, object]:
@@ -36,11 +43,11 @@ def _partition(plan: Plan, name: str) -> dict[str, object]:
             "nodes": dict.fromkeys(nodes, True),
             "count": len(nodes),
             "cpus": group.shape.cpus,
-            "threads": group.shape.threads_per_core,
+            "threads": max(group.shape.cpus // group.shape.cores, 1),
             "sockets": group.shape.sockets,
             "memory": group.shape.real_memory,
             "disk": cluster.site.pools[group.pool].local_disk or 0,
-            "gpus": group.shape.gpu_counts | {"*": len(group.shape.gpus)},
+            "gpus": {name.lower(): n for name, n in group.shape.gpu_counts.items()} | {"*": len(group.shape.gpus)},
             "features": dict.fromkeys([group.pool, *cluster.site.pools[group.pool].features], True),
         }
         for group, nodes in _kinds(plan, name)

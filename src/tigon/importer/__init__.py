@@ -1,0 +1,1 @@
+"""From an existing cluster's files to an inventory."""
