@@ -1,6 +1,7 @@
-"""The two steps that begin every playbook: check the inventory, and once the hosts have answered, plan."""
+"""The steps that begin every playbook: check the inventory, choose the hosts to ask, and once they have answered, plan."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,22 @@ from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys, cluster_keys
 from tigon.inventory.read import read
 from tigon.inventory.source import Source
-from tigon.inventory.store import Store
+from tigon.inventory.store import VERSION, Store
 from tigon.lab import control, stand_in
 from tigon.programs import Failed
+from tigon.share import PACKAGE
 from tigon.site import slices
-from tigon.site.hardware import Observed
+from tigon.site.cluster import Cluster
+from tigon.site.hardware import Member, Observed
+from tigon.site.nodelist import short_name
 from tigon.site.plan import Plan
-from tigon.slurm import conf
+from tigon.slurm import conf, entitlements
+from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
 from . import run
+
+_POLICY_CODE = ("commands.py", "live.py", "accounting.py", "reservations.py", "policy.py")
 
 
 def check(variables: Any) -> dict[str, Any]:
@@ -32,39 +39,116 @@ def check(variables: Any) -> dict[str, Any]:
     for key, role in ((key, role) for key, roles in named.items() for role in roles):
         if role.count(".") < 2:  # a collection's role is Ansible's to find
             find_role(key, role, constants.DEFAULT_ROLES_PATH)
+    run.keep_source(source)
     run.put("shared", "image", recipe(site, source.files, constants.DEFAULT_ROLES_PATH))
     run.put("shared", "image_wanted", bool(site.images))
     return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts."}
 
 
-def admit(variables: Any) -> dict[str, Any]:
-    """Says which hosts the run may touch, and whether they must be a lab's."""
-    source = read(variables)
-    lab = stand_in.lab_for_run(source)
-    for host in source.cluster.hosts:
-        run.put("member", host, {"lab": lab and lab.id})
+def admit(only_changed: bool) -> dict[str, Any]:
+    """Says whether the run's hosts must be a lab's, and whether it is for all of them."""
+    lab = stand_in.lab_for_run(run.source())
+    run.put("run", "lab", lab and lab.id)
+    run.put("run", "only_changed", only_changed)
     return {}
 
 
+def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
+    """Takes what the controller remembers, and chooses the hosts of each play."""
+    if stored and stored["version"] != VERSION:
+        raise Failed(f"A later Tigon has changed this cluster: its record has format {stored['version']}. Upgrade Tigon.")
+    members, cluster = stored["hosts"] if stored else {}, run.source().cluster
+    run.put("run", "stored_record", stored)
+    run.put("run", "members", members)
+    run.put("run", "slurm_key_ids", slurm_key_ids)
+    chosen = None
+    if run.get("run", "only_changed"):
+        if not stored:
+            raise Failed("This cluster has not been built yet. Run site.yml.")
+        recipes = {name: _recipe(cluster, name) for name in cluster.site.pools}
+        changed = (h for h, pool in cluster.pool_of.items() if members.get(h, {}).get("built") != recipes[pool])
+        returning = (h for h in cluster.hosts if h not in cluster.pool_of and members.get(h, {}).get("pool"))
+        chosen = list(dict.fromkeys([cluster.controller, *changed, *returning]))
+    for key, pattern in slices.patterns(cluster, chosen).items():
+        run.put("shared", key, pattern)
+
+
+def _recipe(cluster: Cluster, name: str) -> str:
+    """A digest of what its pool puts on a node. The pool's other keys reach only the controller."""
+    pool = cluster.site.pools[name]
+    mounts = [path for path, fs in cluster.filesystems.items() if fs.pools and name in fs.pools]
+    return hashlib.sha256(repr([pool.packages, pool.roles, pool.rdma, mounts]).encode()).hexdigest()[:12]
+
+
+def _members() -> dict[str, Member]:
+    return {name: Member(**values) for name, values in run.get("run", "members").items()}
+
+
+def _keep(members: Mapping[str, Member]) -> None:
+    run.put("run", "members", {name: member.model_dump() for name, member in members.items()})
+
+
+def record(built: Collection[str] = ()) -> dict[str, Any]:
+    members, cluster = _members(), run.source().cluster
+    for host in built:
+        members[host].built = _recipe(cluster, cluster.pool_of[host])
+    return {"version": VERSION, "hosts": {name: member.model_dump() for name, member in members.items()}}
+
+
+def departures(held: Collection[str], forget: Collection[str]) -> list[dict[str, Any]]:
+    """The hosts that have left the cluster, or its pools, and whose jobs have ended."""
+    cluster, members = run.source().cluster, _members()
+    staying = set(cluster.hosts)
+    # A machine that is back under another name must keep what it has.
+    reused = {members[host].address: host for host in staying & members.keys()}
+    found = []
+    for name, member in members.items():
+        heir = reused.get(member.address) if name not in staying else None
+        if heir and short_name(name) in held:
+            raise Failed(f"{heir} has the address of {name}, whose jobs still run. Remove {name} first, then add {heir}.")
+        if (name not in staying or (member.pool and name not in cluster.pool_of)) and short_name(name) not in held:
+            address = None if heir or name in forget else member.address
+            found.append({"name": name, "address": address, "key": member.host_key, "stays": name in staying})
+    return found
+
+
+def departed(names: Collection[str], unreached: Collection[str]) -> None:
+    members, staying = _members(), set(run.source().cluster.hosts)
+    for name in names:
+        if name in staying:
+            members[name].built = None
+            members[name].pool = members[name].pool if name in unreached else None
+            run.put("progress", name, {"holding": [], "touched": []})
+        elif name in unreached:
+            members[name].gone, members[name].built = True, None
+        else:
+            del members[name]
+    _keep(members)
+
+
 def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]:
-    source = read(variables)
+    source = run.source()
     cluster, site = source.cluster, source.cluster.site
     store, lab_cpus = _store(source, variables)
     answers = {host: facts for host in cluster.hosts if (facts := run.get("facts", host, None))}
-    stored = store.hosts()
-    observed = {host: stored[host] for host in cluster.hosts if host in stored}
-    observed |= {host: _remember(stored.get(host), Observed(**facts["observed"])) for host, facts in answers.items()}
-    planned = Plan(cluster, observed, live=True, lab_cpus=lab_cpus)
+    stored, members = store.hosts(), _members()
+    # For a host that has not answered, the controller knows best. Another operator may have reached it since.
+    known = stored | {name: Observed(**member.model_dump()) for name, member in members.items()}
+    observed = {host: known[host] for host in cluster.hosts if host in known}
+    for host, facts in answers.items():
+        observed[host] = _remember(stored.get(host), Observed(**facts["observed"]))
+        before = members.get(host, Member())
+        pool = cluster.pool_of.get(host) or before.pool
+        members[host] = Member(**observed[host].model_dump(), pool=pool, built=before.built)
+    _keep(members)
+    leaving = {name: m.pool for name, m in members.items() if m.pool and not m.gone and name not in cluster.pool_of}
+    planned = Plan(cluster, {host: known[host] for host in leaving if host in known} | observed, True, lab_cpus, leaving)
     planned.require_addresses()
     secrets = store.secrets()
     keys = cluster_keys(site, secrets)
-    _guard_keys(keys, answers.get(cluster.controller), store, replace_keys)
+    _guard_keys(keys, store, replace_keys)
 
-    shared = slices.shared(planned, control.login_key(source.folder) if planned.in_lab else None)
-    shared |= {"slurm_files": conf.files(planned), "hooks": _hooks(source), "admin_public_key": keys.admin_public}
-    shared["software"] = software(site, source.files) | {"through": site.software.through}
-    shared["repository_files"] = list(repository_files(shared["software"])) if site.software.through == "host" else []
-    for key, value in shared.items():
+    for key, value in _shared(source, planned, keys, answers).items():
         run.put("shared", key, value)
     for name, content in keys.files.items():
         run.put("secret", name, content)
@@ -86,6 +170,30 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     }
 
 
+def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str]) -> dict[str, Any]:
+    cluster, site = source.cluster, source.cluster.site
+    shared = slices.shared(planned, control.login_key(source.folder) if planned.in_lab else None)
+    shared |= {"hooks": _hooks(source), "admin_public_key": keys.admin_public, "policy": entitlements.policy(planned)}
+    sources = software(site, source.files)
+    certificate = site.directory and site.directory.ca_certificate
+    return shared | {
+        "slurm_files": bundle(planned, shared),
+        "slurm_conf_digest": run.get("shared", "slurm_conf_digest", ""),
+        "software": sources | {"through": site.software.through},
+        "repository_files": list(_repository_files(sources)) if site.software.through == "host" else [],
+        "controller_in_run": cluster.controller in answers,
+        "nodes_in_run": [short_name(host) for host in answers if host in cluster.pool_of],
+        "rules": {
+            "staying": list(map(short_name, cluster.pool_of)),
+            "successors": {old: name for name, partition in site.partitions.items() for old in partition.replaces},
+            "qos": sorted(site.qos.keys() & shared["policy"]["partition_qos"]),
+        },
+        "accounting_dump": str(source.folder / site.accounting_dump) if site.accounting_dump else "",
+        "directory_certificate": decode(source.files[certificate]) if certificate else "",
+        "policy_code": {name: (PACKAGE / "slurm" / name).read_text() for name in _POLICY_CODE},
+    }
+
+
 def _store(source: Source, variables: Any) -> tuple[Store, int | None]:
     def read_text(path: Path) -> str:
         return decode(variables._loader._get_file_contents(str(path))[0])
@@ -100,11 +208,8 @@ def _remember(before: Observed | None, now: Observed) -> Observed:
     return now.model_copy(update={"hardware": before.hardware or now.hardware, "gpus": before.gpus or now.gpus})
 
 
-def _guard_keys(keys: Keys, controller: Mapping[str, Any] | None, store: Store, replace: bool) -> None:
-    if controller is None:
-        if keys.generated:
-            raise Failed(f"There is no {store.secrets_file}. The run that makes it must reach the controller.")
-    elif controller["slurm_key_ids"] and keys.slurm_key_id not in controller["slurm_key_ids"] and not replace:
+def _guard_keys(keys: Keys, store: Store, replace: bool) -> None:
+    if (held := run.get("run", "slurm_key_ids")) and keys.slurm_key_id not in held and not replace:
         raise Failed(
             f"The controller holds a Slurm key that neither {store.secrets_file} nor cluster_secrets has. "
             "Restore that file. To give every host a new key, which ends running jobs, add -e tigon_replace_keys=true."
@@ -121,7 +226,7 @@ def _hooks(source: Source) -> dict[str, list[dict[str, str]]]:
     }
 
 
-def repository_files(sources: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _repository_files(sources: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """For a host that fetches for itself: each file's path, and its content in hexadecimal."""
     keyrings = Path("/etc/apt/keyrings")
     for repository in (Repository(**each) for each in sources["repositories"]):

@@ -1,0 +1,108 @@
+#!/usr/bin/python
+DOCUMENTATION = """
+module: tigon_slurm
+short_description: Change a running Slurm to the plan without losing a job
+description:
+  - Each step runs once in a run, delegated to the controller.
+  - Under C(--limit), nothing is taken away. If the controller is outside the limit, it changes only to learn of a new node.
+options:
+  step:
+    description:
+      - V(open) refuses the run if another is going on, and reads the hosts that the controller remembers.
+      - V(prepare) tries the new configuration, drains the nodes that leave or change, waits for their jobs, and takes
+        the keys from hosts that have left. Its diff names the nodes, partitions and jobs.
+      - V(apply) gives the controller the configuration, and goes back to the last good one if it is rejected.
+      - V(confirm) waits until Slurm has accepted O(hosts), and fails with its reason for any that it has not.
+    type: str
+    choices: [open, prepare, apply, confirm]
+    required: true
+  exclusive:
+    description: For V(open). Keep other runs out until this one ends.
+    type: bool
+    default: true
+  seconds:
+    description: How long V(prepare) waits for jobs, and V(confirm) for nodes.
+    type: int
+    default: 20
+  evict:
+    description: For V(prepare). What to do with the jobs that a draining node holds, in place of waiting for them.
+    type: str
+    choices: [wait, requeue, cancel]
+    default: wait
+  forget:
+    description: For V(prepare). Hosts that have left and will never answer again, so that their keys are not sought.
+    type: list
+    elements: str
+    default: []
+  hosts:
+    description: For V(confirm). The nodes, by their names in the inventory.
+    type: list
+    elements: str
+    default: []
+author: Tigon
+"""
+
+EXAMPLES = """
+- name: Nodes that leave have drained
+  tigon_slurm:
+    step: prepare
+    seconds: 60
+  run_once: true
+  delegate_to: "{{ groups.controller[0] }}"
+"""
+
+RETURN = """
+changes: {description: "What changed, or would in check mode.", type: list, elements: str, returned: success}
+forecast: {description: What C(tigon plan --diff --json) prints., type: dict, returned: for prepare}
+"""
+
+import json
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.tigon.host import departure, facts, lease
+from ansible.module_utils.tigon.host.work import STATE, Failure, Work, write
+from ansible.module_utils.tigon.slurm import controller, live
+from ansible.module_utils.tigon.slurm.commands import SlurmError
+
+RECORD = STATE / "hosts.json"
+
+
+def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
+    """The action plugin decides. Each of its calls asks for some of these, which are done in this order."""
+    answer: dict[str, Any] = {}
+    if "open" in asked:
+        answer["lab"], answer["slurm_key_ids"] = facts.lab(), facts.slurm_key_ids()
+        answer["holder"] = lease.take(**asked["open"]) if asked["open"] else None
+        answer["record"] = json.loads(RECORD.read_text()) if RECORD.exists() else None
+    if asked.get("token"):
+        lease.require(asked["token"])
+    if "try" in asked:
+        controller.try_out(asked["try"], remember=not work.check)
+    if "steps" in asked:
+        answer["failures"] = controller.act(asked["steps"])
+    if "install" in asked:
+        controller.install(asked["install"], work)
+    if "retire" in asked:
+        answer["unreached"] = departure.retire(asked["retire"])
+    if "await" in asked:
+        answer["faults"] = live.faults(*asked["await"])
+    if "record" in asked:
+        write(RECORD, json.dumps(asked["record"]).encode())
+    if "observe" in asked:
+        answer |= controller.observe(with_jobs=asked["observe"])
+    return answer
+
+
+def main() -> None:
+    module = AnsibleModule({"asked": {"type": "str", "no_log": True}}, supports_check_mode=True, no_log=True)
+    work = Work(module.check_mode)
+    try:
+        answer = serve(json.loads(module.params["asked"]), work)
+    except (Failure, SlurmError, OSError) as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(answer=json.dumps(answer | {"changes": work.changes, "diffs": work.diffs}))
+
+
+if __name__ == "__main__":
+    main()

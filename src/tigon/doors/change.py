@@ -1,0 +1,202 @@
+"""The control host's side of changing a running Slurm: it observes, lets `Transition` decide, and acts."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.utils.display import Display
+
+from tigon.programs import Failed
+from tigon.site.nodelist import short_name
+from tigon.slurm.compose import compose
+from tigon.slurm.definitions import from_files
+from tigon.slurm.forecast import forecast, sentences
+from tigon.slurm.transition import Rules, Step, Transition
+
+from . import heartbeat, planning, run
+from .actions import Door, Result
+
+_OPTIONS = {
+    "step": {"choices": ["open", "prepare", "apply", "confirm"], "required": True},
+    "exclusive": {"type": "bool", "default": True},
+    "seconds": {"type": "int", "default": 20},
+    "evict": {"choices": ["wait", "requeue", "cancel"], "default": "wait"},
+    "forget": {"type": "list", "elements": "str", "default": []},
+    "hosts": {"type": "list", "elements": "str", "default": []},
+}
+_MOST_ROUNDS = 8
+
+
+class Change(Door):
+    def act(self, variables: Result) -> Result:
+        self.variables, self.options = variables, self.validate_argument_spec(_OPTIONS)[1]
+        self.check, self.changes, self.diffs = self._task.check_mode, list[str](), list[Result]()
+        self.taken: set[str] = set()
+        try:
+            result: Result = getattr(self, self.options["step"])() or {}
+        except AnsibleConnectionFailure as error:
+            raise Failed(f"The controller does not answer, so nothing more is changed. {error}") from None
+        shown = {"diff": [*self.diffs, {"prepared": "".join(f"{c}\n" for c in self.changes)}]} if self._task.diff else {}
+        return {"changed": bool(self.changes), "changes": self.changes, **shown, **result}
+
+    def _ask(self, **asked: Any) -> Result:
+        asked = {name.rstrip("_"): value for name, value in asked.items()} | {"token": run.get("run", "token", None)}
+        result = self._execute_module(module_args={"asked": json.dumps(asked)}, task_vars=self.variables)
+        if result.get("failed"):
+            raise Failed(str(result.get("msg")) + str(result.get("module_stderr", "")))
+        answer: Result = json.loads(result["answer"])
+        self.changes += answer["changes"]
+        self.diffs += answer["diffs"]
+        return answer
+
+    def open(self) -> None:
+        mine = heartbeat.this_run() if self.options["exclusive"] and not self.check else None
+        answer = self._ask(open=mine and {"run": mine, "ended": None})
+        if (lab := run.get("run", "lab")) and answer["lab"] != lab:
+            raise Failed("A lab is up for this inventory, yet this is not its controller. Is the connection set by -e?")
+        if answer["holder"] and heartbeat.has_ended(answer["holder"]):
+            answer = self._ask(open={"run": mine, "ended": answer["holder"]["token"]})
+        if other := answer["holder"]:
+            raise Failed(f"{other['who']} has been changing this cluster since {other['since']}. Wait for that run.")
+        if mine:
+            run.put("run", "token", mine["token"])
+            heartbeat.start(mine, self._low_level_execute_command)
+        planning.opened(answer["record"], answer["slurm_key_ids"])
+
+    def _decide(self, seen: Result, held: Iterable[str] = ()) -> Transition:
+        # The last good files are what the daemon has, unless someone has added to them by hand.
+        current, good = from_files(seen["on_disk"]), from_files(seen["good"])
+        current.nodes |= good.nodes
+        current.partitions |= good.partitions
+        current.spelling |= good.spelling
+        current.settings = good.settings or (current.settings if seen["live"] else [])
+        if seen["live"]:
+            current.nodes = {name: node for name, node in current.nodes.items() if name in seen["live"]["nodes"]}
+            current.partitions = {n: p for n, p in current.partitions.items() if n in seen["live"]["partitions"]}
+        elif seen["good"]:
+            current = good
+        evict = None if self.options["evict"] == "wait" else self.options["evict"]
+        may_shrink = not self.variables.get("ansible_limit")
+        rules = Rules(**run.get("shared", "rules"), may_shrink=may_shrink, evict=evict, held=set(held))
+        return Transition(current, from_files(run.get("shared", "slurm_files")), seen["live"], rules)
+
+    def _look(self, held: Iterable[str] = ()) -> Transition:
+        """Jobs are listed only when something is at stake."""
+        change = self._decide(self._ask(observe=False), held)
+        losing = any(not partition.nodes for partition in change.wanted.partitions.values())
+        at_stake = change.leaving or change.reshaped or change.closing or losing
+        return self._decide(self._ask(observe=True), held) if at_stake and change.live else change
+
+    def _take(self, steps: Iterable[Step], held: Iterable[str] = ()) -> Transition | None:
+        """Takes those not yet taken, and looks again. None if there were none."""
+        new = [step for step in steps if step.says not in self.taken]
+        self.taken.update(step.says for step in new)
+        self.changes += [step.says for step in new]
+        if not new or self.check:
+            return None
+        seen = self._ask(steps=list(map(asdict, new)), observe=True)
+        for failure in seen["failures"]:
+            Display().warning(failure)
+        return self._decide(seen, held)
+
+    def _concerned(self, change: Transition) -> bool:
+        return run.get("shared", "controller_in_run") or any(n not in change.current.nodes for n in run.get("shared", "nodes_in_run"))
+
+    def prepare(self) -> Result:
+        change = self._look()
+        if not self._concerned(change):
+            run.put("run", "apply", False)
+            return {}
+        report = forecast(change)
+        if lines := sentences(report):
+            self.diffs.append({"prepared": "\n".join([*lines, ""])})
+        if destination := self.variables.get("tigon_forecast_file"):
+            with open(destination, "w") as file:  # noqa: PTH123
+                json.dump(report, file)
+        if report["refusals"]:
+            raise Failed("\n".join(report["refusals"]))
+        if lines and change.current.settings:
+            self._ask(try_=compose(run.get("shared", "slurm_files"), change))
+
+        deadline = time.monotonic() + self.options["seconds"]
+        while True:
+            if after := self._take(change.preparations()):
+                change = after
+            elif self.check or change.frozen or not change.busy or time.monotonic() > deadline:
+                break
+            else:
+                time.sleep(1)
+                change = self._decide(self._ask(observe=True))
+        held = change.leaving if change.frozen else change.leaving & change.busy.keys()
+        run.put("run", "held", sorted(held))
+        if change.rules.may_shrink:
+            self._retire(held)
+        if not self.check and (record := planning.record()) != run.get("run", "stored_record"):
+            self._ask(record=record)
+            run.put("run", "stored_record", record)
+        return {"forecast": report}
+
+    def _retire(self, held: set[str]) -> None:
+        departures = planning.departures(held, self.options["forget"])
+        reachable = [host for host in departures if host["address"]]
+        unreached = self._ask(retire=reachable)["unreached"] if reachable and not self.check else {}
+        for name, why in unreached.items():
+            Display().warning(
+                f"{name} has left, but does not answer, so it still holds the cluster's keys. Each run tries again. "
+                f"If it is gone for good, add -e tigon_forget={name}. ({why})"
+            )
+        self.changes += [f"retire {host['name']}" for host in departures if host["name"] not in unreached]
+        if departures:
+            planning.departed([host["name"] for host in departures], unreached)
+            planning.plan(self._task.get_variable_manager(), self.check, replace_keys=True)
+
+    def apply(self) -> None:
+        if not run.get("run", "apply", True):
+            return
+        held = run.get("run", "held", [])
+        change, installed = self._look(held), None
+        for _ in range(_MOST_ROUNDS):
+            if after := self._take(change.completions(), held):
+                change = after
+                installed = None
+                continue
+            files = compose(run.get("shared", "slurm_files"), self._foreseen(change) if self.check else change)
+            if files == installed:
+                break
+            before = len(self.changes)
+            seen = self._ask(install=files, observe=bool(change.closing or change.leaving or change.reshaped))
+            installed = files
+            if self.check or len(self.changes) == before:
+                break
+            change = self._decide(seen, held)
+        run.put("shared", "slurm_conf_digest", hashlib.sha256(files["slurm.conf"].encode()).hexdigest())
+        for note in (self._foreseen(change) if self.check else change).unfinished():
+            Display().warning(note)
+
+    @staticmethod
+    def _foreseen(change: Transition) -> Transition:
+        """For check mode: the cluster as it would be once the steps were taken."""
+        if not change.live or change.frozen:
+            return change
+        shut = {"flags": ["DRAIN"], "reason": "", "partitions": []}
+        live = dict(change.live)
+        live["nodes"] = live["nodes"] | dict.fromkeys(change.leaving | change.reshaped, shut)
+        live["partitions"] = live["partitions"] | dict.fromkeys(change.closing, "DRAIN")
+        moving = change.rules.successors.keys()
+        live["jobs"] = [j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))]
+        return Transition(change.current, change.wanted, live, change.rules)
+
+    def confirm(self) -> None:
+        if self.check:
+            return
+        hosts = self.options["hosts"]
+        faults = self._ask(await_=[list(map(short_name, hosts)), self.options["seconds"]])["faults"]
+        record = planning.record(built=[host for host in hosts if short_name(host) not in faults])
+        if record != run.get("run", "stored_record"):
+            self._ask(record=record)
+        if faults:
+            raise Failed("\n".join(["Slurm has not accepted these nodes:", *map(" is ".join, faults.items())]))

@@ -1,0 +1,25 @@
+"""All that lies beside slurm.conf on the controller."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tigon.site.plan import Plan
+
+from . import conf
+from .compose import NAMES
+
+_SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh", "job_fit.lua": "", "job_submit.lua": ""}
+
+
+def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:
+    """`shared` is the part of the plan that all hosts share."""
+    hooks = shared["hooks"]
+    files = {name: (Path(__file__).parent / "scripts" / (source or name)).read_text() for name, source in _SCRIPTS.items()}
+    files |= {hook["name"]: hook["content"] for hook in hooks["prolog"] + hooks["epilog"]}
+    files |= {f"site-submit-{number}.lua": hook["content"] for number, hook in enumerate(hooks["submit"], 1)}
+    # The controller caches each user's groups until a reconfigure.
+    files["tigon-groups"] = "".join(f"{group['name']}: {' '.join(group['members'])}\n" for group in shared["groups"])
+    # Comments to Slurm, which carries them to every node. There they go into /etc/hosts and SSH's files.
+    files[NAMES] = "".join(f"#{kind} {line}\n" for kind, text in shared["names"].items() for line in text.splitlines())
+    return files | conf.files(plan)

@@ -1,0 +1,145 @@
+"""The controller's configuration: trying it, taking it up, and going back to the last good one."""
+
+import base64
+import hashlib
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..host import files, services
+from ..host.work import STATE, Entry, Failure, Work, attempt, write
+from . import live
+from .commands import SlurmError, run
+
+ETC, GOOD = Path("/etc/slurm"), STATE / "slurm-good"
+_ALTERED = STATE / "slurm-altered"  # changes whenever the daemon may differ from its files
+_TRIED = STATE / "slurm-tried"
+
+_SERVICE = {
+    "name": "slurmctld",
+    "state": "started",
+    "restart_on": [f"{ETC}/slurm.jwks"],
+    "reload_on": [str(_ALTERED)],
+    "reload": ["scontrol", "reconfigure"],
+    "ready": ["scontrol", "show", "partitions"],
+}
+
+# A trial has no database, and must not run the site's programs or write to its logs.
+_NOT_IN_TRIAL = re.compile(
+    r'^(AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*LogFile|\w*Debug)=.*| (QOS|TRESBillingWeights)=("[^"]*"|\S*)',
+    re.IGNORECASE | re.MULTILINE,
+)
+_TRIAL = """
+for folder in /mnt /var/lib/slurm/slurmctld /run/slurmctld; do
+    mount -t tmpfs -o uid=$(id -u slurm),mode=755,X-mount.mkdir tmpfs $folder
+done
+cp -a /etc/slurm/. "$1"/. /mnt
+mount --bind /mnt /etc/slurm
+setpriv --reuid=slurm --regid=slurm --init-groups slurmctld -D >/mnt/log 2>&1 &
+until grep -qs 'Running as primary controller' /mnt/log; do
+    kill -0 $! 2>/dev/null || { cat /mnt/log; exit 1; }
+    sleep 0.05
+done
+"""
+
+
+def _defining(folder: Path) -> dict[str, str]:
+    paths = (folder / name for name in ("slurm.conf", "gres.conf"))
+    return {path.name: path.read_text(errors="replace") for path in paths if path.exists()}
+
+
+def observe(with_jobs: bool) -> dict[str, Any]:
+    seen: dict[str, Any] = {"on_disk": _defining(ETC), "good": _defining(GOOD), "live": None}
+    if attempt(["systemctl", "is-active", "slurmctld"])[0]:
+        lists = live.partition_lists() if with_jobs else {}
+        jobs = [job | {"listed": lists.get(job["record"], "")} for job in live.jobs()] if with_jobs else []
+        answered, qos = attempt(["sacctmgr", "-nP", "list", "qos", "format=name"], timeout=60)
+        seen["live"] = {"nodes": live.nodes(), "partitions": live.partition_states(), "jobs": jobs}
+        seen["live"]["qos"] = qos.split() if answered else None
+    return seen
+
+
+def act(steps: Sequence[Entry]) -> list[str]:
+    """What could not be done. A job may end at any moment, so a step about one is allowed to fail."""
+    failures = []
+    for step in steps:
+        if step["alters"]:
+            write(_ALTERED, str(time.time()).encode())
+        try:
+            run(step["command"])
+        except SlurmError as error:
+            if not step["may_fail"]:
+                raise Failure(f"Slurm would not {step['says']}: {error}") from None
+            failures.append(f"Slurm would not {step['says']}: {error}")
+    return failures
+
+
+def _entries(bundle: Mapping[str, str], folder: Path) -> list[dict[str, str]]:
+    return [
+        {
+            "path": str(folder / name),
+            "state": "file",
+            "mode": "0755" if data.startswith(b"#!") else "0644",
+            "data": base64.b64encode(data).decode(),
+            "sha256": hashlib.sha256(data).hexdigest(),
+        }
+        for name, text in bundle.items()
+        for data in [text.encode(errors="surrogateescape")]
+    ]
+
+
+def try_out(bundle: Mapping[str, str], remember: bool) -> None:
+    """Starts a second slurmctld on the files, with no network and no state."""
+    digest = hashlib.sha256(repr(sorted(bundle.items())).encode()).hexdigest()
+    if (_TRIED.exists() and _TRIED.read_text() == digest) or not all(
+        path.exists() for path in (Path("/usr/sbin/slurmctld"), ETC / "slurm.jwks")
+    ):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        trial = {**bundle, "slurm.conf": _NOT_IN_TRIAL.sub("", bundle["slurm.conf"])}
+        files.ensure(_entries(trial, Path(folder)), (), Work(check=False))
+        namespaces = ["unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child"]
+        started, log = attempt([*namespaces, "sh", "-ec", _TRIAL, "sh", folder], timeout=300)
+    if not started:
+        words = [line for line in log.splitlines() if re.search("error|fatal", line) and "state" not in line.lower()]
+        raise Failure("\n".join(["slurmctld refused the new configuration in a trial, so it is not used:", *(words or [log])[-15:]]))
+    if remember:
+        write(_TRIED, digest.encode())
+
+
+def _take_up(bundle: Mapping[str, str], work: Work) -> None:
+    entries, prune = _entries(bundle, ETC), [f"{ETC}/site-*"]
+    files.ensure(entries, prune, foreseen := Work(check=True))
+    if foreseen.touched:
+        work.touched.add(str(_ALTERED))
+        if not work.check:
+            write(_ALTERED, str(time.time()).encode())  # first, so that the next run finishes what this one begins
+    files.ensure(entries, prune, work)
+    services.ensure([_SERVICE], work)
+
+
+def install(bundle: Mapping[str, str], work: Work) -> None:
+    good = {path.name: path.read_text(errors="surrogateescape") for path in GOOD.glob("*")}
+    if bundle != good:
+        try_out(bundle, remember=not work.check)
+    try:
+        _take_up(bundle, work)
+    except Failure as refusal:
+        if not good or good == bundle:
+            raise
+        try:
+            _take_up(good, Work(check=False))
+        except Failure as second:
+            raise Failure(f"{refusal}\nThe last good configuration is back, and yet {second}") from None
+        raise Failure(f"{refusal}\nThe last good configuration is back in use.") from None
+    if bundle != good and not work.check:
+        draft = GOOD.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        files.ensure(_entries(bundle, draft), (), Work(check=False))
+        shutil.rmtree(GOOD, ignore_errors=True)
+        draft.rename(GOOD)

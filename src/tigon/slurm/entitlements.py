@@ -1,0 +1,83 @@
+"""The inventory's accounts, QOS and reservations, in sacctmgr's and scontrol's terms."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tigon.site.nodelist import fold
+from tigon.site.plan import Plan
+from tigon.site.policy import Limits, Qos
+from tigon.site.schema import Account, User
+from tigon.site.units import UNLIMITED, format_duration
+
+
+def policy(plan: Plan) -> dict[str, Any]:
+    cluster, site = plan.cluster, plan.cluster.site
+    # Slurm counts CPUs, which are usually threads.
+    ratios = {group.shape.cpus / group.shape.cores for group in plan.groups if group.shape}
+    per_core = ratios.pop() if len(ratios) == 1 else 1
+    accounts = {name: cluster.accounts[name] for name in sorted(cluster.accounts, key=lambda n: len(cluster.lineage(n)))}
+    return {
+        "version": 1,
+        "cluster": site.name,
+        "qos": {name: _qos(qos) for name, qos in site.qos.items()},
+        "partition_qos": [name for p in site.partitions.values() for name in (*p.qos, p.limits_from) if name],
+        "accounts": {
+            name: {
+                "parent": account.parent if "parent" in account.model_fields_set else None,
+                "group": account.directory_group,
+                "values": _association(account) | _allocation(account, per_core),
+            }
+            for name, account in accounts.items()
+        },
+        "users": {name: {"accounts": user.accounts, "values": _association(user)} for name, user in cluster.users.items()},
+        "reservations": {
+            name: {
+                "start": each.start,
+                "minutes": min(each.duration, 365 * 1440),
+                "nodes": fold(n for n in (*each.nodes, *(n for p in each.pools for n in cluster.pool_nodes[p])) if n in plan.nodes),
+                "users": ",".join(each.users or ["root"] * (not each.accounts)),
+                "accounts": ",".join(each.accounts),
+                "flags": [flag.upper() for flag in each.flags],
+            }
+            for name, each in site.reservations.items()
+        },
+    }
+
+
+def _given(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _tres(nodes: int | None, cpus: int | None, gpus: int | None) -> str | None:
+    counts = _given({"cpu": cpus, "gres/gpu": gpus, "node": nodes})
+    return ",".join(f"{name}={count}" for name, count in counts.items()) or None
+
+
+def _limits(limits: Limits, jobs: str, submitted: str, tres: str) -> dict[str, str]:
+    in_use = _tres(limits.nodes, limits.cpus, limits.gpus)
+    return _given({jobs: limits.running_jobs, submitted: limits.submitted_jobs, tres: in_use})
+
+
+def _association(entry: Account | User) -> dict[str, str]:
+    shares = entry.shares if "shares" in entry.model_fields_set else None
+    values = {"share": shares, "qos": ",".join(entry.qos) or None, "defaultqos": next(iter(entry.qos), None)}
+    return _given(values) | _limits(entry.limits, "grpjobs", "grpsubmit", "grptres")
+
+
+def _allocation(account: Account, cpus_per_core: float) -> dict[str, str]:
+    cpu = None if account.core_hours is None else round(account.core_hours * 60 * cpus_per_core)
+    return _given({"grptresmins": _tres(None, cpu, None if account.gpu_hours is None else account.gpu_hours * 60)})
+
+
+def _qos(qos: Qos) -> dict[str, str]:
+    values = {
+        "priority": qos.priority if "priority" in qos.model_fields_set else None,
+        "usagefactor": f"{qos.charge_factor:.6f}" if "charge_factor" in qos.model_fields_set else None,
+        "maxwall": format_duration(qos.max_time) if qos.max_time and qos.max_time != UNLIMITED else None,
+        "maxtres": _tres(qos.max_nodes, qos.max_cpus, qos.max_gpus),
+        "preempt": ",".join(qos.preempts) or None,
+    }
+    # Otherwise a job that is too large is accepted, and waits for ever.
+    values["flags"] = "DenyOnLimit" if values["maxwall"] or values["maxtres"] else None
+    every, each = _limits(qos.limits, "grpjobs", "grpsubmit", "grptres"), _limits(qos.user_limits, "maxjobspu", "maxsubmitpu", "maxtrespu")
+    return _given(values) | every | each
