@@ -45,10 +45,11 @@ def command(lab: Lab, name: str) -> list[str]:
     host = lab.hosts[name]
     home = lab.home(host)
     kvm = os.access("/dev/kvm", os.W_OK) and re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+    # Emulated on a thread each, one CPU can trip over code that the other is patching, and the kernel panics.
     words = [
         "nsenter", f"--net=/run/netns/{lab.switch}",
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-machine", "q35",
-        *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg", "-cpu", "Nehalem"]),
+        *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg,thread=single", "-cpu", "Nehalem"]),
         "-smp", "2,sockets=1,cores=2", "-m", str(host.memory), "-device", "virtio-rng-pci",
         "-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe",
         "-drive", f"file={home}/seed.img,if=virtio,format=raw,readonly=on",
