@@ -5,7 +5,7 @@ LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat 
 DISK_PACKAGES := e2fsprogs fdisk mtools ovmf qemu-system-x86 qemu-utils
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
-MAIN_SCENARIOS := default
+MAIN_SCENARIOS := default resize
 
 .PHONY: lab setup check lint test test-all lab-tools test-tools disk-tools
 .NOTPARALLEL:

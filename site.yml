@@ -4,11 +4,15 @@
 - name: Build the node image, if the inventory has cluster_images
   ansible.builtin.import_playbook: playbooks/image_build.yml
 
+- name: Drain the nodes that leave or change
+  ansible.builtin.import_playbook: playbooks/drain.yml
+
 - name: Set up names, time, users and storage
   ansible.builtin.import_playbook: playbooks/hosts.yml
 
-- name: Set up Slurm
-  ansible.builtin.import_playbook: playbooks/slurm.yml
-
+# Before Slurm, so that no job starts on a node that is half built.
 - name: Set up the software that researchers use
   ansible.builtin.import_playbook: playbooks/software.yml
+
+- name: Set up Slurm
+  ansible.builtin.import_playbook: playbooks/slurm.yml

@@ -86,6 +86,7 @@ options:
       restart_on: {description: Patterns for the files that need a restart., type: list, elements: str}
       reload_on: {description: Patterns for the files that need a reload., type: list, elements: str}
       reload: {description: The command that reloads it. systemctl's unless given., type: list, elements: str}
+      fetches: {description: The C(path) and C(sha256) of a file that it is sent. Without it, it restarts., type: dict}
       ready: {description: A command that succeeds once it serves., type: list, elements: str}
 author: Tigon
 """

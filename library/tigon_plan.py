@@ -8,11 +8,15 @@ options:
   step:
     description:
       - V(check) fails with all that is wrong with the inventory.
-      - V(admit) says which hosts C(tigon_facts) may ask. It fails if the inventory's lab has stopped.
+      - V(admit) says whether the run goes to a lab. It fails if the inventory's lab has stopped.
       - V(plan) derives the plan from the inventory and from the hosts' answers.
     type: str
     choices: [check, admit, plan]
     required: true
+  only_changed:
+    description: For V(admit). The run is for the controller and the nodes that are new or have changed.
+    type: bool
+    default: false
   replace_keys:
     description: Go on although the controller holds a Slurm key that is not the inventory's.
     type: bool

@@ -4,7 +4,7 @@ module: tigon_slurm
 short_description: Change a running Slurm to the plan without losing a job
 description:
   - Each step runs once in a run, delegated to the controller.
-  - Under C(--limit), nothing is taken away. If the controller is outside the limit, it changes only to learn of a new node.
+  - Under C(--limit), nothing is taken away. A controller outside the limit changes only to learn of a new node.
 options:
   step:
     description:

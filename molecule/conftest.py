@@ -17,12 +17,17 @@ class Lab:
 
     def __init__(self, scenario):
         self.scenario, self.inventory = scenario, scenario / "inventory"
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+        self.environment["ANSIBLE_ROLES_PATH"] = f"{PROJECT}/roles:{scenario}/roles"
+        self.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         self.status = json.loads(self.tigon("lab", "status", "--json"))
         assert self.status["up"], "Run `molecule converge` first."
 
     def tigon(self, *arguments):
         command = [sys.executable, "-m", "tigon", *arguments, "-i", self.inventory]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=PROJECT, env=self.environment, capture_output=True, text=True, check=True
+        ).stdout
 
     def host(self, name):
         """`name` may be USER@HOST."""
@@ -31,16 +36,18 @@ class Lab:
     def admin(self, name, command):
         return self.host(name).check_output("sudo sh -ec %s", command)
 
-    def playbook(self, *arguments, before=(), succeeds=True, **variables):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-        environment["ANSIBLE_ROLES_PATH"] = f"{PROJECT}/roles:{self.scenario}/roles"
+    def start(self, *arguments, before=(), **variables):
         command = [*before, sys.executable, "-m", "ansible", "playbook", "-i", self.inventory, *arguments]
-        done = subprocess.run(
-            [*command, "-e", json.dumps(variables)], cwd=PROJECT, env=environment,
+        return subprocess.Popen(
+            [*command, "-e", json.dumps(variables)], cwd=PROJECT, env=self.environment,
             text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
-        assert done.returncode == (0 if succeeds else 2), done.stdout
-        return done.stdout
+
+    def playbook(self, *arguments, status=0, **options):
+        with self.start(*arguments, **options) as run:
+            output = run.stdout.read()
+        assert run.returncode == status, output
+        return output
 
     @staticmethod
     def eventually(condition, seconds=300):

@@ -1,17 +1,30 @@
 - name: Check the inventory
   ansible.builtin.import_playbook: check.yml
 
-- name: Plan the cluster
+- name: Reach the controller
   hosts: all
   gather_facts: false
   become: true
+  run_once: true
   tags: [always]
   tasks:
     - name: The run goes to the right hosts
       tigon_plan:
         step: admit
-      run_once: true
+        only_changed: "{{ tigon_only_changed | default(false) }}"
 
+    - name: No other run is changing the cluster
+      tigon_slurm:
+        step: open
+        exclusive: "{{ tigon_exclusive | default(true) }}"
+      delegate_to: "{{ groups.controller[0] }}"
+
+- name: Plan the cluster
+  hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [always]
+  tasks:
     - name: The hosts have answered
       tigon_facts:
 

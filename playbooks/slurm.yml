@@ -39,13 +39,23 @@
   gather_facts: false
   become: true
   tags: [slurm]
+  pre_tasks:
+    - name: The controller knows these nodes, although it is outside the run's limit
+      tigon_slurm:
+        step: apply
+      run_once: true
+      delegate_to: "{{ groups.controller[0] }}"
+      when: not lookup('tigon_plan', 'controller_in_run')
   roles:
     - slurm_node
   post_tasks:
     - name: Slurm has accepted the nodes
-      tigon_nodes:
+      tigon_slurm:
+        step: confirm
         hosts: "{{ ansible_play_hosts }}"
+        seconds: 180
       run_once: true
+      delegate_to: "{{ groups.controller[0] }}"
 
 - name: Set up the login nodes
   hosts: "{{ lookup('tigon_plan', 'login_hosts') }}"

@@ -1,5 +1,7 @@
 - name: Check the inventory, ask the hosts, and plan
   ansible.builtin.import_playbook: plan.yml
+  vars:
+    tigon_exclusive: false
 
 - name: Prove that the cluster works
   hosts: "{{ lookup('tigon_plan', 'login_hosts') }}"

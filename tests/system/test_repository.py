@@ -10,7 +10,9 @@ pytestmark = pytest.mark.system
 
 def publish(folder, name, fields=""):
     """Makes a repository of one package, and returns the file with its key."""
-    control = f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: Test <test@example.org>\nDescription: test\n"
+    control = (
+        f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: Test <test@example.org>\nDescription: test\n"
+    )
     (folder / "package/DEBIAN").mkdir(parents=True)
     (folder / "package/DEBIAN/control").write_text(control + fields)
     (folder / "keys").mkdir(0o700)

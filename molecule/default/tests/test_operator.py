@@ -49,7 +49,7 @@ def test_drift_is_repaired_and_no_secret_is_shown_on_the_way(lab, secrets_file):
     output = lab.playbook("site.yml", "--diff", "-vvvv", "--limit=phys2,mgmt")
     assert lab.host("student@login1").check_output("srun -w phys2 getent hosts mgmt").startswith("10.213.0.2 ")
     logs = output + "".join(
-        lab.admin(name, "journalctl; ps -eo args; cat /var/lib/tigon/*/*") for name in ("phys2", "mgmt")
+        lab.admin(name, "journalctl; ps -eo args; grep -r . /var/lib/tigon") for name in ("phys2", "mgmt")
     )
     secrets = json.loads(secrets_file.read_text())["secrets"]
     jwks, admin_key = lab.admin("phys2", "cat /etc/slurm/slurm.jwks"), secrets["admin_key"]
@@ -68,7 +68,7 @@ def test_secrets_are_closed_to_others_and_to_git(lab, secrets_file):
 def test_lost_secrets_stop_the_run_before_the_key_is_replaced(lab, secrets_file):
     kept = secrets_file.rename(secrets_file.with_suffix(".kept"))
     try:
-        output = lab.playbook("site.yml", "--limit=mgmt", succeeds=False)
+        output = lab.playbook("site.yml", "--limit=mgmt", status=2)
         assert not secrets_file.exists()
     finally:
         kept.replace(secrets_file)
@@ -77,20 +77,22 @@ def test_lost_secrets_stop_the_run_before_the_key_is_replaced(lab, secrets_file)
 
 
 def test_a_bad_inventory_touches_no_host(lab):
-    output = lab.playbook("site.yml", succeeds=False, cluster_partitions={"a": {"pools": ["gpus"], "maxtime": "1h"}})
+    output = lab.playbook("site.yml", status=2, cluster_partitions={"a": {"pools": ["gpus"], "maxtime": "1h"}})
     assert 'cluster_partitions.a.pools: no pool "gpus". Did you mean "gpu"?' in output
     assert 'cluster_partitions.a.maxtime: unknown key. Did you mean "max_time"?' in output
     assert "The hosts have answered" not in output
 
 
 def test_a_daemon_that_does_not_start_fails_the_run_there_with_its_own_words(lab):
-    lab.admin("mgmt", "systemctl stop slurmctld")
+    state = "/var/lib/slurm/slurmctld"
+    lab.admin("mgmt", f"systemctl stop slurmctld; mv {state}/clustername /root; echo other > {state}/clustername")
     try:
-        output = lab.playbook("site.yml", "--tags=slurm", succeeds=False, cluster_slurm={"NoSuchSetting": 1})
+        output = lab.playbook("site.yml", "--tags=slurm", status=2)
     finally:
+        lab.admin("mgmt", f"mv /root/clustername {state}")
         lab.playbook("site.yml", "--tags=slurm", "--limit=mgmt")
     assert "slurmctld did not start" in output
-    assert "Parsing error at unrecognized key: NoSuchSetting" in output
+    assert "CLUSTER NAME MISMATCH" in output
     assert "Set up the compute nodes" not in output
     assert lab.host("student@login1").check_output("srun -w rc1 hostname") == "rc1"
 
@@ -127,7 +129,7 @@ def test_a_removed_user_is_shut_out_and_keeps_their_history(lab):
 def test_a_uid_that_is_taken_is_refused_by_name(lab):
     lab.admin("gpu1", "useradd --uid 2999 local")
     try:
-        output = lab.playbook("site.yml", "--limit=gpu1", succeeds=False, cluster_users={"late": {"uid": 2999}})
+        output = lab.playbook("site.yml", "--limit=gpu1", status=2, cluster_users={"late": {"uid": 2999}})
     finally:
         lab.admin("gpu1", "userdel local")
     assert "late is to have the uid 2999, which is local's here" in output

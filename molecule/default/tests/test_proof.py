@@ -46,7 +46,7 @@ def test_mpi_traffic_goes_over_the_interconnect(lab, proof):
 def test_a_proof_job_that_cannot_run_fails_the_playbook_and_is_cancelled(lab):
     lab.admin("mgmt", "scontrol update node=gpu1 state=drain reason=test")
     try:
-        output = lab.playbook("playbooks/verify.yml", "--limit=login1", succeeds=False, proof_seconds=5)
+        output = lab.playbook("playbooks/verify.yml", "--limit=login1", status=2, proof_seconds=5)
     finally:
         lab.admin("mgmt", "scontrol update node=gpu1 state=resume")
     assert re.search(r"FAILED +GPU +gpu .*cancelled after 5 s", output)

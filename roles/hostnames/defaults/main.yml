@@ -1,4 +1,4 @@
 # The host's own name.
 hostnames_node: "{{ lookup('tigon_plan', 'node') }}"
-# Each address in the cluster, with its names.
-hostnames_addresses: "{{ lookup('tigon_plan', 'addresses') }}"
+# The cluster's lines for /etc/hosts and for SSH's files.
+hostnames_names: "{{ lookup('tigon_plan', 'names') }}"

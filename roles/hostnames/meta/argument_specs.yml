@@ -5,7 +5,6 @@ argument_specs:
       hostnames_node:
         description: The host's own name.
         type: str
-      hostnames_addresses:
-        description: Each address in the cluster, with its names.
-        type: list
-        elements: dict
+      hostnames_names:
+        description: The cluster's lines for /etc/hosts and for SSH's files.
+        type: dict

@@ -7,7 +7,7 @@
       - path: /etc/hosts
         state: block
         first: true
-        content: "{{ lookup('ansible.builtin.template', 'hosts.j2') }}"
+        content: "{{ hostnames_names.hosts }}"
     commands:
       - name: hostname
         run: [hostname, --file, /etc/hostname]

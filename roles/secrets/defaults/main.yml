@@ -4,3 +4,5 @@ secrets_has_slurm: "{{ lookup('tigon_plan', 'has_slurm') }}"
 secrets_is_controller: "{{ lookup('tigon_plan', 'is_controller') }}"
 # The file systems that this host mounts.
 secrets_mounts: "{{ lookup('tigon_plan', 'mounts') }}"
+# The directory, if users also come from one.
+secrets_directory: "{{ lookup('tigon_plan', 'directory') }}"

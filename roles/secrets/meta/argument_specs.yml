@@ -12,3 +12,6 @@ argument_specs:
         description: The file systems that this host mounts.
         type: list
         elements: dict
+      secrets_directory:
+        description: The directory, if users also come from one.
+        type: dict

@@ -1,12 +1,6 @@
-# The cluster's name.
-slurm_controller_cluster: "{{ lookup('tigon_plan', 'cluster') }}"
-# The text of slurm.conf and its companions, by name.
-slurm_controller_files: "{{ lookup('tigon_plan', 'slurm_files') }}"
-# The site's own prologs, epilogs and submit rules.
-slurm_controller_hooks: "{{ lookup('tigon_plan', 'hooks') }}"
-# The fair-share tree, parents first.
-slurm_controller_accounts: "{{ lookup('tigon_plan', 'accounts') }}"
-# The users, with their accounts.
-slurm_controller_users: "{{ lookup('tigon_plan', 'users') }}"
-# The accounts that have a Unix group, with their members.
-slurm_controller_groups: "{{ lookup('tigon_plan', 'groups') }}"
+# The QOS, accounts, users and reservations.
+slurm_controller_policy: "{{ lookup('tigon_plan', 'policy') }}"
+# The directory, if accounts take their members from one.
+slurm_controller_directory: "{{ lookup('tigon_plan', 'directory') }}"
+# The program that does so, file by file.
+slurm_controller_policy_code: "{{ lookup('tigon_plan', 'policy_code') }}"

@@ -2,24 +2,12 @@ argument_specs:
   main:
     short_description: Run slurmctld, and keep its accounts
     options:
-      slurm_controller_cluster:
-        description: The cluster's name.
-        type: str
-      slurm_controller_files:
-        description: The text of slurm.conf and its companions, by name.
+      slurm_controller_policy:
+        description: The QOS, accounts, users and reservations.
         type: dict
-      slurm_controller_hooks:
-        description: The site's own prologs, epilogs and submit rules.
+      slurm_controller_directory:
+        description: The directory, if accounts take their members from one.
         type: dict
-      slurm_controller_accounts:
-        description: The fair-share tree, parents first.
-        type: list
-        elements: dict
-      slurm_controller_users:
-        description: The users, with their accounts.
-        type: list
-        elements: dict
-      slurm_controller_groups:
-        description: The accounts that have a Unix group, with their members.
-        type: list
-        elements: dict
+      slurm_controller_policy_code:
+        description: The program that does so, file by file.
+        type: dict

@@ -2,3 +2,5 @@
 slurm_database_node: "{{ lookup('tigon_plan', 'node') }}"
 # The address that the controller reaches it on.
 slurm_database_address: "{{ lookup('tigon_plan', 'database_address') }}"
+# A dump of an existing database on the control host, to load into an empty one.
+slurm_database_dump: "{{ lookup('tigon_plan', 'accounting_dump') }}"

@@ -8,3 +8,6 @@ argument_specs:
       slurm_database_address:
         description: The address that the controller reaches it on.
         type: str
+      slurm_database_dump:
+        description: A dump of an existing database on the control host, to load into an empty one.
+        type: str

@@ -9,6 +9,10 @@
         restart_on: ["{{ lookup('tigon_system', 'slurm_database_settings') }}"]
         ready: [mariadb-admin, ping]
 
+- name: The history of the former cluster is loaded
+  ansible.builtin.include_tasks: load.yml
+  when: slurm_database_dump | length > 0
+
 - name: The accounting daemon runs
   tigon_ensure:
     files:

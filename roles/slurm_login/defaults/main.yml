@@ -2,3 +2,5 @@
 slurm_login_controller: "{{ lookup('tigon_plan', 'controller_address') }}"
 # No other daemon of Slurm's runs here to vouch for users.
 slurm_login_needs_sackd: "{{ lookup('tigon_plan', 'needs_sackd') }}"
+# The SHA-256 of the controller's slurm.conf, if this run has seen it.
+slurm_login_digest: "{{ lookup('tigon_plan', 'slurm_conf_digest') }}"

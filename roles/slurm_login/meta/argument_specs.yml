@@ -8,3 +8,6 @@ argument_specs:
       slurm_login_needs_sackd:
         description: No other daemon of Slurm's runs here to vouch for users.
         type: bool
+      slurm_login_digest:
+        description: The SHA-256 of the controller's slurm.conf, if this run has seen it.
+        type: str

@@ -7,4 +7,6 @@
       - name: sackd
         restart_on: [/etc/tigon/sackd.env, /etc/slurm/slurm.jwks]
         ready: [scontrol, show, partitions]
+        fetches: {path: /run/slurm/conf/slurm.conf, sha256: "{{ slurm_login_digest }}"}
+      - name: tigon-names.path
   when: slurm_login_needs_sackd

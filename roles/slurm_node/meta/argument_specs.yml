@@ -11,3 +11,6 @@ argument_specs:
       slurm_node_hooks:
         description: The site's own scripts, of which the task prologs are kept on the node.
         type: dict
+      slurm_node_digest:
+        description: The SHA-256 of the controller's slurm.conf, if this run has seen it.
+        type: str

@@ -7,3 +7,5 @@
         state: stopped
       - name: slurmd
         restart_on: [/etc/tigon/slurmd.env, /etc/slurm/slurm.jwks]
+        fetches: {path: /var/lib/slurm/slurmd/conf-cache/slurm.conf, sha256: "{{ slurm_node_digest }}"}
+      - name: tigon-names.path

@@ -12,7 +12,7 @@ ssh_access_controller_addresses: "{{ lookup('tigon_plan', 'controller_addresses'
 ssh_access_is_login: "{{ lookup('tigon_plan', 'is_login') }}"
 # Users may log in while they have a job here.
 ssh_access_is_compute: "{{ lookup('tigon_plan', 'is_compute') }}"
-# Each address in the cluster, with its names and its host key.
-ssh_access_addresses: "{{ lookup('tigon_plan', 'addresses') }}"
-# The hosts that users may come from without a key.
-ssh_access_trusted_hosts: "{{ lookup('tigon_plan', 'trusted_hosts') }}"
+# The cluster's lines for /etc/hosts and for SSH's files.
+ssh_access_names: "{{ lookup('tigon_plan', 'names') }}"
+# The directory, if users also come from one.
+ssh_access_directory: "{{ lookup('tigon_plan', 'directory') }}"

@@ -25,11 +25,9 @@ argument_specs:
       ssh_access_is_compute:
         description: Users may log in while they have a job here.
         type: bool
-      ssh_access_addresses:
-        description: Each address in the cluster, with its names and its host key.
-        type: list
-        elements: dict
-      ssh_access_trusted_hosts:
-        description: The hosts that users may come from without a key.
-        type: list
-        elements: str
+      ssh_access_names:
+        description: The cluster's lines for /etc/hosts and for SSH's files.
+        type: dict
+      ssh_access_directory:
+        description: The directory, if users also come from one.
+        type: dict

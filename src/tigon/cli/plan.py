@@ -6,12 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from tigon.inventory import offline
+from tigon.inventory.asking import ask
 from tigon.lab.stand_in import context
+from tigon.programs import Failed
 from tigon.site.plan import Plan
 from tigon.site.problems import BadInput
 from tigon.site.report import report
 from tigon.site.units import format_size
 from tigon.slurm.conf import slurm_conf
+from tigon.slurm.forecast import sentences
 
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
 
@@ -20,12 +23,16 @@ def plan(
     inventory: Inventories = None,
     as_json: AsJson = False,
     as_slurm_conf: Annotated[bool, typer.Option("--slurm-conf", help="Print slurm.conf.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Ask the running cluster what would change.")] = False,
     vault_password_file: VaultFile = None,
 ) -> None:
-    """Check an inventory, and show the pools, partitions and flavours that it would build. No host is contacted."""
-    if as_json and as_slurm_conf:
-        raise BadInput("Give --json or --slurm-conf, not both.")
+    """Check an inventory, and show the pools, partitions and flavours that it would build."""
+    if as_slurm_conf and (as_json or diff):
+        raise BadInput("--slurm-conf goes with neither --json nor --diff.")
     source = offline.load(inventory or [], vault_password_file)
+    if diff:
+        _print_forecast(ask(offline.sources(inventory or []), vault_password_file), as_json)
+        return
     store, lab_cpus = context(source)
     planned = Plan(source.cluster, store.hosts(), lab_cpus=lab_cpus)
     planned_report = report(planned)
@@ -38,6 +45,17 @@ def plan(
         _print_tables(planned_report)
     for warning in planned_report["warnings"]:
         print("Warning:", warning, file=sys.stderr)
+
+
+def _print_forecast(forecast: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(forecast)
+    else:
+        print("\n".join(sentences(forecast)) or "No node, partition or setting of Slurm's would change.")
+        if not forecast["running"]:
+            print("slurmctld is not running, so its jobs cannot be seen.")
+    if forecast["refusals"]:
+        raise Failed("\n".join(forecast["refusals"]))
 
 
 def _print_tables(planned: dict[str, Any]) -> None:

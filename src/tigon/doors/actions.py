@@ -43,10 +43,11 @@ class Plan(Door):
 
     def act(self, variables: Result) -> Result:
         steps = {"type": "str", "choices": ["check", "admit", "plan"], "required": True}
-        _, options = self.validate_argument_spec({"step": steps, "replace_keys": {"type": "bool", "default": False}})
+        flag = {"type": "bool", "default": False}
+        _, options = self.validate_argument_spec({"step": steps, "replace_keys": flag, "only_changed": flag})
         manager = self._task.get_variable_manager()
         if options["step"] != "plan":
-            return {"check": planning.check, "admit": planning.admit}[options["step"]](manager)
+            return planning.check(manager) if options["step"] == "check" else planning.admit(options["only_changed"])
         result = planning.plan(manager, self._task.check_mode, options["replace_keys"])
         for note in result.pop("notes"):
             Display().warning(note)
@@ -65,13 +66,11 @@ class Image(Door):
 class Facts(Door):
     def act(self, variables: Result) -> Result:
         host = variables["inventory_hostname"]
-        if not (member := run.get("member", host, None)):
-            return {"skipped": True, "msg": "It is in no pool and no service group."}
         result: Result = self._execute_module(task_vars=variables)
         if result.get("failed"):
             return result
         facts = result.pop("host")
-        if facts["lab"] != member["lab"] and member["lab"]:
+        if (lab := run.get("run", "lab")) and facts["lab"] != lab:
             raise Failed(f"A lab is up for this inventory, yet this is not its {host}. Is the connection set by -e?")
         if facts["system"] not in SYSTEMS:
             raise Failed(f"{host} runs {facts['system_name']}. Tigon builds on {', '.join(SYSTEMS.values())}.")
@@ -84,7 +83,7 @@ class Facts(Door):
 
 class Ensure(Door):
     def act(self, variables: Result) -> Result:
-        host, image = variables["inventory_hostname"], variables.get("tigon_image")
+        host, image = self._task.delegate_to or variables["inventory_hostname"], variables.get("tigon_image")
         software = plain(image["software"]) | {"through": "control"} if image else run.get("shared", "software")
         if software is run.MISSING:
             raise Failed("There is no plan. Begin the playbook by importing playbooks/plan.yml.")

@@ -40,7 +40,9 @@ class Change(Door):
             result: Result = getattr(self, self.options["step"])() or {}
         except AnsibleConnectionFailure as error:
             raise Failed(f"The controller does not answer, so nothing more is changed. {error}") from None
-        shown = {"diff": [*self.diffs, {"prepared": "".join(f"{c}\n" for c in self.changes)}]} if self._task.diff else {}
+        shown = (
+            {"diff": [*self.diffs, {"prepared": "".join(f"{c}\n" for c in self.changes)}]} if self._task.diff else {}
+        )
         return {"changed": bool(self.changes), "changes": self.changes, **shown, **result}
 
     def _ask(self, **asked: Any) -> Result:
@@ -104,7 +106,9 @@ class Change(Door):
         return self._decide(seen, held)
 
     def _concerned(self, change: Transition) -> bool:
-        return run.get("shared", "controller_in_run") or any(n not in change.current.nodes for n in run.get("shared", "nodes_in_run"))
+        return run.get("shared", "controller_in_run") or any(
+            n not in change.current.nodes for n in run.get("shared", "nodes_in_run")
+        )
 
     def prepare(self) -> Result:
         change = self._look()
@@ -173,7 +177,8 @@ class Change(Door):
             if self.check or len(self.changes) == before:
                 break
             change = self._decide(seen, held)
-        run.put("shared", "slurm_conf_digest", hashlib.sha256(files["slurm.conf"].encode()).hexdigest())
+        if not (self.check and self.changes):  # or every node would seem to have missed it
+            run.put("shared", "slurm_conf_digest", hashlib.sha256(files["slurm.conf"].encode()).hexdigest())
         for note in (self._foreseen(change) if self.check else change).unfinished():
             Display().warning(note)
 
@@ -187,7 +192,9 @@ class Change(Door):
         live["nodes"] = live["nodes"] | dict.fromkeys(change.leaving | change.reshaped, shut)
         live["partitions"] = live["partitions"] | dict.fromkeys(change.closing, "DRAIN")
         moving = change.rules.successors.keys()
-        live["jobs"] = [j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))]
+        live["jobs"] = [
+            j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))
+        ]
         return Transition(change.current, change.wanted, live, change.rules)
 
     def confirm(self) -> None:

@@ -1,4 +1,4 @@
-"""The steps that begin every playbook: check the inventory, choose the hosts to ask, and once they have answered, plan."""
+"""The steps that begin every playbook: check the inventory, choose the hosts to ask, and then plan."""
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
@@ -56,7 +56,9 @@ def admit(only_changed: bool) -> dict[str, Any]:
 def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
     """Takes what the controller remembers, and chooses the hosts of each play."""
     if stored and stored["version"] != VERSION:
-        raise Failed(f"A later Tigon has changed this cluster: its record has format {stored['version']}. Upgrade Tigon.")
+        raise Failed(
+            f"A later Tigon has changed this cluster: its record has format {stored['version']}. Upgrade Tigon."
+        )
     members, cluster = stored["hosts"] if stored else {}, run.source().cluster
     run.put("run", "stored_record", stored)
     run.put("run", "members", members)
@@ -105,7 +107,9 @@ def departures(held: Collection[str], forget: Collection[str]) -> list[dict[str,
     for name, member in members.items():
         heir = reused.get(member.address) if name not in staying else None
         if heir and short_name(name) in held:
-            raise Failed(f"{heir} has the address of {name}, whose jobs still run. Remove {name} first, then add {heir}.")
+            raise Failed(
+                f"{heir} has the address of {name}, whose jobs still run. Remove {name} first, then add {heir}."
+            )
         if (name not in staying or (member.pool and name not in cluster.pool_of)) and short_name(name) not in held:
             address = None if heir or name in forget else member.address
             found.append({"name": name, "address": address, "key": member.host_key, "stays": name in staying})
@@ -142,7 +146,9 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
         members[host] = Member(**observed[host].model_dump(), pool=pool, built=before.built)
     _keep(members)
     leaving = {name: m.pool for name, m in members.items() if m.pool and not m.gone and name not in cluster.pool_of}
-    planned = Plan(cluster, {host: known[host] for host in leaving if host in known} | observed, True, lab_cpus, leaving)
+    planned = Plan(
+        cluster, {host: known[host] for host in leaving if host in known} | observed, True, lab_cpus, leaving
+    )
     planned.require_addresses()
     secrets = store.secrets()
     keys = cluster_keys(site, secrets)

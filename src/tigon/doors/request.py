@@ -34,6 +34,7 @@ OPTIONS = {
     "mounts": {"type": "list", "elements": "dict"},
     "services": _several(
         **dict.fromkeys(("restart_on", "reload_on", "reload", "ready"), _WORDS),
+        fetches={"type": "dict"},
         name=_TEXT | _NEEDED, state={"choices": ["started", "stopped"], "default": "started"},
     ),
 }  # fmt: skip

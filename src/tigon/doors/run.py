@@ -3,13 +3,17 @@
 As facts, the plan would be copied for every host in every task.
 """
 
+import base64
 import json
 import os
+import pickle
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from ansible import constants
+
+from tigon.inventory.source import Source
 
 MISSING: Any = object()
 
@@ -32,6 +36,16 @@ def put(kind: str, name: str, value: object) -> None:
 def get(kind: str, name: str, default: Any = MISSING) -> Any:
     path = _path(kind, name)
     return json.loads(path.read_text()) if path.exists() else default
+
+
+def keep_source(source: Source) -> None:
+    """A large inventory takes seconds to read, and several tasks need it."""
+    put("run", "source", base64.b64encode(pickle.dumps(source)).decode())
+
+
+def source() -> Source:
+    kept: Source = pickle.loads(base64.b64decode(get("run", "source")))
+    return kept
 
 
 def planned(key: str, host: str | None) -> Any:

@@ -29,7 +29,12 @@ def retire(hosts: Sequence[Entry]) -> dict[str, str]:
         with tempfile.NamedTemporaryFile("w") as known:
             known.write(f"{host['address']} {host['key']}\n")
             known.flush()
-            options = ["BatchMode=yes", "ConnectTimeout=5", "StrictHostKeyChecking=yes", f"UserKnownHostsFile={known.name}"]
+            options = [
+                "BatchMode=yes",
+                "ConnectTimeout=5",
+                "StrictHostKeyChecking=yes",
+                f"UserKnownHostsFile={known.name}",
+            ]
             ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", *(f"-o{option}" for option in options)]
             script = "set -e" + _STOP_SLURMD + ("" if host["stays"] else _FORGET_CLUSTER)
             return attempt([*ssh, f"root@{host['address']}", script], timeout=120)

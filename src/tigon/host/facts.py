@@ -24,10 +24,9 @@ def gather() -> dict[str, Any]:
     return {
         "system": release["ID"] + release.get("VERSION_ID", ""),
         "system_name": release["PRETTY_NAME"],
-        "lab": LAB_MARK.read_text().strip() if LAB_MARK.exists() else None,
+        "lab": lab(),
         "admin": admin.pw_name,
         "admin_home": admin.pw_dir,
-        "slurm_key_ids": _slurm_key_ids(),
         "gpu_error": gpu_error,
         "observed": {
             "address": reached if reached in addresses else _routed(addresses),
@@ -38,6 +37,10 @@ def gather() -> dict[str, Any]:
             "gpus": gpus,
         },
     }
+
+
+def lab() -> str | None:
+    return LAB_MARK.read_text().strip() if LAB_MARK.exists() else None
 
 
 def local_addresses(fib_trie: str) -> list[str]:
@@ -77,7 +80,7 @@ def _host_key() -> str | None:
     return None
 
 
-def _slurm_key_ids() -> list[str]:
+def slurm_key_ids() -> list[str]:
     try:
         return [key["kid"] for key in json.loads(Path("/etc/slurm/slurm.jwks").read_text())["keys"]]
     except (OSError, ValueError, KeyError, TypeError):

@@ -15,6 +15,7 @@ from .files import matching
 from .work import STATE, Entry, Failure, Work, attempt, run, write
 
 READY_SECONDS = 180
+FETCH_SECONDS = 15
 
 
 def watches(entry: Entry, paths: Iterable[str], keys: Sequence[str] = ("restart_on", "reload_on", "after")) -> bool:
@@ -67,7 +68,7 @@ def ensure(services: Sequence[Entry], work: Work) -> None:
         stamp = _Stamp(service, ["restart_on", "reload_on"])
         if status["ActiveState"] not in ("active", "reloading"):
             verb, command = "start", ["systemctl", "restart", name]
-        elif stamp.differs("restart_on", work):
+        elif stamp.differs("restart_on", work) or _behind(service, work):
             verb, command = "restart", ["systemctl", "restart", name]
         elif stamp.differs("reload_on", work):
             verb, command = "reload", service.get("reload") or ["systemctl", "reload", name]
@@ -76,6 +77,18 @@ def ensure(services: Sequence[Entry], work: Work) -> None:
         if work.change(f"{verb} {name}"):
             _bring_up(service, verb, command)
             stamp.save()
+
+
+def _behind(service: Entry, work: Work) -> bool:
+    """Whether a daemon that is sent its configuration has missed some. What was just sent may still be on its way."""
+    if not (fetched := service.get("fetches")) or not fetched["sha256"]:
+        return False
+    path, deadline = Path(fetched["path"]), time.monotonic() + (0 if work.check else FETCH_SECONDS)
+    while not path.exists() or hashlib.sha256(path.read_bytes()).hexdigest() != fetched["sha256"]:
+        if time.monotonic() >= deadline:
+            return True
+        time.sleep(0.2)
+    return False
 
 
 def _bring_up(service: Entry, verb: str, command: Sequence[str]) -> None:

@@ -31,7 +31,11 @@ class Converted:
 
 
 def convert(
-    found: Definitions, topology: Iterable[Line], script: Callable[[str], str | None], notes: Notes, problems: list[Problem]
+    found: Definitions,
+    topology: Iterable[Line],
+    script: Callable[[str], str | None],
+    notes: Notes,
+    problems: list[Problem],
 ) -> Converted:
     """`script` gives the text of a script that a setting names, if it is there."""
     first = {name.lower(): (place, value) for place, name, value in reversed(found.settings)}
@@ -59,7 +63,9 @@ def convert(
 
     pooled = pools(found, notes)
     members = {pool: names for pool, (_, names) in pooled.items()}
-    defaults = [n for n, each in found.partitions.items() if each.values.get("default", "").lower() in ("yes", "1", "true")]
+    defaults = [
+        n for n, each in found.partitions.items() if each.values.get("default", "").lower() in ("yes", "1", "true")
+    ]
     for other in defaults[:-1]:
         notes.add(found.partitions[other].place, "Default=YES", f"Slurm takes the last default, {defaults[-1]}")
     if found.partitions and not defaults:
@@ -68,7 +74,8 @@ def convert(
         "cluster_name": name,
         "cluster_pools": {pool: keys for pool, (keys, _) in pooled.items()},
         "cluster_partitions": {
-            key: _partition(each, members, found, notes, problems) | ({"default": True} if [key] == defaults[-1:] else {})
+            key: _partition(each, members, found, notes, problems)
+            | ({"default": True} if [key] == defaults[-1:] else {})
             for key, each in found.partitions.items()
         },
     }
@@ -92,7 +99,10 @@ def _partition(
 ) -> dict[str, Any]:
     values, inside = dict(partition.values), set(partition.nodes)
     whole = [pool for pool, names in members.items() if inside.issuperset(names)]
-    keys: dict[str, Any] = {"pools": whole, "nodes": fold(map(short_name, inside.difference(*map(members.__getitem__, whole))))}
+    keys: dict[str, Any] = {
+        "pools": whole,
+        "nodes": fold(map(short_name, inside.difference(*map(members.__getitem__, whole)))),
+    }
     for ours, theirs in (("max_time", "maxtime"), ("default_time", "defaulttime")):
         try:
             text = values.pop(theirs, "none").lower()
@@ -101,7 +111,9 @@ def _partition(
             problems.append(Problem(partition.place, f"{theirs} is not a time: {partition.values[theirs][:40]!r}"))
             continue
         units = [f"{minutes // size}{unit}" for size, unit in ((1440, "d"), (60, "h"), (1, "m")) if minutes % size == 0]
-        keys[ours] = minutes != UNLIMITED and (units[0] if minutes < 1440 or minutes % 60 == 0 else format_duration(minutes))
+        keys[ours] = minutes != UNLIMITED and (
+            units[0] if minutes < 1440 or minutes % 60 == 0 else format_duration(minutes)
+        )
     for ours, theirs in (("min_nodes", "minnodes"), ("max_nodes", "maxnodes")):
         if (text := values.pop(theirs, "0")).isdigit():
             keys[ours] = int(text)
@@ -117,7 +129,11 @@ def _partition(
         del values["state"]
     keys["slurm"] = {name: values.pop(name.lower()) for name in _PARTITION_PASSED.split() if values.get(name.lower())}
     for key in values:
-        why = "every login and compute node may submit" if key == "allocnodes" else "Tigon's partitions have no such setting"
+        why = (
+            "every login and compute node may submit"
+            if key == "allocnodes"
+            else "Tigon's partitions have no such setting"
+        )
         notes.add(partition.place, found.spelling.get(key, key), why)
     return {key: value for key, value in keys.items() if value}
 

@@ -151,7 +151,12 @@ def _patterns(names: list[str]) -> Iterator[str]:
         run = [name for _, name in entries]
         before, digits, after = _parts(run[0])
         previous = f"{before}{int(digits or 0) - 1}{after}"
-        if runs and runs[-1][-1] == previous and not digits.startswith("0") and not re.match(r"0\d", _parts(runs[-1][0])[1]):
+        if (
+            runs
+            and runs[-1][-1] == previous
+            and not digits.startswith("0")
+            and not re.match(r"0\d", _parts(runs[-1][0])[1])
+        ):
             runs[-1] += run  # from n9 on to n10
         else:
             runs.append(run)

@@ -66,7 +66,9 @@ def _pool(node: Node, definitions: Definitions, notes: Notes) -> dict[str, Any]:
         hardware["cpu_is"] = "core" if cpus == sockets * cores else "socket"
     hardware["real_memory"] = max(int(values.get("realmemory", 1)), 1)
     if "realmemory" not in values:
-        notes.add(node.place, "RealMemory", "it is not given, which to Slurm is 1 MiB. Put the nodes' memory in its place")
+        notes.add(
+            node.place, "RealMemory", "it is not given, which to Slurm is 1 MiB. Put the nodes' memory in its place"
+        )
     if values.get("state", "unknown").lower() not in ("unknown", "idle"):
         notes.add(node.place, f"State={values['state']}", "these became ordinary hosts, which must be up")
     for key in values.keys() - _READ:
@@ -106,16 +108,23 @@ def _devices(node: Node, gpus: Counter[str], notes: Notes) -> dict[str, Any]:
     given = [line for line in node.gres if line.values["name"].lower() == "gpu"]
     order = [name.lower() for name in gpus]
     given.sort(key=lambda line: order.index(kind) if (kind := line.values.get("type", "").lower()) in order else 0)
-    files, near = [], []
+    files: list[str] = []
+    near: list[int | None] = []
     for line in given:
         ranges = re.fullmatch(r"(.*)\[(\d{1,3}(?:[-,]\d{1,3})*)\]", line.values.get("file", ""))
         paths = [f"{ranges[1]}{n}" for n in numbers(ranges[2])] if ranges else line.values.get("file", "").split(",")
         listed = line.values.get("cores") or line.values.get("cpus", "")
-        at = {n % (sockets * cores) // cores for n in numbers(listed)} if re.fullmatch(r"\d{1,5}([-,]\d{1,5})*", listed) else ()
+        at = (
+            {n % (sockets * cores) // cores for n in numbers(listed)}
+            if re.fullmatch(r"\d{1,5}([-,]\d{1,5})*", listed)
+            else ()
+        )
         files += filter(None, paths)
         near += [min(at) if len(at) == 1 else None] * len(paths)
         for key in line.values.keys() - {"nodename", "name", "type", "file", "cores", "cpus", "count"}:
-            notes.add(line.place, key.capitalize(), "Tigon reads a GPU's devices from nvidia-smi, and sets nothing more")
+            notes.add(
+                line.place, key.capitalize(), "Tigon reads a GPU's devices from nvidia-smi, and sets nothing more"
+            )
     total = gpus.total()
     if len(files) != total:
         if given:

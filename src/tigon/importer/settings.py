@@ -39,7 +39,7 @@ _REASONS = {
     r"|layouts|msgaggregationparams|corespecplugin": "Slurm 24.11 no longer has it",
     r"backup.*|slurmctldhost|slurmctldaddr": "Tigon runs one controller",
     r"(suspend|resume).*": "power saving needs the old cluster's programs",
-    r".*(prolog|epilog)|jobsubmitplugins": "the script was not found. Name it under cluster_hooks, if Tigon has that hook",
+    r".*(prolog|epilog)|jobsubmitplugins": "the script was not found, or cluster_hooks has no such hook",
     r"(accounting|default)storage.*": "Tigon runs slurmdbd. cluster_accounting_dump keeps the history",
     r".*(log|debug|pidfile|spooldir).*|statesavelocation|plugindir|tmpfs|slurmd?user|slurm(ctl)?dport": (
         "Tigon uses Debian's paths, ports and users, and the journal"
@@ -49,7 +49,7 @@ _REASONS = {
         "Tigon uses cgroups, cons_tres and PMIx"
     ),
     r"downnodes": "drain these nodes with scontrol",
-    r".*prog(ram)?|healthcheck.*|jobcomp.*|acctgather.*|plugstackconfig|clifilterplugins|jobcontainertype|.*slurmctld": (
+    r".*prog(ram)?|healthcheck.*|jobcomp.*|acctgather.*|plugstackconfig|clifilterplugins|jobcontainer.*|.*ctld": (
         "it needs a program or file of the old cluster's. Install that with a role, then set it under cluster_slurm"
     ),
 }

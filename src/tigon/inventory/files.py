@@ -21,6 +21,8 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
     """Reads each file into `found`, and yields what is wrong with any."""
     named = [(f"cluster_hooks.{kind}", path) for kind, paths in site.hooks for path in paths]
     named += [(f"cluster_software.repositories.{name}.key", r.key) for name, r in site.software.repositories.items()]
+    if site.directory and site.directory.ca_certificate:
+        named.append(("cluster_directory.ca_certificate", site.directory.ca_certificate))
     for key, path in named:
         file = folder / path
         try:

@@ -52,4 +52,9 @@ def cluster_keys(site: Site, stored: Mapping[str, str]) -> Keys:
     files |= {
         f"filesystem_{n}": fs.secret.get_secret_value().strip() for n, fs in site.filesystems.items() if fs.secret
     }
+    if site.directory and site.directory.bind_password:
+        password = site.directory.bind_password.get_secret_value().strip("\r\n")
+        if "\n" in password or "\r" in password:
+            raise InvalidInventory([Problem("cluster_directory.bind_password", "holds a line break")])
+        files["directory"] = f"[domain/tigon]\nldap_default_authtok = {password}\n"
     return Keys(files, generated, public, key_id)

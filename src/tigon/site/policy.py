@@ -20,7 +20,9 @@ from .fields import (
 )
 
 GroupName = Annotated[str, BeforeValidator(matching(r"\w[\w .@-]{0,127}", "the name of a group"))]
-Uri = Annotated[str, BeforeValidator(matching(r"ldaps?://[\w.:\[\]-]+/?", "an address such as ldaps://ldap.example.org"))]
+Uri = Annotated[
+    str, BeforeValidator(matching(r"ldaps?://[\w.:\[\]-]+/?", "an address such as ldaps://ldap.example.org"))
+]
 Option = Annotated[str, BeforeValidator(matching(r"[a-z][a-z0-9_]*", "the name of an option of SSSD's"))]
 Flag = Annotated[str, BeforeValidator(matching(r"[A-Za-z_]+", "one of Slurm's flags"))]
 

@@ -303,7 +303,7 @@ class Site(Section):
     directory: Directory | None = None
     """An LDAP server that users come from, beside the declared ones."""
     accounting_dump: Text | None = None
-    """A dump of an existing accounting database, plain or gzipped, to begin from. It is loaded only into an empty one."""
+    """A dump of an existing accounting database, plain or gzipped. It is loaded only into an empty one."""
     networks: dict[Name, Network] = {}
     """Subnets. Without them, everything uses the address that Ansible connects to."""
     filesystems: dict[Name, Filesystem] = Field(default_factory=_three_filesystems)

@@ -8,44 +8,51 @@ from . import proofs
 from .cluster import PROOF_USER, Cluster
 from .nodelist import fold, short_name
 from .plan import Plan
-from .schema import Filesystem
+from .schema import SERVICE_GROUPS, Filesystem, Pool
 
 Values = dict[str, Any]
 
 
+def patterns(cluster: Cluster, chosen: list[str] | None) -> dict[str, list[str]]:
+    """The hosts of each play: all that it is for, or only those among the chosen."""
+    pools = [name for name, pool in cluster.site.pools.items() if not pool.cloud]
+    login, database, storage = (
+        name if cluster.group(name) else "controller" for name in ("login", "database", "storage")
+    )
+    groups = {
+        "all": [*filter(cluster.group, SERVICE_GROUPS), *pools],
+        "database": [database],
+        "sharing": [storage, login, *pools],
+        "slurm": ["controller", database, login, *pools],
+        "login": [login],
+        "compute": pools,
+        "researcher": [login, *pools],
+    }
+    if chosen is not None:
+        hosts = {key: {host for name in names for host in cluster.group(name)} for key, names in groups.items()}
+        groups = {key: [host for host in chosen if host in members] for key, members in hosts.items()}
+    return {f"{key}_hosts": names or ["!all"] for key, names in groups.items()}
+
+
 def shared(plan: Plan, lab_key: str | None = None) -> Values:
     cluster, site = plan.cluster, plan.cluster.site
-    pools = [name for name, pool in site.pools.items() if not pool.cloud]
-    login = "login" if cluster.group("login") else "controller"
-    database = "database" if cluster.group("database") else "controller"
-    storage = "storage" if cluster.group("storage") else "controller"
-    services = [name for name in ("controller", "login", "database", "storage", "monitor") if cluster.group(name)]
+    mpi = cluster.network_for("mpi") or cluster.network_for("slurm")
     return {
         "cluster": site.name,
-        "all_hosts": [*services, *pools],
-        "database_hosts": [database],
-        "storage_hosts": [storage] if _exports(plan) else ["!all"],
-        "sharing_hosts": [storage, login, *pools],
-        "slurm_hosts": ["controller", database, login, *pools],
-        "login_hosts": [login],
-        "compute_hosts": pools or ["!all"],
-        "researcher_hosts": [login, *pools],
+        "storage": cluster.storage,
         "vital": [cluster.controller, cluster.database],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
         "controller_addresses": sorted(
             {plan.address(cluster.controller, n) for n in (None, *site.networks)} - {None}, key=str
         ),
         "database_address": plan.slurm_addresses.get(cluster.database),
-        "addresses": list(_addresses(plan)),
-        "trusted_hosts": [host for host in cluster.hosts if host in cluster.pool_of or host in cluster.logins],
+        "names": _names(plan),
         "users": list(_users(cluster, lab_key)),
         "groups": list(_groups(cluster)),
-        "accounts": list(_accounts(cluster)),
+        "directory": _directory(cluster),
         "exports": _exports(plan),
         "node_groups": _node_groups(plan),
-        "mpi_subnet": site.networks[mpi].subnet
-        if (mpi := cluster.network_for("mpi") or cluster.network_for("slurm"))
-        else "",
+        "mpi_subnet": site.networks[mpi].subnet if mpi else "",
         "proof_user": PROOF_USER,
         "proof_jobs": list(proofs.jobs(plan)),
         "in_lab": plan.in_lab,
@@ -54,7 +61,8 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
 
 def for_host(plan: Plan, host: str) -> Values:
     cluster, site = plan.cluster, plan.cluster.site
-    pool = site.pools.get(cluster.pool_of.get(host, ""))
+    former = Pool() if host in plan.leaving else None  # it is a node until its jobs have ended
+    pool = site.pools.get(plan.pool_of(host) or "", former)
     login = host in cluster.logins
     container = plan.in_lab and host not in site.lab.virtual
     if host != cluster.controller:
@@ -71,29 +79,29 @@ def for_host(plan: Plan, host: str) -> Values:
         "shares_kernel": container,
         "time_servers": time_servers,
         "time_clients": _time_clients(plan) if host == cluster.controller else [],
-        "mounts": [] if container else [_mount(plan, name, fs) for name, fs in _mounted(cluster, host).items()],
-        "shared_paths": [fs.path for fs in _mounted(cluster, host, served_too=True).values()],
+        "mounts": [] if container else [_mount(plan, name, fs) for name, fs in _mounted(plan, host).items()],
+        "shared_paths": [fs.path for fs in _mounted(plan, host, served_too=True).values()],
         "folders": list(_folders(plan, host)),
+        "makes_homes": _makes(cluster, host, "home"),
         "rdma": bool(pool and pool.rdma),
         "packages": [*site.software.packages, *(pool.packages if pool else ())] if pool or login else [],
         "site_roles": [*site.software.roles, *(pool.roles if pool else ())],
     }
 
 
-def _addresses(plan: Plan) -> Iterator[Values]:
-    """A host's own name stands for its address on Slurm's network, and NAME-NETWORK for the others."""
-    cluster = plan.cluster
+def _names(plan: Plan) -> dict[str, str]:
+    """Lines for /etc/hosts, for SSH's known hosts, and for the hosts that users may come from without a key."""
+    cluster, hosts, keys = plan.cluster, [], []
     for host, address in plan.slurm_addresses.items():
+        # A host's own name stands for its address on Slurm's network, and NAME-NETWORK for the others.
         node, seen = short_name(host), plan.observed.get(host)
-        key = seen.host_key if seen else None
-        yield {
-            "address": address,
-            "names": list(dict.fromkeys([host, node, f"{node}.{cluster.site.name}"])),
-            "key": key,
-        }
-        for network in cluster.site.networks:
-            if (other := plan.address(host, network)) and other != address:
-                yield {"address": other, "names": [f"{node}-{network}"], "key": key}
+        entries = {plan.address(host, network): [f"{node}-{network}"] for network in cluster.site.networks}
+        entries[address] = list(dict.fromkeys([host, node, f"{node}.{cluster.site.name}"]))
+        for each, names in entries.items():
+            hosts += [f"{each} {' '.join(names)}\n"] if each else []
+            keys += [f"{','.join(names).lower()},{each} {seen.host_key}\n"] if each and seen and seen.host_key else []
+    trusted = (f"{host}\n" for host in plan.slurm_addresses if plan.pool_of(host) or host in cluster.logins)
+    return {"hosts": "".join(hosts), "keys": "".join(keys), "trusted": "".join(trusted)}
 
 
 def _time_clients(plan: Plan) -> list[str]:
@@ -127,27 +135,32 @@ def _groups(cluster: Cluster) -> Iterator[Values]:
             yield {"name": name, "gid": account.gid, "members": members}
 
 
-def _accounts(cluster: Cluster) -> Iterator[Values]:
-    """Parents before their children."""
-    for name in sorted(cluster.accounts, key=lambda name: len(cluster.lineage(name))):
-        yield {"name": name, "parent": cluster.accounts[name].parent, "shares": cluster.accounts[name].shares}
+def _directory(cluster: Cluster) -> Values | None:
+    if not (directory := cluster.site.directory):
+        return None
+    groups = list(dict.fromkeys(a.directory_group for a in cluster.accounts.values() if a.directory_group))
+    values = directory.model_dump(exclude={"bind_password"}) | {"has_password": directory.bind_password is not None}
+    return values | {
+        "groups": list(dict.fromkeys(groups + directory.login_groups)),
+        "home": _folder_of(cluster, "home"),
+    }
 
 
 def _node_groups(plan: Plan) -> dict[str, str]:
     """For the parallel shell. Where a pool and a partition share a name, it means the pool."""
     cluster = plan.cluster
     groups = {name: list(nodes) for name, nodes in plan.partitions.items()}
-    groups |= {name: [n for n in nodes if n in plan.nodes] for name, nodes in cluster.pool_nodes.items()}
     groups |= {
         "compute": list(plan.nodes),
         "login": list(map(short_name, cluster.logins)),
         "all": list(map(short_name, plan.slurm_addresses)),
     }
+    groups |= {name: [n for n in nodes if n in plan.nodes] for name, nodes in cluster.pool_nodes.items()}
     return {name: fold(nodes) for name, nodes in groups.items() if nodes}
 
 
-def _mounted(cluster: Cluster, host: str, served_too: bool = False) -> dict[str, Filesystem]:
-    pool = cluster.pool_of.get(host)
+def _mounted(plan: Plan, host: str, served_too: bool = False) -> dict[str, Filesystem]:
+    cluster, pool = plan.cluster, plan.pool_of(host)
     return {
         name: fs
         for name, fs in sorted(cluster.filesystems.items(), key=lambda item: item[1].path or "")
@@ -175,15 +188,22 @@ def _exports(plan: Plan) -> list[Values]:
     if plan.in_lab and cluster.storage not in cluster.site.lab.virtual:
         return []
     clients: dict[str, list[str]] = {name: [] for name, fs in cluster.filesystems.items() if not fs.source}
-    for host in cluster.hosts:
-        for name, fs in _mounted(cluster, host).items():
+    for host in plan.hosts:
+        for name, fs in _mounted(plan, host).items():
             if name in clients and (address := plan.address(host, fs.network)):
                 clients[name].append(address)
     return [{"path": cluster.filesystems[name].path, "clients": addresses} for name, addresses in clients.items()]
 
 
-def _folders(plan: Plan, host: str) -> Iterator[Values]:
+def _makes(cluster: Cluster, host: str, name: str) -> bool:
     """One host makes each shared folder: the server if it is ours, or else the first login node."""
+    mounted_there = (fs for fs in cluster.filesystems.values() if fs.path == _folder_of(cluster, name))
+    if not (fs := next(mounted_there, None)):
+        return name == "home" and (host in cluster.logins or host in cluster.pool_of)
+    return fs.make_folders and host == (cluster.logins[0] if fs.source else cluster.storage)
+
+
+def _folders(plan: Plan, host: str) -> Iterator[Values]:
     cluster = plan.cluster
 
     def folder(path: str, owner: int, group: int | None, mode: str) -> Values:
@@ -196,20 +216,14 @@ def _folders(plan: Plan, host: str) -> Iterator[Values]:
             "mode": mode,
         }
 
-    def makes(name: str) -> bool:
-        mounted_there = (fs for fs in cluster.filesystems.values() if fs.path == _folder_of(cluster, name))
-        if not (fs := next(mounted_there, None)):
-            return name == "home" and (host in cluster.logins or host in cluster.pool_of)
-        return fs.make_folders and host == (cluster.logins[0] if fs.source else cluster.storage)
-
-    if makes("home"):
+    if _makes(cluster, host, "home"):
         for user in _users(cluster, None):
             yield folder(user["home"], user["uid"], user["gid"], "0700") | {"skeleton": "/etc/skel"}
-    if makes("project"):
+    if _makes(cluster, host, "project"):
         for group in _groups(cluster):
             path = posixpath.join(_folder_of(cluster, "project"), group["name"])
             yield folder(path, 0, group["gid"], "2770")
-    if makes("scratch"):
+    if _makes(cluster, host, "scratch"):
         for name, person in cluster.users.items():
             if name != PROOF_USER:
                 path = posixpath.join(_folder_of(cluster, "scratch"), name)

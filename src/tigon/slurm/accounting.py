@@ -143,7 +143,11 @@ def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]
     # Slurm will not take a user with jobs out of an account. Until those end, they may only submit no more.
     active = {(job["account"], job["user"].lower()) for job in database.jobs}
     leaving = {key: entry for key, entry in known.items() if key[1] and entry.ours and key not in wanted}
-    barred = {key: {name: entry.values.get(name, v) for name, v in ASSOCIATION.items()} | _BARRED for key, entry in leaving.items() if key in active}
+    barred = {
+        key: {name: entry.values.get(name, v) for name, v in ASSOCIATION.items()} | _BARRED
+        for key, entry in leaving.items()
+        if key in active
+    }
     alike = defaultdict(list)
     for key, values in (wanted | barred).items():
         existing = [name for name in values.get("qos", "").split(",") if name in database.qos or name in policy["qos"]]
@@ -158,15 +162,21 @@ def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]
 
     # A new user's first account becomes the default by itself, but accounts are added in no user's order.
     old_users = {user for _, user in known}
-    defaults = [(entry["accounts"][0], user) for user, entry in users.items() if entry["accounts"][1:] or user in old_users]
+    defaults = [
+        (entry["accounts"][0], user) for user, entry in users.items() if entry["accounts"][1:] or user in old_users
+    ]
     for account, names in _grouped([key for key in defaults if not (key in known and known[key].default)]):
         where = ["where", f"names={names}", here]
-        yield _sacctmgr(f"make {account} the default for {names}", "modify", "user", *where, "set", f"defaultaccount={account}")
+        yield _sacctmgr(
+            f"make {account} the default for {names}", "modify", "user", *where, "set", f"defaultaccount={account}"
+        )
 
     # Slurm keeps a user's default account for as long as they have another.
     staying = {user for key in known.keys() - (leaving.keys() - active) if (user := key[1]) not in users}
     for last in (False, True):
-        going = [k for k, e in leaving.items() if e.default == last and k not in active and not (last and k[1] in staying)]
+        going = [
+            k for k, e in leaving.items() if e.default == last and k not in active and not (last and k[1] in staying)
+        ]
         for account, names in _grouped(going):
             where = ["where", f"names={names}", f"account={account}", here, 'partition=""']
             yield _sacctmgr(f"take {names} out of {account}", "delete", "user", *where)

@@ -15,7 +15,9 @@ _SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh", "job_fit.l
 def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:
     """`shared` is the part of the plan that all hosts share."""
     hooks = shared["hooks"]
-    files = {name: (Path(__file__).parent / "scripts" / (source or name)).read_text() for name, source in _SCRIPTS.items()}
+    files = {
+        name: (Path(__file__).parent / "scripts" / (source or name)).read_text() for name, source in _SCRIPTS.items()
+    }
     files |= {hook["name"]: hook["content"] for hook in hooks["prolog"] + hooks["epilog"]}
     files |= {f"site-submit-{number}.lua": hook["content"] for number, hook in enumerate(hooks["submit"], 1)}
     # The controller caches each user's groups until a reconfigure.

@@ -41,7 +41,9 @@ def _without(line: Line, kept: set[str]) -> Iterator[str]:
 
 def _gres_lines(text: str, change: Transition) -> Iterator[str]:
     for raw, line in _parsed(text):
-        yield from _without(line, change.kept_nodes) if line and line.kind == "nodename" and change.kept_nodes else [raw]
+        yield from (
+            _without(line, change.kept_nodes) if line and line.kind == "nodename" and change.kept_nodes else [raw]
+        )
     for name in sorted(change.kept_nodes):
         for line in change.current.nodes[name].gres:
             yield " ".join(pairs({"NodeName": name} | {k: v for k, v in line.pairs if k.lower() != "nodename"}))
@@ -58,7 +60,9 @@ def _slurm_lines(text: str, change: Transition) -> Iterator[str]:
         if line and line.kind == "nodename" and kept:
             yield from _without(line, kept)
         elif line and line.kind == "grestypes":
-            theirs = (item.split(":")[0] for name in kept for item in current.nodes[name].values.get("gres", "").split(","))
+            theirs = (
+                item.split(":")[0] for name in kept for item in current.nodes[name].values.get("gres", "").split(",")
+            )
             yield "GresTypes=" + ",".join(dict.fromkeys([*line.pairs[0][1].split(","), *sorted(filter(None, theirs))]))
         elif line and line.kind == "partitionname":
             values = dict(line.pairs)

@@ -30,7 +30,8 @@ _SERVICE = {
 
 # A trial has no database, and must not run the site's programs or write to its logs.
 _NOT_IN_TRIAL = re.compile(
-    r'^(AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*LogFile|\w*Debug)=.*| (QOS|TRESBillingWeights)=("[^"]*"|\S*)',
+    r"^(AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*LogFile|\w*Debug)=.*"
+    r'| (QOS|TRESBillingWeights)=("[^"]*"|\S*)',
     re.IGNORECASE | re.MULTILINE,
 )
 _TRIAL = """
@@ -107,7 +108,11 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         started, log = attempt([*namespaces, "sh", "-ec", _TRIAL, "sh", folder], timeout=300)
     if not started:
         words = [line for line in log.splitlines() if re.search("error|fatal", line) and "state" not in line.lower()]
-        raise Failure("\n".join(["slurmctld refused the new configuration in a trial, so it is not used:", *(words or [log])[-15:]]))
+        raise Failure(
+            "\n".join(
+                ["slurmctld refused the new configuration in a trial, so it is not used:", *(words or [log])[-15:]]
+            )
+        )
     if remember:
         write(_TRIED, digest.encode())
 

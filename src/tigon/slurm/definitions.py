@@ -51,7 +51,8 @@ class Definitions:
 
 def from_files(files: Mapping[str, str]) -> Definitions:
     """For a controller's own files. What cannot be read is left out."""
-    return read(*(lines(name, files.get(name, ""), []) for name in ("slurm.conf", "gres.conf")), [])
+    slurm_conf, gres_conf = (lines(name, files.get(name, ""), []) for name in ("slurm.conf", "gres.conf"))
+    return read(slurm_conf, gres_conf, [])
 
 
 def read(slurm_conf: Iterable[Line], gres_conf: Iterable[Line], problems: list[Problem]) -> Definitions:

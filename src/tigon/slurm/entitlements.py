@@ -15,7 +15,9 @@ def policy(plan: Plan) -> dict[str, Any]:
     # Slurm counts CPUs, which are usually threads.
     ratios = {group.shape.cpus / group.shape.cores for group in plan.groups if group.shape}
     per_core = ratios.pop() if len(ratios) == 1 else 1
-    accounts = {name: cluster.accounts[name] for name in sorted(cluster.accounts, key=lambda n: len(cluster.lineage(n)))}
+    accounts = {
+        name: cluster.accounts[name] for name in sorted(cluster.accounts, key=lambda n: len(cluster.lineage(n)))
+    }
     return {
         "version": 1,
         "cluster": site.name,
@@ -29,12 +31,16 @@ def policy(plan: Plan) -> dict[str, Any]:
             }
             for name, account in accounts.items()
         },
-        "users": {name: {"accounts": user.accounts, "values": _association(user)} for name, user in cluster.users.items()},
+        "users": {
+            name: {"accounts": user.accounts, "values": _association(user)} for name, user in cluster.users.items()
+        },
         "reservations": {
             name: {
                 "start": each.start,
                 "minutes": min(each.duration, 365 * 1440),
-                "nodes": fold(n for n in (*each.nodes, *(n for p in each.pools for n in cluster.pool_nodes[p])) if n in plan.nodes),
+                "nodes": fold(
+                    n for n in (*each.nodes, *(n for p in each.pools for n in cluster.pool_nodes[p])) if n in plan.nodes
+                ),
                 "users": ",".join(each.users or ["root"] * (not each.accounts)),
                 "accounts": ",".join(each.accounts),
                 "flags": [flag.upper() for flag in each.flags],
@@ -79,5 +85,8 @@ def _qos(qos: Qos) -> dict[str, str]:
     }
     # Otherwise a job that is too large is accepted, and waits for ever.
     values["flags"] = "DenyOnLimit" if values["maxwall"] or values["maxtres"] else None
-    every, each = _limits(qos.limits, "grpjobs", "grpsubmit", "grptres"), _limits(qos.user_limits, "maxjobspu", "maxsubmitpu", "maxtrespu")
+    every, each = (
+        _limits(qos.limits, "grpjobs", "grpsubmit", "grptres"),
+        _limits(qos.user_limits, "maxjobspu", "maxsubmitpu", "maxtrespu"),
+    )
     return _given(values) | every | each

@@ -55,14 +55,20 @@ def _effects(job: Job, change: Transition) -> Iterator[str]:
         yield {
             "cancel": f"is cancelled, to free {needed}",
             "requeue": f"no longer requires {needed}" if waits else f"is requeued, to free {needed}",
-            None: f"requires {needed}, which stays drained while it waits" if waits else f"runs on, while {needed} drains",
+            None: f"requires {needed}, which stays drained while it waits"
+            if waits
+            else f"runs on, while {needed} drains",
         }[change.rules.evict]
     for name in (name for name in job.listed if name in change.closing):
         successor = change.rules.successors.get(name)
         if waits and successor:
             yield f"moves from {name} to {successor}"
         else:
-            yield f"is in {name}" if not successor and name in job.partitions else f"runs on, and {name} stays until it ends"
+            yield (
+                f"is in {name}"
+                if not successor and name in job.partitions
+                else f"runs on, and {name} stays until it ends"
+            )
     if waits:
         there = [change.wanted.partitions[name] for name in job.partitions if name in change.wanted.partitions]
         had = any(change.current.partitions[name].nodes for name in job.partitions if name in change.current.partitions)

@@ -13,7 +13,9 @@ _JOB |= {"qos": "%q", "reservation": "%v", "record": "%A"}
 
 def nodes() -> dict[str, dict[str, Any]]:
     found = {}
-    for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", run(["scontrol", "-aF", "show", "nodes"]), re.MULTILINE):
+    for name, text in re.findall(
+        r"^NodeName=(\S+)(.*(?:\n .*)*)", run(["scontrol", "-aF", "show", "nodes"]), re.MULTILINE
+    ):
         state = re.search(r"^ +State=(\S+)", text, re.MULTILINE)
         reason = re.search(r"^ +Reason=(.*?)(?: \[\S+\])?$", text, re.MULTILINE)
         partitions = re.search(r"^ +Partitions=(\S+)", text, re.MULTILINE)
@@ -26,7 +28,11 @@ def nodes() -> dict[str, dict[str, Any]]:
 
 
 def partition_states() -> dict[str, str]:
-    return dict(re.findall(r"^PartitionName=(\S+) .*? State=(\w+)", run(["scontrol", "-ao", "show", "partitions"]), re.MULTILINE))
+    return dict(
+        re.findall(
+            r"^PartitionName=(\S+) .*? State=(\w+)", run(["scontrol", "-ao", "show", "partitions"]), re.MULTILINE
+        )
+    )
 
 
 def jobs() -> list[dict[str, str]]:

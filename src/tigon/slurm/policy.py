@@ -1,4 +1,4 @@
-"""Brings Slurm's accounts, QOS and reservations to a policy. Ansible calls it, and so does a timer, for the directory."""
+"""Brings Slurm's accounts, QOS and reservations to a policy. Ansible calls it, and so does the directory's timer."""
 
 import contextlib
 import fcntl
@@ -33,7 +33,9 @@ def with_members(
     """The policy with each account's members from the directory. An account whose group is unknown keeps its own."""
     users = {name: {**entry, "accounts": list(entry["accounts"])} for name, entry in policy["users"].items()}
     for account, names in groups.items():
-        kept = [user for (there, user), entry in database.associations.items() if there == account and user and entry.ours]
+        kept = [
+            user for (there, user), entry in database.associations.items() if there == account and user and entry.ours
+        ]
         for name in kept if names is None else names:
             old = database.associations.get((account, name))
             if names is None and old and old.values.get("grpsubmit") == "0":
@@ -59,7 +61,9 @@ def reconcile(policy: Mapping[str, Any] | None, check: bool) -> tuple[list[str],
         groups = {name: members(entry["group"]) for name, entry in wanted["accounts"].items() if entry["group"]}
         steps = list(accounting.steps(with_members(wanted, groups, database), database))
         if policy:
-            steps += reservations.steps(policy["reservations"], reserved, {job["reservation"] for job in jobs}, datetime.now())
+            steps += reservations.steps(
+                policy["reservations"], reserved, {job["reservation"] for job in jobs}, datetime.now()
+            )
         if policy and not check:
             (draft := STORED.with_suffix(".new")).write_text(json.dumps(policy))
             draft.replace(STORED)
@@ -70,7 +74,10 @@ def reconcile(policy: Mapping[str, Any] | None, check: bool) -> tuple[list[str],
                 if not re.search("Nothing (modified|new added|deleted)", str(error)):
                     raise SlurmError(f"Slurm would not do this: {step.says}. It said: {error}") from None
     unknown = [name for name, names in groups.items() if names is None]
-    warnings = [f"The directory did not give the group {wanted['accounts'][n]['group']}: {n} keeps its members." for n in unknown]
+    warnings = [
+        f"The directory did not give the group {wanted['accounts'][n]['group']}: {n} keeps its members."
+        for n in unknown
+    ]
     return [step.says for step in steps], warnings
 
 

@@ -20,7 +20,10 @@ def observe() -> dict[str, dict[str, str]]:
 
 
 def steps(
-    wanted: Mapping[str, Mapping[str, Any]], present: Mapping[str, Mapping[str, str]], in_use: Collection[str], now: datetime
+    wanted: Mapping[str, Mapping[str, Any]],
+    present: Mapping[str, Mapping[str, str]],
+    in_use: Collection[str],
+    now: datetime,
 ) -> Iterator[Step]:
     """`now` is the controller's local time."""
     for name, old in present.items():
@@ -44,7 +47,9 @@ def steps(
                 yield Step(f"add the reservation {name}", ["scontrol", "create", f"reservationname={name}", *settings])
             continue
         if not old.get("Comment", "").startswith(f"{MARK}:"):
-            raise SlurmError(f"A reservation named {name} exists that Tigon did not make. Delete it, or use another name.")
+            raise SlurmError(
+                f"A reservation named {name} exists that Tigon did not make. Delete it, or use another name."
+            )
         same = all(set(old[key].split(",")) == set(value.split(",")) for key, value in who.items())
         if old["Comment"] == comment and same and (recurring or old["EndTime"] == end.isoformat()):
             continue

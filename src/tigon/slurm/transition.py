@@ -38,7 +38,9 @@ class Job:
     def of(cls, row: Mapping[str, str]) -> "Job":
         partitions = row["partitions"].split(",")
         listed = list(dict.fromkeys([*partitions, *filter(None, row["listed"].split(","))]))
-        return cls(row["id"], row["user"], row["state"], partitions, listed, _names(row["nodes"]), _names(row["required"]))
+        return cls(
+            row["id"], row["user"], row["state"], partitions, listed, _names(row["nodes"]), _names(row["required"])
+        )
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,9 @@ class Transition:
             return
         for nodes, why in ((self.leaving, "leaving the cluster"), (self.reshaped, "its hardware is changing")):
             if names := fold(node for node in nodes if not self._shut(node)):
-                yield Step(f"drain {names}", ["scontrol", "update", f"node={names}", "state=drain", f"reason={OURS}{why}"])
+                yield Step(
+                    f"drain {names}", ["scontrol", "update", f"node={names}", "state=drain", f"reason={OURS}{why}"]
+                )
         for name in self.closing:
             # One with a successor stays open until the new configuration redirects its submissions.
             if self._open(name) and name not in self.rules.successors:
@@ -172,16 +176,24 @@ class Transition:
         if not self.live:
             return
         if self.live["qos"] is not None and (missing := ",".join(sorted(set(self.rules.qos) - set(self.live["qos"])))):
-            yield Step(f"add the QOS {missing}", ["sacctmgr", "-i", "add", "qos", missing, "description=tigon"], alters=True)
+            yield Step(
+                f"add the QOS {missing}", ["sacctmgr", "-i", "add", "qos", missing, "description=tigon"], alters=True
+            )
         if self.frozen:
             return
         # Out of every partition, a node can no longer be asked for by name.
-        free = [node for node in self.leaving if self._shut(node) and node not in self.busy and node not in self.rules.held]
+        free = [
+            node for node in self.leaving if self._shut(node) and node not in self.busy and node not in self.rules.held
+        ]
         for partition in sorted({partition for node in free for partition in self._state(node)["partitions"]}):
             names = fold(node for node in free if partition in self._state(node)["partitions"])
             command = ["scontrol", "update", f"partitionname={partition}", f"nodes-={names}"]
             yield Step(f"take {names} out of {partition}", command, alters=True)
-        ready = {old: new for old, new in self.rules.successors.items() if old in self.closing and new in self.live["partitions"]}
+        ready = {
+            old: new
+            for old, new in self.rules.successors.items()
+            if old in self.closing and new in self.live["partitions"]
+        }
         for job in self.jobs:
             if job.state == "PENDING" and ready.keys() & job.partitions:
                 moved = ",".join(dict.fromkeys(ready.get(name, name) for name in job.partitions))

@@ -64,8 +64,35 @@ local function route(job, partitions)
     end
 end
 
+-- A job that names a partition which is on its way out would keep it there.
+local function redirect(job, partitions)
+    local names, open, seen = {}, {}, {}
+    for name in job.partition:gmatch("[^,]+") do
+        if plan.successors[name] then
+            slurm.log_user("partition %s is now %s", name, plan.successors[name])
+            name = plan.successors[name]
+        end
+        if not seen[name] then
+            seen[name] = table.insert(names, name) or true
+            -- The lowest bit of its state says whether it takes submissions.
+            if not partitions[name] or partitions[name].state_up % 2 == 1 then table.insert(open, name) end
+        end
+    end
+    job.partition = table.concat(#open > 0 and open or names, ",")
+end
+
+-- Slurm's commands show only the partition that a job runs in, yet a reconfigure fails it if any that it named is gone.
+local function tell_partition_lists()
+    for id, job in pairs(slurm.jobs) do
+        if (job.partition or ""):find(",", 1, true) then slurm.log_user("tigon-list %s %s", id, job.partition) end
+    end
+    return slurm.ERROR
+end
+
 function slurm_job_submit(job, partitions, user)
+    if user == 0 and job.name == "tigon-partition-lists" then return tell_partition_lists() end
     local answer = ask_site("slurm_job_submit", job, partitions, user)
+    if job.partition then redirect(job, partitions) end
     -- A reservation brings its own partition.
     if answer == slurm.SUCCESS and not job.partition and not job.reservation then
         route(job, partitions)

@@ -1,0 +1,15 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+phys:
+  hosts:
+    phys1:
+    phys2:
+rc:
+  hosts:
+    rc1:
+    rc2:
+    rc3:

@@ -1,0 +1,99 @@
+"""Against a real slapd, with TLS and a password."""
+
+import pytest
+
+BASE = "dc=example,dc=org"
+SLAPD = f"""
+include /etc/ldap/schema/core.schema
+include /etc/ldap/schema/cosine.schema
+include /etc/ldap/schema/nis.schema
+moduleload /usr/lib/ldap/back_mdb.so
+TLSCertificateFile /srv/ldap/cert.pem
+TLSCertificateKeyFile /srv/ldap/key.pem
+database mdb
+suffix {BASE}
+rootdn cn=admin,{BASE}
+rootpw "a $ecret; word"
+directory /srv/ldap
+access to * by users read by * auth
+"""
+START = "systemd-run --unit test-ldap --collect /usr/sbin/slapd -d0 -f /srv/ldap/slapd.conf -h ldap://"
+
+
+def person(name, uid):
+    return f"""dn: uid={name},{BASE}
+objectClass: account
+objectClass: posixAccount
+cn: {name}
+uid: {name}
+uidNumber: {uid}
+gidNumber: 5000
+homeDirectory: /elsewhere/{name}
+
+"""
+
+
+def change(lab, ldif):
+    command = f"printf %s | ldapmodify -a -x -H ldap://localhost -D cn=admin,{BASE} -w %s"
+    lab.host("mgmt").check_output(command, ldif, "a $ecret; word")
+
+
+def members(lab):
+    return set(lab.admin("mgmt", "sacctmgr -nP list assoc account=chemistry format=user").split())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def directory(lab, site):
+    with site.editing() as keys:
+        keys["cluster_software"] = {"roles": ["ldap_server"]}
+    lab.playbook("site.yml", "--tags=software", "--limit=mgmt")
+    lab.host("mgmt").check_output("mkdir -p /srv/ldap; printf %s > /srv/ldap/slapd.conf", SLAPD)
+    certificate = (
+        "-x509 -nodes -newkey rsa:2048 -subj /CN=mgmt -addext subjectAltName=DNS:mgmt -keyout key.pem -out cert.pem"
+    )
+    lab.admin("mgmt", f"cd /srv/ldap; openssl req {certificate}; {START}")
+    lab.eventually(lambda: lab.host("mgmt").socket("tcp://0.0.0.0:389").is_listening)
+    top = f"dn: {BASE}\nobjectClass: domain\ndc: example\n\n"
+    group = (
+        f"dn: cn=chem,{BASE}\nobjectClass: posixGroup\ncn: chem\ngidNumber: 5000\nmemberUid: first\nmemberUid: second\n"
+    )
+    change(lab, top + person("first", 5001) + person("second", 5002) + person("third", 5003) + group)
+    (lab.inventory / "files").mkdir(exist_ok=True)
+    (lab.inventory / "files/ca.pem").write_text(lab.host("mgmt").file("/srv/ldap/cert.pem").content_string)
+    with site.editing() as keys:
+        keys["cluster_accounts"]["chemistry"] = {"directory_group": "chem"}
+        keys["cluster_directory"] = {
+            "uri": "ldap://mgmt",
+            "base": BASE,
+            "bind_dn": f"cn=admin,{BASE}",
+            "bind_password": "a $ecret; word",
+            "ca_certificate": "files/ca.pem",
+            "sync_every": "1m",
+        }
+    assert "$ecret" not in lab.playbook("site.yml", "--diff", "--limit=mgmt,login1,rc1")
+
+
+def test_a_member_of_the_group_gets_a_home_and_runs_a_job(lab):
+    assert members(lab) == {"first", "second"}
+    lab.eventually(lambda: lab.host("login1").file("/home/first").exists)
+    assert lab.admin("login1", "runuser -l first -c 'srun -w rc1 sh -c \"id -un; pwd\"'").split() == [
+        "first",
+        "/home/first",
+    ]
+    assert "pam_acct_mgmt: Success" in lab.admin("login1", "sssctl user-checks first -s sshd 2>&1")
+    assert "pam_acct_mgmt: Success" not in lab.admin("login1", "sssctl user-checks third -s sshd 2>&1")
+    assert "pam_acct_mgmt: Success" not in lab.admin("mgmt", "sssctl user-checks first -s sshd 2>&1")
+
+
+def test_the_timer_follows_the_group(lab):
+    change(lab, f"dn: cn=chem,{BASE}\nchangetype: modify\nreplace: memberUid\nmemberUid: first\nmemberUid: third\n")
+    lab.eventually(lambda: members(lab) == {"first", "third"})
+    assert "researcher" in lab.admin("mgmt", "sacctmgr -nP list assoc account=physics format=user")
+
+
+@pytest.mark.parametrize(
+    "outage", ["systemctl stop test-ldap", "systemctl stop sssd; rm /var/lib/sss/db/*.ldb; systemctl start sssd"]
+)
+def test_an_outage_removes_nobody_even_with_an_empty_cache(lab, site, outage):
+    lab.admin("mgmt", f"{outage}; systemctl start tigon-members.service")
+    assert members(lab) == {"first", "third"}

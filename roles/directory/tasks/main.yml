@@ -1,0 +1,35 @@
+- name: Users come from the directory
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'directory_packages') }}"
+    files:
+      - path: /etc/sssd/sssd.conf
+        content: "{{ lookup('ansible.builtin.template', 'sssd.conf.j2') }}"
+        mode: "0600"
+      - path: /etc/sssd/tigon-ca.pem
+        content: "{{ directory_certificate }}"
+      - path: /usr/local/libexec/tigon/make-homes
+        content: "{{ lookup('ansible.builtin.template', 'make-homes.sh.j2') }}"
+        mode: "0755"
+      - path: /etc/systemd/system/tigon-homes.service
+        content: |
+          [Unit]
+          Description=Make home folders for the directory's users
+          RequiresMountsFor={{ directory_settings.home }}
+          [Service]
+          Type=oneshot
+          ExecStart=/usr/local/libexec/tigon/make-homes
+      - path: /etc/systemd/system/tigon-homes.timer
+        content: |
+          [Timer]
+          OnActiveSec=5
+          OnUnitInactiveSec={{ directory_settings.sync_every }}min
+          AccuracySec=1
+          [Install]
+          WantedBy=timers.target
+    services:
+      - name: sssd
+        restart_on: [/etc/sssd/sssd.conf, /etc/sssd/tigon-ca.pem, /etc/sssd/conf.d/tigon-*]
+      - name: tigon-homes.timer
+        state: "{{ 'started' if directory_makes_homes else 'stopped' }}"
+        restart_on: [/etc/systemd/system/tigon-homes.timer]
+  when: directory_settings is not none

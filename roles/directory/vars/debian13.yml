@@ -1,0 +1,1 @@
+directory_packages: [sssd-ldap, sssd-tools, libnss-sss, libpam-sss]
