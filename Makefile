@@ -46,10 +46,10 @@ disk-tools:
 lint: setup
 	ruff check .
 	ruff format --check .
-	mypy src
+	mypy src benchmarks
 	for folder in $(PLUGINS); do mypy $$folder || exit; done
 	lint-imports
-	shellcheck .ci/run $$(find roles molecule -name '*.sh')
+	shellcheck .ci/run $$(find roles molecule src -name '*.sh')
 	ansible-lint
 
 check: lint

@@ -1,33 +1,82 @@
-from tigon.slurm.accounting import Association, steps
+from datetime import datetime
 
-PHYSICS = {"name": "physics", "parent": "root", "shares": 3}
-BUILT = [Association("physics", "", "root", "3", True, False), Association("physics", "a", "", "1", True, True)]
+import pytest
+
+from tigon.slurm import reservations
+from tigon.slurm.accounting import Database, Entry, steps
+from tigon.slurm.commands import SlurmError
+from tigon.slurm.conf import slurm_conf
+from tigon.slurm.entitlements import policy
+from tigon.slurm.policy import with_members
+
+BUILT = {("physics", ""): Entry(True, {"share": "3"}, "root"), ("physics", "a"): Entry(True, default=True)}
+PHYSICS = {"physics": {"parent": None, "group": None, "values": {"share": "3"}}}
+JOB = {"account": "physics", "user": "a", "qos": "normal"}
 
 
-def said(accounts, users, present):
-    return [step.says for step in steps("c", accounts, users, present)]
+def wanted(accounts=PHYSICS, **users):
+    people = {name: {"accounts": theirs.split(), "values": {}} for name, theirs in users.items()}
+    return {"cluster": "c", "qos": {}, "partition_qos": [], "accounts": accounts, "users": people}
+
+
+def said(declared, associations=BUILT, **more):
+    return [step.says for step in steps(declared, Database(associations=associations, **more))]
 
 
 def test_nothing_is_done_where_all_is_as_declared():
-    assert said([PHYSICS], [{"name": "a", "accounts": ["physics"]}], BUILT) == []
+    assert said(wanted(a="physics")) == []
 
 
 def test_new_users_of_an_account_are_added_in_one_command():
-    users = [{"name": name, "accounts": ["physics"]} for name in "abc"]
-    assert said([PHYSICS | {"shares": 5}], users, BUILT) == [
-        "change the shares of physics from 3 to 5",
-        "add b,c to physics",
-    ]
+    assert said(wanted(a="physics", b="physics", c="physics")) == ["add b,c to physics"]
 
 
 def test_a_user_who_moves_gets_the_new_default_before_losing_the_old():
-    assert said([PHYSICS], [{"name": "a", "accounts": ["root"]}], BUILT) == [
-        "add a to root",
-        "make root the default for a",
-        "take a out of physics",
-    ]
+    assert said(wanted(a="root")) == ["add a to root", "make root the default for a", "take a out of physics"]
 
 
-def test_what_an_operator_added_by_hand_stays():
-    by_hand = Association("physics", "guest", "", "1", False, True)
-    assert said([], [], [*BUILT, by_hand]) == ["take a out of physics"]
+def test_an_account_goes_after_its_users_unless_someone_was_added_by_hand():
+    assert said(wanted({})) == ["take a out of physics", "remove the account physics"]
+    assert said(wanted({}), BUILT | {("physics", "guest"): Entry(False)}) == ["take a out of physics"]
+
+
+def test_a_user_with_jobs_is_only_barred():
+    assert said(wanted({}), jobs=[JOB]) == ["a in physics: grpsubmit unset -> 0"]
+
+
+def test_on_an_imported_account_only_declared_fields_are_set():
+    imported = {("physics", ""): Entry(False, {"share": "9", "grptres": "cpu=5"}, "science")}
+    assert said(wanted(), imported) == ["account physics: share 9 -> 3"]
+
+
+def test_a_limit_that_is_no_longer_declared_is_lifted():
+    present = {("physics", ""): Entry(True, {"share": "3", "grptres": "cpu=5,node=2"}, "root")}
+    declared = wanted({"physics": PHYSICS["physics"] | {"values": {"share": "3", "grptres": "cpu=5"}}})
+    assert [step.command[-1] for step in steps(declared, Database(associations=present))] == ["grptres=cpu=5,node=-1"]
+
+
+@pytest.mark.parametrize(("group", "changes"), [(None, []), (["a"], []), ([], ["take a out of physics"])])
+def test_only_a_group_that_the_directory_gave_removes_anyone(group, changes):
+    assert said(with_members(wanted(), {"physics": group}, Database(associations=BUILT))) == changes
+
+
+def test_core_hours_count_cores_and_do_not_decay(planned):
+    pool = {"hardware": {"cores_per_socket": 4, "threads_per_core": 2, "memory": "8G", "gpus": 1}}
+    plan = planned(pools={"cpu": pool}, accounts={"x": {"core_hours": 10, "gpu_hours": 1}})
+    assert policy(plan)["accounts"]["x"]["values"] == {"grptresmins": "cpu=1200,gres/gpu=60"}
+    assert {"PriorityDecayHalfLife=0", "PriorityUsageResetPeriod=YEARLY"} <= set(slurm_conf(plan).split())
+
+
+def reserved(present=None, **keys):
+    declared = {"start": "2030-01-01T08:00:00", "minutes": 60, "nodes": "n1", "users": "root", "accounts": "", "flags": []}
+    return list(reservations.steps({"r": declared | keys}, present or {}, (), datetime(2030, 1, 10)))
+
+
+def test_a_reservation_that_has_ended_is_not_made_unless_it_recurs():
+    assert reserved() == []
+    assert "starttime=2030-01-15T08:00:00" in reserved(flags=["WEEKLY"])[0].command
+
+
+def test_a_reservation_made_by_hand_is_not_taken_over():
+    with pytest.raises(SlurmError, match="Tigon did not make"):
+        reserved({"r": {"Comment": ""}})

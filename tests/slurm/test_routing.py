@@ -40,7 +40,7 @@ def submit(planned, project, tmp_path):
         ],
     )
     (tmp_path / "routing.lua").write_text(routing.table(plan))
-    shutil.copy(project / "roles/slurm_controller/files/job_fit.lua", tmp_path)
+    shutil.copy(project / "src/tigon/slurm/scripts/job_fit.lua", tmp_path)
 
     def run(cloud=None, **fields):
         lua, told = lua51.LuaRuntime(), []
@@ -52,7 +52,7 @@ def submit(planned, project, tmp_path):
             SUCCESS=0,
             log_user=lambda text, *a: told.append(text % a),
         )
-        lua.execute((project / "roles/slurm_controller/files/job_submit.lua").read_text())
+        lua.execute((project / "src/tigon/slurm/scripts/job_submit.lua").read_text())
         job = lua.table(**JOB | {"default_account": "general"} | fields)
         partitions = {name: PARTITION.copy() for name in plan.partitions} | {"cloud": PARTITION | (cloud or {})}
         assert lua.globals().slurm_job_submit(job, lua.table_from(partitions, recursive=True), 2000) == 0

@@ -1,1 +1,1 @@
-slurm_controller_packages: [slurmctld]
+slurm_controller_packages: [slurmctld, iproute2]

@@ -131,14 +131,14 @@ def _yaml(value: dict[str, Any]) -> str:
 def _hosts(inventory: Inventory) -> Iterator[str]:
     for group, names in inventory.groups.items():
         yield f"{_yaml({group: 0})[:-3]}\n  hosts:\n"
-        for pattern in _patterns([name for name in names if name not in inventory.addresses]):
+        for pattern in host_patterns([name for name in names if name not in inventory.addresses]):
             yield f"    {_yaml({pattern: 0})[:-3]}\n"
         for name in filter(inventory.addresses.__contains__, names):
             entry = {name: {"ansible_host": inventory.addresses[name]}}
             yield "    " + yaml.dump(entry, Dumper=_Dumper, default_flow_style=None)
 
 
-def _patterns(names: list[str]) -> Iterator[str]:
+def host_patterns(names: list[str]) -> Iterator[str]:
     """Ansible's own ranges: n[01:20]."""
 
     def run_of(entry: tuple[int, str]) -> object:
