@@ -1,15 +1,22 @@
+# The plan has checked the roles' values. To check them again would take a task for each role on each host.
 - name: Prepare every host
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"
   gather_facts: false
   become: true
   tags: [hosts]
-  roles:
-    - hostnames
-    - clock
-    - users
-    - secrets
-    - directory
-    - ssh_access
+  tasks:
+    - name: Names
+      ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
+    - name: Time
+      ansible.builtin.import_role: {name: clock, rolespec_validate: false}
+    - name: Users
+      ansible.builtin.import_role: {name: users, rolespec_validate: false}
+    - name: Secrets
+      ansible.builtin.import_role: {name: secrets, rolespec_validate: false}
+    - name: Users from LDAP
+      ansible.builtin.import_role: {name: directory, rolespec_validate: false}
+    - name: Logins
+      ansible.builtin.import_role: {name: ssh_access, rolespec_validate: false}
 
 - name: Serve the shared file systems
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"
@@ -20,8 +27,7 @@
   tasks:
     # Whatever the run's limit, or a new node could not mount them.
     - name: Run the server's role
-      ansible.builtin.import_role:
-        name: nfs_server
+      ansible.builtin.import_role: {name: nfs_server, rolespec_validate: false}
       run_once: true
       delegate_to: "{{ lookup('tigon_plan', 'storage') }}"
       when: lookup('tigon_plan', 'exports') | length > 0
@@ -31,5 +37,6 @@
   gather_facts: false
   become: true
   tags: [storage]
-  roles:
-    - filesystems
+  tasks:
+    - name: Mounts and folders
+      ansible.builtin.import_role: {name: filesystems, rolespec_validate: false}

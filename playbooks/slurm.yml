@@ -1,11 +1,13 @@
+# The plan has checked the roles' values. To check them again would take a task for each role on each host.
 - name: Install Slurm
   hosts: "{{ lookup('tigon_plan', 'slurm_hosts') }}"
   gather_facts: false
   become: true
   tags: [slurm]
-  roles:
-    - slurm
-  post_tasks:
+  tasks:
+    - name: Slurm's commands
+      ansible.builtin.import_role: {name: slurm, rolespec_validate: false}
+
     - name: The controller and its database are still in the run
       vars:
         tigon_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) | intersect(lookup('tigon_plan', 'vital')) }}"
@@ -21,8 +23,9 @@
   become: true
   any_errors_fatal: true
   tags: [slurm]
-  roles:
-    - slurm_database
+  tasks:
+    - name: Accounting
+      ansible.builtin.import_role: {name: slurm_database, rolespec_validate: false}
 
 - name: Set up the controller
   hosts: controller
@@ -30,25 +33,28 @@
   become: true
   any_errors_fatal: true
   tags: [slurm]
-  roles:
-    - slurm_controller
-    - parallel_shell
+  tasks:
+    - name: The controller
+      ansible.builtin.import_role: {name: slurm_controller, rolespec_validate: false}
+    - name: The parallel shell
+      ansible.builtin.import_role: {name: parallel_shell, rolespec_validate: false}
 
 - name: Set up the compute nodes
   hosts: "{{ lookup('tigon_plan', 'compute_hosts') }}"
   gather_facts: false
   become: true
   tags: [slurm]
-  pre_tasks:
+  tasks:
     - name: The controller knows these nodes, although it is outside the run's limit
       tigon_slurm:
         step: apply
       run_once: true
       delegate_to: "{{ groups.controller[0] }}"
       when: not lookup('tigon_plan', 'controller_in_run')
-  roles:
-    - slurm_node
-  post_tasks:
+
+    - name: The node daemon
+      ansible.builtin.import_role: {name: slurm_node, rolespec_validate: false}
+
     - name: Slurm has accepted the nodes
       tigon_slurm:
         step: confirm
@@ -62,5 +68,6 @@
   gather_facts: false
   become: true
   tags: [slurm]
-  roles:
-    - slurm_login
+  tasks:
+    - name: The login daemon
+      ansible.builtin.import_role: {name: slurm_login, rolespec_validate: false}

@@ -134,3 +134,10 @@ def test_a_uid_that_is_taken_is_refused_by_name(lab):
         lab.admin("gpu1", "userdel local")
     assert "late is to have the uid 2999, which is local's here" in output
     assert lab.host("student@login1").check_output("srun --gpus=1 hostname") == "gpu1"
+
+
+def test_the_plan_gives_each_role_what_its_argument_specs_ask_for(lab):
+    roles = [role.name for role in (lab.scenario.parent.parent / "roles").iterdir()]
+    output = lab.playbook(lab.scenario / "specs.yml", "--tags=always", specs_roles=roles)
+    assert output.count("Validating arguments") == len(roles)
+    assert changes(output) == 0

@@ -62,7 +62,7 @@ def command(lab: Lab, name: str) -> list[str]:
         "systemd-nspawn", "--quiet", f"--directory={home}/root", f"--machine={lab.namespace(host)}",
         f"--hostname={short_name(name)}", f"--network-namespace-path=/run/netns/{lab.namespace(host)}",
         "--register=no", "--keep-unit", "--resolv-conf=off", "--timezone=off", "--link-journal=no", "--console=pipe",
-        "--drop-capability=CAP_SYS_TIME,CAP_SYS_MODULE",
+        "--capability=CAP_NET_ADMIN", "--drop-capability=CAP_SYS_TIME,CAP_SYS_MODULE",
         "--system-call-filter=bpf",  # with cgroup v2, Slurm keeps jobs from devices by a BPF program
         *(f"--bind={_shared(lab, path)}:{path}" for path in host.shared),
         "/usr/local/sbin/tigon-lab-init",
