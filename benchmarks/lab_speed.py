@@ -33,7 +33,11 @@ def write_inventory(folder: Path, nodes: int) -> None:
         "cluster_partitions": {"batch": {"pools": ["cpu"]}},
         "cluster_users": {"researcher": {"uid": 2001}},
     }
-    groups = {"all": {"vars": variables}, "controller": {"hosts": {"mgmt": None}}, "cpu": {"hosts": {f"n[1:{nodes}]": None}}}
+    groups = {
+        "all": {"vars": variables},
+        "controller": {"hosts": {"mgmt": None}},
+        "cpu": {"hosts": {f"n[1:{nodes}]": None}},
+    }
     (folder / "hosts.yml").write_text(yaml.safe_dump(groups))
 
 

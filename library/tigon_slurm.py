@@ -90,7 +90,7 @@ def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
     if "record" in asked:
         write(RECORD, json.dumps(asked["record"]).encode())
     if "observe" in asked:
-        answer |= controller.observe(with_jobs=asked["observe"])
+        answer |= controller.observe(with_jobs=asked["observe"], with_lists=asked["lists"])
     return answer
 
 

@@ -46,14 +46,18 @@ def old(folder, changed=None, encode=str.encode):
 def test_the_plan_of_an_import_has_the_old_nodes_partitions_and_policy(tigon, tmp_path, encode):
     result = tigon("import", old(tmp_path, encode=encode), tmp_path / "new", "--json")
     planned = from_files({"slurm.conf": (text := tigon("plan", "-i", tmp_path / "new", "--slurm-conf"))})
-    assert {name: (node.layout, node.values["realmemory"], node.values.get("gres")) for name, node in planned.nodes.items()} == {
+    assert {
+        name: (node.layout, node.values["realmemory"], node.values.get("gres")) for name, node in planned.nodes.items()
+    } == {
         **dict.fromkeys(["c08", "c09", "c10", "c11"], ((2, 4, 2, 8), "64000", None)),
         **dict.fromkeys(["g9", "g10"], ((2, 4, 2, 16), "190000", "gpu:V100:2,scratch:4G")),
     }
     assert planned.nodes["g10"].values["nodeaddr"] == "10.0.1.10"
     assert planned.partitions["large"].nodes == ["c08", "g9", "g10"]
     assert {"maxtime": "01:30:00", "allowaccounts": "lief"}.items() <= planned.partitions["large"].values.items()
-    assert {"maxtime": "2-00:00:00", "default": "YES", "prioritytier": "5"}.items() <= planned.partitions["all"].values.items()
+    assert {"maxtime": "2-00:00:00", "default": "YES", "prioritytier": "5"}.items() <= planned.partitions[
+        "all"
+    ].values.items()
     assert {"SlurmctldHost=head(10.0.0.1)", "MaxArraySize=9001", "MailDomain={{lookup}}"} <= set(text.split())
     assert "gpu_sockets: [1, 1]" in (tmp_path / "new/group_vars/all.yml").read_text()
     assert (tmp_path / "new/files/prolog-1-before.sh").read_text() == OLD["scripts/before.sh"]

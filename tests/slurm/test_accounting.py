@@ -41,7 +41,7 @@ def test_an_account_goes_after_its_users_unless_someone_was_added_by_hand():
 
 
 def test_a_user_with_jobs_is_only_barred():
-    assert said(wanted({}), jobs=[JOB]) == ["a in physics: grpsubmit unset -> 0"]
+    assert said(wanted({}), jobs=[JOB]) == ["a in physics: grpsubmitjobs unset -> 0"]
 
 
 def test_on_an_imported_account_only_declared_fields_are_set():
@@ -68,7 +68,14 @@ def test_core_hours_count_cores_and_do_not_decay(planned):
 
 
 def reserved(present=None, **keys):
-    declared = {"start": "2030-01-01T08:00:00", "minutes": 60, "nodes": "n1", "users": "root", "accounts": "", "flags": []}
+    declared = {
+        "start": "2030-01-01T08:00:00",
+        "minutes": 60,
+        "nodes": "n1",
+        "users": "root",
+        "accounts": "",
+        "flags": [],
+    }
     return list(reservations.steps({"r": declared | keys}, present or {}, (), datetime(2030, 1, 10)))
 
 

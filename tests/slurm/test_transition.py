@@ -11,8 +11,12 @@ NODES, PARTITIONS = ["n1", "n2", "n3", "n4"], ["a", "b", "c"]
 
 def files(nodes, partitions):
     """`nodes` gives each node's GPUs, and `partitions` their members."""
-    lines = [f"NodeName={n} CPUs=2 {f'Gres=gpu:{gpus}' * bool(gpus)} NodeAddr=10.0.0.{n[1]}" for n, gpus in nodes.items()]
-    lines += [f'PartitionName={name} Nodes="{fold(set(members) & nodes.keys())}"' for name, members in partitions.items()]
+    lines = [
+        f"NodeName={n} CPUs=2 {f'Gres=gpu:{gpus}' * bool(gpus)} NodeAddr=10.0.0.{n[1]}" for n, gpus in nodes.items()
+    ]
+    lines += [
+        f'PartitionName={name} Nodes="{fold(set(members) & nodes.keys())}"' for name, members in partitions.items()
+    ]
     gres = [f"NodeName={n} Name=gpu File=/dev/nvidia{index}" for n, gpus in nodes.items() for index in range(gpus)]
     return {"slurm.conf": "\n".join(["GresTypes=gpu", *lines]), "gres.conf": "\n".join(gres)}
 
@@ -87,7 +91,9 @@ def test_a_node_that_could_not_be_planned_is_neither_drained_nor_dropped():
 
 def test_jobs_are_touched_only_when_that_is_asked_for():
     jobs = [job(1, "RUNNING", ["a"], ["n2"]), job(2, "RUNNING", ["a"], ["n1"])]
-    assert [[step.says for step in change(TWO, ONE, jobs, evict=evict).preparations()] for evict in (None, "cancel")] == [
+    assert [
+        [step.says for step in change(TWO, ONE, jobs, evict=evict).preparations()] for evict in (None, "cancel")
+    ] == [
         ["drain n2"],
         ["drain n2", "cancel job 1"],
     ]

@@ -29,9 +29,14 @@ def test_an_imported_cluster_is_built_with_the_old_history(project, tigon, ansib
         tigon("lab", "up", "-i", old)
         ansible("playbook", "-i", old, "site.yml")
         ssh(old, "sacctmgr -i add account legacy fairshare=42 && srun -J of-old true")
-        ssh(old, f"until sacct -nX | grep -q COMPLETED; do sleep 0.5; done; systemctl stop slurmctld slurmdbd; {dumping}")
+        ssh(
+            old,
+            f"until sacct -nX | grep -q COMPLETED; do sleep 0.5; done; systemctl stop slurmctld slurmdbd; {dumping}",
+        )
         config = tigon("lab", "status", "--json", "-i", old)["ssh_config"]
-        dump = subprocess.run(["ssh", "-F", config, "solo", "cat accounting.sql.gz"], capture_output=True, check=True).stdout
+        dump = subprocess.run(
+            ["ssh", "-F", config, "solo", "cat accounting.sql.gz"], capture_output=True, check=True
+        ).stdout
         tigon("lab", "down", "-i", old)
 
         (tmp_path / "old").mkdir()

@@ -138,7 +138,8 @@ def test_a_partition_stays_for_a_job_that_named_it_and_runs_in_another(lab, site
     ("setting", "words"),
     [
         ({"slurm": {"NoSuchSetting": 1}}, ["in a trial", "unrecognized key: NoSuchSetting"]),
-        ({"limits_from": "missing"}, ["has an invalid qos (missing)", "last good configuration is back in use"]),
+        ({"limits_from": "missing"}, ['no QOS "missing"']),
+        ({"slurm": {"TRESBillingWeights": "nonsense=1"}}, ["nonsense", "last good configuration is back in use"]),
     ],
 )
 def test_a_rejected_configuration_does_no_harm(lab, site, setting, words):

@@ -36,6 +36,7 @@ class Change(Door):
         self.variables, self.options = variables, self.validate_argument_spec(_OPTIONS)[1]
         self.check, self.changes, self.diffs = self._task.check_mode, list[str](), list[Result]()
         self.taken: set[str] = set()
+        self.closing = False  # whether a partition is leaving, for which more must be asked about jobs
         try:
             result: Result = getattr(self, self.options["step"])() or {}
         except AnsibleConnectionFailure as error:
@@ -47,6 +48,7 @@ class Change(Door):
 
     def _ask(self, **asked: Any) -> Result:
         asked = {name.rstrip("_"): value for name, value in asked.items()} | {"token": run.get("run", "token", None)}
+        asked["lists"] = self.closing
         result = self._execute_module(module_args={"asked": json.dumps(asked)}, task_vars=self.variables)
         if result.get("failed"):
             raise Failed(str(result.get("msg")) + str(result.get("module_stderr", "")))
@@ -89,6 +91,7 @@ class Change(Door):
     def _look(self, held: Iterable[str] = ()) -> Transition:
         """Jobs are listed only when something is at stake."""
         change = self._decide(self._ask(observe=False), held)
+        self.closing = bool(change.closing)
         losing = any(not partition.nodes for partition in change.wanted.partitions.values())
         at_stake = change.leaving or change.reshaped or change.closing or losing
         return self._decide(self._ask(observe=True), held) if at_stake and change.live else change

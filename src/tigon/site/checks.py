@@ -295,8 +295,6 @@ class _Checks:
         for name, account in (site.accounts or {}).items():
             if account.directory_group and "cluster_directory" not in self.cluster.inventory.variables:
                 yield Problem(f"cluster_accounts.{name}.directory_group", "needs cluster_directory")
-            if account.gpu_hours is not None and all(p.hardware and not p.hardware.gpus for p in site.pools.values()):
-                yield Problem(f"cluster_accounts.{name}.gpu_hours", "no pool has GPUs")
         replaced = Counter(old for partition in site.partitions.values() for old in partition.replaces)
         for name, partition in site.partitions.items():
             for old in partition.replaces:

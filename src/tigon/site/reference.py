@@ -52,4 +52,6 @@ def _kind(field: dict[str, Any]) -> str:
         case list():
             return str(field["format"])
         case _:
-            return {"string": "text", "integer": "number", "number": "number", "boolean": "true or false"}[field["type"]]
+            return {"string": "text", "integer": "number", "number": "number", "boolean": "true or false"}[
+                field["type"]
+            ]

@@ -11,11 +11,11 @@ MARK = "tigon"  # the comment on each association that Tigon made, and the descr
 _AT_ONCE = 200
 
 # The fields that Tigon keeps, as sacctmgr shows them when they are not set.
-_GROUP = {"grpjobs": "", "grpsubmit": "", "grptres": ""}
+_GROUP = {"grpjobs": "", "grpsubmitjobs": "", "grptres": ""}
 ASSOCIATION = {"share": "1", **_GROUP, "grptresmins": "", "qos": "", "defaultqos": ""}
 QOS = {"priority": "0", "usagefactor": "1.000000", "maxwall": "", "maxtres": "", **_GROUP, "preempt": "", "flags": ""}
-QOS |= {"maxjobspu": "", "maxsubmitpu": "", "maxtrespu": ""}
-_BARRED = {"grpsubmit": "0"}
+QOS |= {"maxjobspu": "", "maxsubmitjobspu": "", "maxtrespu": ""}
+_BARRED = {"grpsubmitjobs": "0"}
 
 Values = Mapping[str, str]
 
@@ -181,9 +181,9 @@ def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]
             where = ["where", f"names={names}", f"account={account}", here, 'partition=""']
             yield _sacctmgr(f"take {names} out of {account}", "delete", "user", *where)
     stuck = [k for k, e in leaving.items() if e.default and k not in active and k[1] in staying]
-    for account, names in _grouped([key for key in stuck if known[key].values.get("grpsubmit") != "0"]):
+    for account, names in _grouped([key for key in stuck if known[key].values.get("grpsubmitjobs") != "0"]):
         where = ["where", f"names={names}", f"account={account}", here, 'partition=""']
-        yield _sacctmgr(f"bar {names} from {account}", "modify", "user", *where, "set", "grpsubmit=0")
+        yield _sacctmgr(f"bar {names} from {account}", "modify", "user", *where, "set", "grpsubmitjobs=0")
 
 
 def _grouped(keys: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:

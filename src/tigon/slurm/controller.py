@@ -34,6 +34,7 @@ _NOT_IN_TRIAL = re.compile(
     r'| (QOS|TRESBillingWeights)=("[^"]*"|\S*)',
     re.IGNORECASE | re.MULTILINE,
 )
+_TRIALS_OWN = re.compile(r"state (save )?file|SlurmDBD|not stored|no QOS|MailProg|No association", re.IGNORECASE)
 _TRIAL = """
 for folder in /mnt /var/lib/slurm/slurmctld /run/slurmctld; do
     mount -t tmpfs -o uid=$(id -u slurm),mode=755,X-mount.mkdir tmpfs $folder
@@ -55,11 +56,14 @@ def _defining(folder: Path) -> dict[str, str]:
     return {path.name: path.read_text(errors="replace") for path in paths if path.exists()}
 
 
-def observe(with_jobs: bool) -> dict[str, Any]:
+def observe(with_jobs: bool, with_lists: bool) -> dict[str, Any]:
     seen: dict[str, Any] = {"on_disk": _defining(ETC), "good": _defining(GOOD), "live": None}
     if attempt(["systemctl", "is-active", "slurmctld"])[0]:
-        lists = live.partition_lists() if with_jobs else {}
-        jobs = [job | {"listed": lists.get(job["record"], "")} for job in live.jobs()] if with_jobs else []
+        jobs = [job | {"listed": ""} for job in live.jobs()] if with_jobs else []
+        if started := [job for job in jobs if with_lists and job["state"] != "PENDING"]:
+            lists = live.partition_lists([job["record"] for job in started])
+            for job in started:
+                job["listed"] = lists.get(job["record"], "*")  # for all that is known, any
         answered, qos = attempt(["sacctmgr", "-nP", "list", "qos", "format=name"], timeout=60)
         seen["live"] = {"nodes": live.nodes(), "partitions": live.partition_states(), "jobs": jobs}
         seen["live"]["qos"] = qos.split() if answered else None
@@ -109,7 +113,9 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         namespaces = ["unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child"]
         started, log = attempt([*namespaces, "sh", "-ec", _TRIAL, "sh", folder], timeout=300)
     if not started:
-        words = [line for line in log.splitlines() if re.search("error|fatal", line) and "state" not in line.lower()]
+        words = [
+            line for line in log.splitlines() if "fatal" in line or ("error" in line and not _TRIALS_OWN.search(line))
+        ]
         raise Failure(
             "\n".join(
                 ["slurmctld refused the new configuration in a trial, so it is not used:", *(words or [log])[-15:]]
@@ -119,7 +125,7 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         write(_TRIED, digest.encode())
 
 
-def _take_up(bundle: Mapping[str, str], work: Work) -> None:
+def _take_up(bundle: Mapping[str, str], work: Work, afresh: bool = False) -> None:
     entries, prune = _entries(bundle, ETC), [f"{ETC}/site-*"]
     files.ensure(entries, prune, foreseen := Work(check=True))
     if foreseen.touched:
@@ -127,6 +133,8 @@ def _take_up(bundle: Mapping[str, str], work: Work) -> None:
         if not work.check:
             write(_ALTERED, str(time.time()).encode())  # first, so that the next run finishes what this one begins
     files.ensure(entries, prune, work)
+    if afresh:  # after a reconfigure that failed, the old process says that it goes on, and may then crash
+        attempt(["systemctl", "stop", "slurmctld"])
     services.ensure([_SERVICE], work)
 
 
@@ -140,7 +148,7 @@ def install(bundle: Mapping[str, str], work: Work) -> None:
         if not good or good == bundle:
             raise
         try:
-            _take_up(good, Work(check=False))
+            _take_up(good, Work(check=False), afresh=True)
         except Failure as second:
             raise Failure(f"{refusal}\nThe last good configuration is back, and yet {second}") from None
         raise Failure(f"{refusal}\nThe last good configuration is back in use.") from None

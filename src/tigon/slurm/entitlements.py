@@ -67,7 +67,7 @@ def _limits(limits: Limits, jobs: str, submitted: str, tres: str) -> dict[str, s
 def _association(entry: Account | User) -> dict[str, str]:
     shares = entry.shares if "shares" in entry.model_fields_set else None
     values = {"share": shares, "qos": ",".join(entry.qos) or None, "defaultqos": next(iter(entry.qos), None)}
-    return _given(values) | _limits(entry.limits, "grpjobs", "grpsubmit", "grptres")
+    return _given(values) | _limits(entry.limits, "grpjobs", "grpsubmitjobs", "grptres")
 
 
 def _allocation(account: Account, cpus_per_core: float) -> dict[str, str]:
@@ -86,7 +86,7 @@ def _qos(qos: Qos) -> dict[str, str]:
     # Otherwise a job that is too large is accepted, and waits for ever.
     values["flags"] = "DenyOnLimit" if values["maxwall"] or values["maxtres"] else None
     every, each = (
-        _limits(qos.limits, "grpjobs", "grpsubmit", "grptres"),
-        _limits(qos.user_limits, "maxjobspu", "maxsubmitpu", "maxtrespu"),
+        _limits(qos.limits, "grpjobs", "grpsubmitjobs", "grptres"),
+        _limits(qos.user_limits, "maxjobspu", "maxsubmitjobspu", "maxtrespu"),
     )
     return _given(values) | every | each

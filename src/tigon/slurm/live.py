@@ -1,5 +1,6 @@
 """What a running controller says of its nodes, partitions and jobs."""
 
+import contextlib
 import re
 import time
 from collections.abc import Collection
@@ -41,13 +42,24 @@ def jobs() -> list[dict[str, str]]:
     return [job | {"id": re.sub(r"%\d+", "", job["id"])} for job in rows(run(command), list(_JOB))]
 
 
-def partition_lists() -> dict[str, str]:
-    """For each job that named several partitions, all of them. Once it runs, only job_submit.lua can see that."""
-    try:
-        run(["sbatch", "--test-only", "--job-name=tigon-partition-lists", "--wrap=true"])
-    except SlurmError as answer:
-        return dict(re.findall(r"tigon-list (\d+) (\S+)", str(answer)))
-    return {}
+def partition_lists(started: Collection[str]) -> dict[str, str]:
+    """All the partitions that each job named. Once it has started, only job_submit.lua can see that.
+
+    Lua's view of the jobs is renewed only if one has changed in a later second, so it may lack some of these.
+    """
+    ask = ["sbatch", "--test-only", "--wrap=true"]
+    lists: dict[str, str] = {}
+    for _ in range(3):
+        try:
+            run([*ask, "--job-name=tigon-partition-lists"])
+        except SlurmError as answer:
+            lists = dict(re.findall(r" (\d+)=(\S*)", str(answer).partition("tigon-lists")[2]))
+        if lists.keys() >= set(started):
+            break
+        time.sleep(1)
+        with contextlib.suppress(SlurmError):
+            run(ask)  # counts as a change
+    return lists
 
 
 def faults(names: Collection[str], seconds: float) -> dict[str, str]:

@@ -38,7 +38,7 @@ def with_members(
         ]
         for name in kept if names is None else names:
             old = database.associations.get((account, name))
-            if names is None and old and old.values.get("grpsubmit") == "0":
+            if names is None and old and old.values.get("grpsubmitjobs") == "0":
                 continue  # they had already left
             accounts = users.setdefault(name, {"accounts": [], "values": {}})["accounts"]
             if account not in accounts:

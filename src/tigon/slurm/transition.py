@@ -113,7 +113,7 @@ class Transition:
         return found
 
     def naming(self, partition: str) -> list[Job]:
-        return [job for job in self.jobs if partition in job.listed]
+        return [job for job in self.jobs if partition in job.listed or "*" in job.listed]
 
     def _state(self, node: str) -> Mapping[str, Any]:
         # One that only the files know has no jobs, and takes none.
@@ -139,6 +139,10 @@ class Transition:
         return [name for name in self.closing if self.frozen or self.naming(name) or self._open(name)]
 
     def refusals(self) -> Iterator[str]:
+        known = self.live and self.live["qos"]
+        for name, partition in self.wanted.partitions.items():
+            if known and (qos := partition.values.get("qos")) and qos not in (*known, *self.rules.qos):
+                yield f'cluster_partitions.{name}.limits_from: no QOS "{qos}" is declared, or in the database.'
         for name in self.closing:
             held = [job.id for job in self.jobs if name in job.partitions]
             if held and name not in self.rules.successors and not self.frozen:

@@ -83,9 +83,11 @@ end
 
 -- Slurm's commands show only the partition that a job runs in, yet a reconfigure fails it if any that it named is gone.
 local function tell_partition_lists()
+    local lists = {}
     for id, job in pairs(slurm.jobs) do
-        if (job.partition or ""):find(",", 1, true) then slurm.log_user("tigon-list %s %s", id, job.partition) end
+        if job.job_state ~= 0 then table.insert(lists, id .. "=" .. (job.partition or "")) end -- 0 is pending
     end
+    slurm.log_user("tigon-lists %s", table.concat(lists, " "))
     return slurm.ERROR
 end
 
