@@ -27,7 +27,7 @@ objectClass: posixAccount
 cn: {name}
 uid: {name}
 uidNumber: {uid}
-gidNumber: 5000
+gidNumber: {uid}
 homeDirectory: /elsewhere/{name}
 
 """
@@ -83,6 +83,13 @@ def test_a_member_of_the_group_gets_a_home_and_runs_a_job(lab):
     assert "pam_acct_mgmt: Success" in lab.admin("login1", "sssctl user-checks first -s sshd 2>&1")
     assert "pam_acct_mgmt: Success" not in lab.admin("login1", "sssctl user-checks third -s sshd 2>&1")
     assert "pam_acct_mgmt: Success" not in lab.admin("mgmt", "sssctl user-checks first -s sshd 2>&1")
+
+
+def test_with_sssd_a_node_still_admits_only_users_with_a_job(lab):
+    hop = "runuser -l {} -c 'ssh -o BatchMode=yes rc1 true' 2>&1 || true"
+    for user in ("researcher", "first"):
+        assert "no active jobs" in lab.admin("login1", hop.format(user))
+    assert "pam_acct_mgmt: Success" not in lab.admin("mgmt", "sssctl user-checks researcher -s sshd 2>&1")
 
 
 def test_the_timer_follows_the_group(lab):
