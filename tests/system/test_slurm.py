@@ -23,14 +23,14 @@ mount -t tmpfs -o uid=64030 tmpfs /var/lib/slurm/slurmctld
 mount -t tmpfs -o uid=64030,X-mount.mkdir tmpfs /run/slurmctld
 echo 'hosts: files' > $work/nss; echo 'passwd: files' >> $work/nss; echo 'group: files' >> $work/nss
 mount --bind $work/nss /etc/nsswitch.conf
-(echo "$(getent ahostsv4 solo | awk '{print $1; exit}') $1"; cat /etc/hosts) > $work/hosts
+(echo "$(getent ahostsv4 solo | awk '{print $1; exit}') $1"; cat /etc/hosts $work/nodes) > $work/hosts
 mount --bind $work/hosts /etc/hosts
 hostname $1
 setpriv --reuid=slurm --regid=slurm --clear-groups slurmctld -D > $work/log 2>&1 &
-for try in $(seq 600); do
+for try in $(seq 60); do
     sinfo --all -h -o '%R %D' 2>/dev/null && exit
     kill -0 $! || break
-    sleep 0.2
+    sleep 2
 done
 tail -30 $work/log >&2; exit 1
 """
@@ -88,6 +88,8 @@ def test_slurm_expands_our_node_lists_to_the_same_names_and_we_expand_its(solo):
 def test_a_real_slurmctld_starts_on_the_example(solo, tigon, project, example):
     plan = Plan(offline.load([str(project / "inventories" / example)]).cluster)
     files = conf.files(plan) | {"slurm.conf": tigon("plan", "-i", f"inventories/{example}", "--slurm-conf")}
+    # A run would give each node its address. An offline plan has only names, and slurmctld hangs on unknown ones.
+    files["nodes"] = "".join(f"127.1.{at // 250}.{at % 250 + 1} {name}\n" for at, name in enumerate(plan.nodes))
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
         for name, text in (files | {"start": START}).items():
             (entry := tarfile.TarInfo(name)).size = len(text.encode())

@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 NODE, RESEARCHER = "node1.vm.example.org", "researcher@front"
 
@@ -63,3 +64,13 @@ def test_a_node_that_reboots_rejoins_with_no_ansible_run(lab):
     lab.eventually(lambda: before not in rebooted(), 900)
     assert lab.host(RESEARCHER).check_output("srun findmnt -no fstype /home") == "nfs4"
     assert not lab.host(NODE).file("/var/local/tmp/999").exists
+
+
+def test_the_disk_also_boots_by_uefi(lab):
+    disk = re.search(r"disk: (\S+)", lab.playbook("playbooks/images.yml"))[1]
+    machine = "-machine q35 -m 1024 -nic none -nographic -snapshot -bios /usr/share/ovmf/OVMF.fd"
+    command = ["timeout", "900", "qemu-system-x86_64", *machine.split(), "-drive", f"file={disk},if=virtio"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest:
+        booted = any(b"Debian GNU/Linux 13" in line for line in guest.stdout)
+        guest.terminate()
+    assert booted

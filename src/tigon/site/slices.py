@@ -105,9 +105,10 @@ def _names(plan: Plan) -> dict[str, str]:
 
 
 def _time_clients(plan: Plan) -> list[str]:
-    """Slurm's whole network if it has a name, so that a new node needs no restart of the time server."""
+    """Whole networks, so that a new node needs no restart of the time server."""
     network = plan.cluster.network_for("slurm")
-    return [plan.cluster.site.networks[network].subnet] if network else sorted(set(plan.slurm_addresses.values()))
+    nearby = {".".join(address.split(".")[:2]) + ".0.0/16" for address in plan.slurm_addresses.values()}
+    return [plan.cluster.site.networks[network].subnet] if network else sorted(nearby)
 
 
 def _folder_of(cluster: Cluster, name: str) -> str:
