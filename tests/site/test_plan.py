@@ -99,3 +99,8 @@ def test_proof_jobs_keep_to_each_partitions_limits(planned):
         ("mpi", "wide", "--account=big", "--nodes=2", "--time=10"),
         ("singularity", "serial", "--account=tigon-proof", "--nodes=1", "--time=5"),
     ]
+
+
+@pytest.mark.parametrize(("kib", "mib"), [(400_000, 128), (2_000_000, 384), (2**28, 4096)])
+def test_the_database_asks_for_no_more_memory_than_its_host_can_give(planned, kib, mib):
+    assert slices.for_host(planned(observed={"mgmt": seen("10.0.0.1", kib)}), "mgmt")["database_cache_mib"] == mib

@@ -11,3 +11,6 @@ argument_specs:
       slurm_database_dump:
         description: A dump of an existing database on the control host, to load into an empty one.
         type: str
+      slurm_database_cache_mib:
+        description: "MariaDB's buffer pool: a quarter of the host's memory, up to the 4 GiB that slurmdbd asks for."
+        type: int

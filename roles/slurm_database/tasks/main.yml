@@ -3,7 +3,7 @@
     packages: "{{ lookup('tigon_system', 'slurm_database_packages') }}"
     files:
       - path: "{{ lookup('tigon_system', 'slurm_database_settings') }}"
-        src: mariadb.cnf
+        content: "{{ lookup('ansible.builtin.template', 'mariadb.cnf.j2') }}"
     services:
       - name: mariadb
         restart_on: ["{{ lookup('tigon_system', 'slurm_database_settings') }}"]

@@ -63,7 +63,7 @@ def for_host(plan: Plan, host: str) -> Values:
     cluster, site = plan.cluster, plan.cluster.site
     former = Pool() if host in plan.leaving else None  # it is a node until its jobs have ended
     pool = site.pools.get(plan.pool_of(host) or "", former)
-    login = host in cluster.logins
+    login, seen = host in cluster.logins, plan.observed[host].hardware if host in plan.observed else None
     container = plan.in_lab and host not in site.lab.virtual
     if host != cluster.controller:
         time_servers: list[str] | None = [plan.slurm_addresses[cluster.controller]]
@@ -83,6 +83,7 @@ def for_host(plan: Plan, host: str) -> Values:
         "shared_paths": [fs.path for fs in _mounted(plan, host, served_too=True).values()],
         "folders": list(_folders(plan, host)),
         "makes_homes": _makes(cluster, host, "home"),
+        "database_cache_mib": min(max(seen.memory_kib // 2**19 * 128, 128), 4096) if seen else 128,
         "rdma": bool(pool and pool.rdma),
         "packages": [*site.software.packages, *(pool.packages if pool else ())] if pool or login else [],
         "site_roles": [*site.software.roles, *(pool.roles if pool else ())],
