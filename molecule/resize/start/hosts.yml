@@ -1,6 +1,3 @@
-controller:
-  hosts:
-    mgmt:
 login:
   hosts:
     login1:
