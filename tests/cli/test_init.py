@@ -23,7 +23,7 @@ def test_a_lab_inventory_reaches_no_host_while_its_lab_is_down(tigon, ansible, t
     tigon("init", tmp_path)
     output = ansible("playbook", "site.yml", cwd=tmp_path, status=2)
     assert "Run: tigon lab up" in output
-    assert "The hosts have answered" not in output
+    assert "No other run is changing" not in output
 
 
 def test_an_inventory_too_large_for_a_lab_is_refused(tigon):

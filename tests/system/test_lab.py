@@ -7,24 +7,20 @@ import pytest
 
 from tigon.lab import processes
 from tigon.lab.layout import LABS, find, lab_id
+from tigon.share import cache
 
 pytestmark = pytest.mark.system
 
 
-def traces():
-    """All that a lab could leave on this machine."""
-    return {
-        "namespaces": sorted(Path("/run/netns").glob("*")),
-        "cgroups": sorted(path for path, _, _ in os.walk("/sys/fs/cgroup") if "tigon" in path),
-        "mounts": [line for line in Path("/proc/self/mounts").read_text().splitlines() if "tigon" in line],
-        "links": sorted(Path("/sys/class/net").iterdir()),
-        "folders": sorted(LABS.glob("*")),
-        "processes": [
-            line
-            for line in subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout.splitlines()
-            if str(LABS) in line and not line.startswith("ssh:")
-        ],
-    }
+def traces(inventory):
+    """All that this inventory's lab could leave on the machine."""
+    everything = [
+        *map(str, [*Path("/run/netns").glob("*"), *LABS.glob("*"), *cache().glob("in-use/*")]),
+        *(path for path, _, _ in os.walk("/sys/fs/cgroup")),
+        *Path("/proc/self/mounts").read_text().splitlines(),
+        *subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout.splitlines(),
+    ]
+    return [each for each in everything if lab_id(inventory) in each], sorted(Path("/sys/class/net").iterdir())
 
 
 @pytest.fixture
@@ -63,10 +59,10 @@ def test_a_host_has_no_way_out_and_cannot_change_this_machine(tigon, small):
 
 
 def test_a_crashed_lab_is_refused_then_resumed_and_down_leaves_nothing(tigon, ansible, small):
-    inventory, before = small("site"), traces()
+    before = traces(inventory := small("site"))
     tigon("lab", "up", "-i", inventory)
     tigon("lab", "ssh", "-i", inventory, "n1", "touch /kept")
-    assert traces() != before
+    assert traces(inventory) != before
 
     def crash():
         lab = find(lab_id(inventory))
@@ -82,16 +78,16 @@ def test_a_crashed_lab_is_refused_then_resumed_and_down_leaves_nothing(tigon, an
     crash()
     (inventory / "hosts.yml").write_text("broken: [")
     tigon("lab", "down", "-i", inventory)
-    assert traces() == before
+    assert traces(inventory) == before
     assert not (inventory / ".tigon").exists()
 
 
 def test_down_cleans_up_after_an_up_that_was_killed_halfway(tigon, small):
-    inventory, before = small("site"), traces()
+    before = traces(inventory := small("site"))
     command = [sys.executable, "-m", "tigon", "lab", "up", "-i", inventory]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as up:
         assert any(line.startswith("Starting n1") for line in up.stderr)
         up.kill()
-    assert traces() != before
+    assert traces(inventory) != before
     tigon("lab", "down", "-i", inventory)
-    assert traces() == before
+    assert traces(inventory) == before

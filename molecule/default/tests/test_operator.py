@@ -80,7 +80,7 @@ def test_a_bad_inventory_touches_no_host(lab):
     output = lab.playbook("site.yml", status=2, cluster_partitions={"a": {"pools": ["gpus"], "maxtime": "1h"}})
     assert 'cluster_partitions.a.pools: no pool "gpus". Did you mean "gpu"?' in output
     assert 'cluster_partitions.a.maxtime: unknown key. Did you mean "max_time"?' in output
-    assert "The hosts have answered" not in output
+    assert "Reach the controller" not in output
 
 
 def test_a_daemon_that_does_not_start_fails_the_run_there_with_its_own_words(lab):
