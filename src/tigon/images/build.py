@@ -31,6 +31,10 @@ def build(recipe: Recipe, with_disk: bool, check: bool = False) -> dict[str, Any
     result |= {name: str(path) for name, path in parts.items()}
     if check:
         return result
+    if not result["changed"]:  # without waiting for another image's build
+        for path in parts.values():
+            os.utime(path)
+        return result
     if with_disk and not qcow2.exists():
         require(disk.TOOLS)
         if platform.machine() != "x86_64":
