@@ -55,7 +55,6 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "mpi_subnet": site.networks[mpi].subnet if mpi else "",
         "proof_user": PROOF_USER,
         "proof_jobs": list(proofs.jobs(plan)),
-        "in_lab": plan.in_lab,
     }
 
 
@@ -180,7 +179,6 @@ def _mount(plan: Plan, name: str, fs: Filesystem) -> Values:
         "options": fs.options,
         "has_secret": fs.secret is not None,
         "packages": fs.packages,
-        "subnet": plan.cluster.site.networks[fs.network].subnet if fs.network else "",
     }
 
 
