@@ -35,7 +35,7 @@ from tigon.doors import run
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any], **options: Any) -> list[Any]:
-        value = run.planned(terms[0], variables.get("inventory_hostname"))
+        value = run.planned(terms[0], run.host_of(variables))
         if value is not run.MISSING:
             return [value]
         if terms[0].endswith("_hosts") and not run.folder().exists():

@@ -13,6 +13,21 @@
         step: admit
         only_changed: "{{ tigon_only_changed | default(false) }}"
 
+    - name: Each OpenStack has what the cluster needs
+      ansible.builtin.include_role:
+        name: cloud
+        rolespec_validate: false
+        apply: {tags: [always, cloud]}
+      loop: "{{ lookup('tigon_plan', 'cloud_builds') if tigon_exclusive | default(true) else [] }}"
+      loop_control:
+        loop_var: cloud_build
+        label: "{{ cloud_build.cloud }}"
+      tags: [cloud]
+
+    - name: The hosts that are servers can be reached
+      tigon_plan:
+        step: reach
+
     - name: No other run is changing the cluster
       tigon_slurm:
         step: open

@@ -8,6 +8,9 @@
     - name: Slurm's commands
       ansible.builtin.import_role: {name: slurm, rolespec_validate: false}
 
+    - name: Cloud nodes' names
+      ansible.builtin.import_role: {name: cloud_names, rolespec_validate: false}
+
     - name: The controller and its database are still in the run
       vars:
         tigon_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) | intersect(lookup('tigon_plan', 'vital')) }}"
@@ -28,12 +31,14 @@
       ansible.builtin.import_role: {name: slurm_database, rolespec_validate: false}
 
 - name: Set up the controller
-  hosts: controller
+  hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
   gather_facts: false
   become: true
   any_errors_fatal: true
   tags: [slurm]
   tasks:
+    - name: What cloud nodes need
+      ansible.builtin.import_role: {name: cloud_nodes, rolespec_validate: false}
     - name: The controller
       ansible.builtin.import_role: {name: slurm_controller, rolespec_validate: false}
     - name: The parallel shell
@@ -71,3 +76,25 @@
   tasks:
     - name: The login daemon
       ansible.builtin.import_role: {name: slurm_login, rolespec_validate: false}
+
+- name: Bring up the cloud nodes
+  hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [slurm]
+  tasks:
+    - name: The reconciler and the static nodes
+      ansible.builtin.import_role: {name: cloud_nodes, tasks_from: settle, rolespec_validate: false}
+
+    # Only now, since the controller has just stopped asking for them.
+    - name: Former flavours, images and servers
+      ansible.builtin.include_role:
+        name: cloud
+        tasks_from: prune
+        rolespec_validate: false
+        apply: {tags: [cloud]}
+      loop: "{{ lookup('tigon_plan', 'cloud_builds') if ansible_limit is not defined else [] }}"
+      loop_control:
+        loop_var: cloud_build
+        label: "{{ cloud_build.cloud }}"
+      tags: [cloud]

@@ -6,6 +6,7 @@
     scripts:
       batch: "{{ lookup('ansible.builtin.file', 'batch.sh') }}"
       gpu: "{{ lookup('ansible.builtin.file', 'gpu.sh') }}"
+      steal: "{{ lookup('ansible.builtin.file', 'steal.sh') }}"
       singularity: "{{ lookup('ansible.builtin.file', 'singularity.sh') }}"
       mpi: "{{ lookup('ansible.builtin.template', 'mpi.sh.j2') }}"
   register: proof_run

@@ -3,6 +3,7 @@
 set -eu
 sent=/run/slurm/conf/tigon-names.conf
 [ -s $sent ] || exit 0
+exec 9</etc/hostname && flock 9  # cloud-names edits the same files
 take() {
     [ -e "$2" ] || return 0
     awk -v mark="#$1 " '

@@ -34,7 +34,7 @@ def plan(
         _print_forecast(ask(offline.sources(inventory or []), vault_password_file), as_json)
         return
     store, lab_cpus = context(source)
-    planned = Plan(source.cluster, store.hosts(), lab_cpus=lab_cpus)
+    planned = Plan(source.cluster, store.hosts(), lab_cpus=lab_cpus, surveys=store.surveys())
     planned_report = report(planned)
     if as_json:
         print_json(planned_report)

@@ -10,6 +10,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from tigon.clouds.protocol import CloudError
 from tigon.images.build import build
 from tigon.inventory.read import plain
 from tigon.programs import Failed, as_root
@@ -29,7 +30,7 @@ class Door(ActionBase):
         super().run(tmp, task_vars)
         try:
             return self.act(task_vars or {})
-        except (BadInput, Failed, OSError) as error:
+        except (BadInput, CloudError, Failed, OSError) as error:
             return {"failed": True, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
@@ -42,14 +43,20 @@ class Plan(Door):
     _requires_connection = False
 
     def act(self, variables: Result) -> Result:
-        steps = {"type": "str", "choices": ["check", "admit", "plan"], "required": True}
+        steps = {"type": "str", "choices": ["check", "admit", "reach", "plan"], "required": True}
         flag = {"type": "bool", "default": False}
         _, options = self.validate_argument_spec({"step": steps, "replace_keys": flag, "only_changed": flag})
-        manager = self._task.get_variable_manager()
-        if options["step"] != "plan":
-            return planning.check(manager) if options["step"] == "check" else planning.admit(options["only_changed"])
-        result = planning.plan(manager, self._task.check_mode, options["replace_keys"])
-        for note in result.pop("notes"):
+        manager, check_mode = self._task.get_variable_manager(), self._task.check_mode
+        match options["step"]:
+            case "check":
+                result = planning.check(manager)
+            case "admit":
+                result = planning.admit(manager, check_mode, options["only_changed"])
+            case "reach":
+                result = planning.reach(manager, check_mode)
+            case _:
+                result = planning.plan(manager, check_mode, options["replace_keys"])
+        for note in result.pop("notes", ()):
             Display().warning(note)
         return result
 
@@ -89,6 +96,9 @@ class Ensure(Door):
             raise Failed("There is no plan. Begin the playbook by importing playbooks/plan.yml.")
         _, options = self.validate_argument_spec(request.OPTIONS)
         wanted = request.build(plain(options), software["through"], self._read_file)
+        if pool := variables.get("tigon_kit"):
+            request.add_to_kit(pool, self._task.get_path(), wanted)
+            return {"changed": False}
         digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()
         progress = run.get("progress", host, {"holding": [], "touched": []})
         if digest in progress["holding"] and not request.depends_on(wanted, progress["touched"]):

@@ -1,10 +1,11 @@
 """The control host's side of changing a running Slurm: it observes, lets `Transition` decide, and acts."""
 
+import functools
 import hashlib
 import json
 import time
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -13,7 +14,7 @@ from ansible.utils.display import Display
 from tigon.programs import Failed
 from tigon.site.nodelist import short_name
 from tigon.slurm.compose import compose
-from tigon.slurm.definitions import from_files
+from tigon.slurm.definitions import Definitions, from_files
 from tigon.slurm.forecast import forecast, sentences
 from tigon.slurm.transition import Rules, Step, Transition
 
@@ -29,6 +30,16 @@ _OPTIONS = {
     "hosts": {"type": "list", "elements": "str", "default": []},
 }
 _MOST_ROUNDS = 8
+
+
+def _parsed(files: Mapping[str, str]) -> Definitions:
+    return _parsed_once(files.get("slurm.conf", ""), files.get("gres.conf", ""))
+
+
+@functools.lru_cache(maxsize=4)
+def _parsed_once(slurm_conf: str, gres_conf: str) -> Definitions:
+    """A large cluster's files take a second to read, and each poll sees the same ones."""
+    return from_files({"slurm.conf": slurm_conf, "gres.conf": gres_conf})
 
 
 class Change(Door):
@@ -58,6 +69,8 @@ class Change(Door):
         return answer
 
     def open(self) -> None:
+        if run.get("run", "unborn", False):
+            return
         mine = heartbeat.this_run() if self.options["exclusive"] and not self.check else None
         answer = self._ask(open=mine and {"run": mine, "ended": None})
         if (lab := run.get("run", "lab")) and answer["lab"] != lab:
@@ -73,7 +86,8 @@ class Change(Door):
 
     def _decide(self, seen: Result, held: Iterable[str] = ()) -> Transition:
         # The last good files are what the daemon has, unless someone has added to them by hand.
-        current, good = from_files(seen["on_disk"]), from_files(seen["good"])
+        on_disk, good = _parsed(seen["on_disk"]), _parsed(seen["good"])
+        current = replace(on_disk, nodes={**on_disk.nodes}, partitions={**on_disk.partitions}, spelling={**on_disk.spelling})
         current.nodes |= good.nodes
         current.partitions |= good.partitions
         current.spelling |= good.spelling
@@ -86,7 +100,7 @@ class Change(Door):
         evict = None if self.options["evict"] == "wait" else self.options["evict"]
         may_shrink = not self.variables.get("ansible_limit")
         rules = Rules(**run.get("shared", "rules"), may_shrink=may_shrink, evict=evict, held=set(held))
-        return Transition(current, from_files(run.get("shared", "slurm_files")), seen["live"], rules)
+        return Transition(current, _parsed(run.get("shared", "slurm_files")), seen["live"], rules)
 
     def _look(self, held: Iterable[str] = ()) -> Transition:
         """Jobs are listed only when something is at stake."""
@@ -121,7 +135,7 @@ class Change(Door):
         report = forecast(change)
         if lines := sentences(report):
             self.diffs.append({"prepared": "\n".join([*lines, ""])})
-        if destination := self.variables.get("tigon_forecast_file"):
+        if destination := self.variables.get("tigon_answer_file"):
             with open(destination, "w") as file:  # noqa: PTH123
                 json.dump(report, file)
         if report["refusals"]:
@@ -171,7 +185,7 @@ class Change(Door):
                 change = after
                 installed = None
                 continue
-            files = compose(run.get("shared", "slurm_files"), self._foreseen(change) if self.check else change)
+            files = compose(run.get("shared", "slurm_files"), change.foreseen() if self.check else change)
             if files == installed:
                 break
             before = len(self.changes)
@@ -182,23 +196,8 @@ class Change(Door):
             change = self._decide(seen, held)
         if not (self.check and self.changes):  # or every node would seem to have missed it
             run.put("shared", "slurm_conf_digest", hashlib.sha256(files["slurm.conf"].encode()).hexdigest())
-        for note in (self._foreseen(change) if self.check else change).unfinished():
+        for note in (change.foreseen() if self.check else change).unfinished():
             Display().warning(note)
-
-    @staticmethod
-    def _foreseen(change: Transition) -> Transition:
-        """For check mode: the cluster as it would be once the steps were taken."""
-        if not change.live or change.frozen:
-            return change
-        shut = {"flags": ["DRAIN"], "reason": "", "partitions": []}
-        live = dict(change.live)
-        live["nodes"] = live["nodes"] | dict.fromkeys(change.leaving | change.reshaped, shut)
-        live["partitions"] = live["partitions"] | dict.fromkeys(change.closing, "DRAIN")
-        moving = change.rules.successors.keys()
-        live["jobs"] = [
-            j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))
-        ]
-        return Transition(change.current, change.wanted, live, change.rules)
 
     def confirm(self) -> None:
         if self.check:

@@ -21,11 +21,12 @@ from tigon.site.cluster import Cluster
 from tigon.site.hardware import Member, Observed
 from tigon.site.nodelist import short_name
 from tigon.site.plan import Plan
+from tigon.site.problems import some
 from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import run
+from . import clouds, run
 
 _POLICY_CODE = ("commands.py", "live.py", "accounting.py", "reservations.py", "policy.py")
 
@@ -41,16 +42,29 @@ def check(variables: Any) -> dict[str, Any]:
             find_role(key, role, constants.DEFAULT_ROLES_PATH)
     run.keep_source(source)
     run.put("shared", "image", recipe(site, source.files, constants.DEFAULT_ROLES_PATH))
+    run.put("shared", "cluster", site.name)
     run.put("shared", "image_wanted", bool(site.images))
     return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts."}
 
 
-def admit(only_changed: bool) -> dict[str, Any]:
-    """Says whether the run's hosts must be a lab's, and whether it is for all of them."""
+def admit(variables: Any, check_mode: bool, only_changed: bool) -> dict[str, Any]:
+    """Says whether the run's hosts and clouds must be a lab's, and whether it is for all of them."""
     lab = stand_in.lab_for_run(run.source())
     run.put("run", "lab", lab and lab.id)
     run.put("run", "only_changed", only_changed)
-    return {}
+    return {"notes": clouds.find(_store(run.source(), variables)[0], check_mode)}
+
+
+def reach(variables: Any, check_mode: bool) -> dict[str, Any]:
+    source = run.source()
+    if not (unborn := clouds.reach(_store(source, variables)[0])):
+        return {}
+    if not check_mode:
+        raise Failed(f"The cloud has no server for {some(unborn)}. Run site.yml.")
+    run.put("run", "unborn", True)
+    for key, pattern in slices.patterns(source.cluster, []).items():
+        run.put("shared", key, pattern)
+    return {"notes": [f"Nothing more can be foreseen until {some(unborn)} exist."]}
 
 
 def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
@@ -60,6 +74,9 @@ def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
             f"A later Tigon has changed this cluster: its record has format {stored['version']}. Upgrade Tigon."
         )
     members, cluster = stored["hosts"] if stored else {}, run.source().cluster
+    known = stored.get("clouds", []) if stored else []
+    clouds.guard(cluster, known)
+    run.put("run", "clouds", sorted({*known, *(name for name in clouds.surveys() if cluster.pools_in(name))}))
     run.put("run", "stored_record", stored)
     run.put("run", "members", members)
     run.put("run", "slurm_key_ids", slurm_key_ids)
@@ -94,7 +111,8 @@ def record(built: Collection[str] = ()) -> dict[str, Any]:
     members, cluster = _members(), run.source().cluster
     for host in built:
         members[host].built = _recipe(cluster, cluster.pool_of[host])
-    return {"version": VERSION, "hosts": {name: member.model_dump() for name, member in members.items()}}
+    hosts, used = {name: member.model_dump() for name, member in members.items()}, run.get("run", "clouds")
+    return {"version": VERSION, "hosts": hosts, **({"clouds": used} if used else {})}
 
 
 def departures(held: Collection[str], forget: Collection[str]) -> list[dict[str, Any]]:
@@ -146,9 +164,8 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
         members[host] = Member(**observed[host].model_dump(), pool=pool, built=before.built)
     _keep(members)
     leaving = {name: m.pool for name, m in members.items() if m.pool and not m.gone and name not in cluster.pool_of}
-    planned = Plan(
-        cluster, {host: known[host] for host in leaving if host in known} | observed, True, lab_cpus, leaving
-    )
+    seen = {host: known[host] for host in leaving if host in known} | observed
+    planned = Plan(cluster, seen, True, lab_cpus, leaving, clouds.surveys())
     planned.require_addresses()
     secrets = store.secrets()
     keys = cluster_keys(site, secrets)
@@ -182,7 +199,8 @@ def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str])
     shared |= {"hooks": _hooks(source), "admin_public_key": keys.admin_public, "policy": entitlements.policy(planned)}
     sources = software(site, source.files)
     certificate = site.directory and site.directory.ca_certificate
-    return shared | {
+    return shared | clouds.for_controller(planned, wanted=bool(run.get("run", "clouds"))) | {
+        "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),
         "slurm_files": bundle(planned, shared),
         "slurm_conf_digest": run.get("shared", "slurm_conf_digest", ""),
         "software": sources | {"through": site.software.through},
@@ -190,7 +208,7 @@ def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str])
         "controller_in_run": cluster.controller in answers,
         "nodes_in_run": [short_name(host) for host in answers if host in cluster.pool_of],
         "rules": {
-            "staying": list(map(short_name, cluster.pool_of)),
+            "staying": [node for nodes in cluster.pool_nodes.values() for node in nodes],
             "successors": {old: name for name, partition in site.partitions.items() for old in partition.replaces},
             "qos": sorted(site.qos.keys() & shared["policy"]["partition_qos"]),
         },

@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tigon.host.services import watches
 from tigon.programs import Failed
+from tigon.site.slices import THIS_NODE
 
 from . import run
 
@@ -64,6 +66,14 @@ def _file(given: Mapping[str, Any], read_file: Callable[[str], bytes]) -> dict[s
     if entry["state"] == "block" or "secret" not in entry:
         text = text.rstrip("\n") + "\n" if text.strip() else ""
     return entry | _content(text.encode(errors="surrogateescape"))
+
+
+def add_to_kit(pool: str, task: str, request: Mapping[str, Any]) -> None:
+    """A kit is a secret, since it has the requests of the role `secrets`."""
+    requests = run.get("kit", pool, {}) | {task: request}
+    run.put("kit", pool, requests)
+    kit = {"version": 1, "placeholder": THIS_NODE, "requests": list(requests.values())}
+    run.put("secret", run.kit_host(pool), json.dumps(kit))
 
 
 def depends_on(request: Mapping[str, Any], touched: Sequence[str]) -> bool:

@@ -7,6 +7,7 @@ import base64
 import json
 import os
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -46,6 +47,17 @@ def keep_source(source: Source) -> None:
 def source() -> Source:
     kept: Source = pickle.loads(base64.b64decode(get("run", "source")))
     return kept
+
+
+def kit_host(pool: str) -> str:
+    """The name under which a cloud pool's nodes have their part of the plan. No host can have it."""
+    return f"kit of {pool}"
+
+
+def host_of(variables: Mapping[str, Any]) -> str | None:
+    """Whose part of the plan a task reads."""
+    pool = variables.get("tigon_kit")
+    return kit_host(pool) if pool else variables.get("inventory_hostname")
 
 
 def planned(key: str, host: str | None) -> Any:

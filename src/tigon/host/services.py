@@ -79,6 +79,13 @@ def ensure(services: Sequence[Entry], work: Work) -> None:
             stamp.save()
 
 
+def start_afresh(services: Sequence[Entry]) -> None:
+    """For a first boot, when systemd has just read the units."""
+    for service in services:
+        _bring_up(service, "start", ["systemctl", "restart", service["name"]], reread=False)
+        _Stamp(service, ["restart_on", "reload_on"]).save()
+
+
 def _behind(service: Entry, work: Work) -> bool:
     """Whether a daemon that is sent its configuration has missed some. What was just sent may still be on its way."""
     if not (fetched := service.get("fetches")) or not fetched["sha256"]:
@@ -91,9 +98,9 @@ def _behind(service: Entry, work: Work) -> bool:
     return False
 
 
-def _bring_up(service: Entry, verb: str, command: Sequence[str]) -> None:
+def _bring_up(service: Entry, verb: str, command: Sequence[str], reread: bool = True) -> None:
     name, since = service["name"], time.time()
-    if verb != "reload":
+    if reread and verb != "reload":
         run(["systemctl", "daemon-reload"])
         attempt(["systemctl", "reset-failed", name])
     fine, output = attempt(command, timeout=600)

@@ -31,9 +31,9 @@ def build(recipe: Recipe, with_disk: bool, check: bool = False) -> dict[str, Any
     result |= {name: str(path) for name, path in parts.items()}
     if check:
         return result
+    for path in filter(Path.exists, parts.values()):
+        os.utime(path)
     if not result["changed"]:  # without waiting for another image's build
-        for path in parts.values():
-            os.utime(path)
         return result
     if with_disk and not qcow2.exists():
         require(disk.TOOLS)
@@ -45,32 +45,30 @@ def build(recipe: Recipe, with_disk: bool, check: bool = False) -> dict[str, Any
         trees.mkdir(mode=0o700, exist_ok=True)
         if not base.exists():
             say("Making plain Debian 13")
-            with _draft(trees) as draft:
-                tree.plain_debian(recipe["base"], draft)
-                draft.rename(base)
+            with draft(trees) as made:
+                tree.plain_debian(recipe["base"], made)
+                made.rename(base)
         if not root.exists():
             say(f"Building the image {root.name}")
-            with _draft(trees, base) as draft:
-                tree.apply_roles(recipe["tree"], draft)
-                (draft / "etc/tigon-image").write_text(root.name + "\n")
-                draft.rename(root)
+            with draft(trees, base) as made:
+                tree.apply_roles(recipe["tree"], made)
+                (made / "etc/tigon-image").write_text(root.name + "\n")
+                made.rename(root)
         if not parts["tree_packages"].exists():
             parts["tree_packages"].write_text(tree.package_list(root))
         if with_disk and not (qcow2.exists() and parts["disk_packages"].exists()):
             say(f"Building the disk {qcow2.name}")
-            with _draft(trees, root) as draft:
-                tree.apply_roles(recipe["disk"], draft)
-                parts["disk_packages"].write_text(tree.package_list(draft))
-                disk.write(draft, draft.with_name("disk.qcow2"), draft.parent)
-                draft.with_name("disk.qcow2").rename(qcow2)
-        for path in parts.values():
-            os.utime(path)
+            with draft(trees, root) as made:
+                tree.apply_roles(recipe["disk"], made)
+                parts["disk_packages"].write_text(tree.package_list(made))
+                disk.write(made, made.with_name("disk.qcow2"), made.parent)
+                made.with_name("disk.qcow2").rename(qcow2)
         _forget_unused([*trees.iterdir(), *images.iterdir()])
     return result
 
 
 @contextlib.contextmanager
-def _draft(trees: Path, copy_of: Path | None = None) -> Iterator[Path]:
+def draft(trees: Path, copy_of: Path | None = None) -> Iterator[Path]:
     work = trees / "draft"
     run(["rm", "-rf", "--one-file-system", work])
     work.mkdir()

@@ -34,21 +34,37 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) ->
     sources = software(site, files)
     site_roles = [find_role("cluster_images.node.roles", name, roles_path) for name in image.roles]
     base = {"packages": ours["base"], "mirror": site.software.mirror, "revision": image.revision}
-    base["name"] = "debian-" + _digest(base, [PACKAGE / "images/tree.py"])
+    base["name"] = "debian-" + digest(base, [PACKAGE / "images/tree.py"])
     tree = {
         "software": sources,
         "roles": ours["roles"],
-        "packages": [*site.software.packages, *image.packages],
+        "packages": [*site.software.packages, *image.packages, *_for_cloud_nodes(site)],
     }
     code = [share() / "playbooks/image_roles.yml", PACKAGE / "host"]
-    tree["name"] = "node-" + _digest([base, tree], [*code, *_installing(ours["roles"]), *site_roles])
+    tree["name"] = "node-" + digest([base, tree], [*code, *_installing(ours["roles"]), *site_roles])
     disk = {
         "software": sources,
         "roles": ours["disk"]["roles"] + ours["disk"]["nvidia"] * image.nvidia,
         "datasources": image.datasources or ours["disk"]["datasources"],
     }
-    disk["name"] = "node-" + _digest([tree, disk], [PACKAGE / "images/disk.py", *_installing(disk["roles"])])
+    disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *_installing(disk["roles"])])
     return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk}
+
+
+def _for_cloud_nodes(site: Site) -> list[str]:
+    """What a run would install on a host. A cloud node gets no run, and must find it in its image."""
+
+    def listed(role: str, key: str) -> Any:
+        return yaml.safe_load((share() / "roles" / role / "vars/debian13.yml").read_text())[key]
+
+    packages = set()
+    for name, pool in ((name, pool) for name, pool in site.pools.items() if pool.cloud):
+        packages |= {*pool.packages, *(listed("mpi", "mpi_rdma_packages") if pool.rdma else ())}
+        packages |= {*(listed("directory", "directory_packages") if site.directory else ())}
+        for fs in (fs for fs in site.filesystems.values() if fs.pools is None or name in fs.pools):
+            usual = [] if fs.type == "nfs" else listed("filesystems", "filesystems_clients")[fs.type]
+            packages |= {*(usual if fs.packages is None else fs.packages)}
+    return sorted(packages)
 
 
 def find_role(key: str, name: str, roles_path: Iterable[str]) -> Path:
@@ -72,7 +88,7 @@ def _files(path: Path) -> list[Path]:
     return sorted(f for f in path.rglob("*") if f.is_file() and not {"__pycache__", ".git"} & set(f.parts))
 
 
-def _digest(values: object, paths: Iterable[Path]) -> str:
+def digest(values: object, paths: Iterable[Path]) -> str:
     contents = [
         (str(file.relative_to(path.parent)), hashlib.sha256(file.read_bytes()).hexdigest())
         for path in paths

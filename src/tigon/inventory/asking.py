@@ -1,4 +1,4 @@
-"""Asks the running cluster what a change would do, through Ansible, so that it is reached as a run reaches it."""
+"""Asks the running cluster, through Ansible, so that it is reached as a run reaches it."""
 
 import json
 import os
@@ -9,24 +9,46 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from tigon.programs import Failed
 from tigon.share import share
+from tigon.site.problems import BadInput
 
 
-def ask(inventories: Sequence[str], vault_password_file: Path | None) -> dict[str, Any]:
+def _play(
+    playbook: str, inventories: Sequence[str], vault_password_file: Path | None, *options: str, **variables: object
+) -> tuple[dict[str, Any], int, str]:
+    """What the playbook wrote to `tigon_answer_file`, its exit status, and its first error."""
     environment = dict(os.environ)
     if not Path("ansible.cfg").exists():
         environment.setdefault("ANSIBLE_CONFIG", str(share() / "ansible.cfg"))
     with tempfile.TemporaryDirectory() as folder:
-        answer = Path(folder, "forecast.json")
-        options = [f"--inventory={path}" for path in inventories]
-        options += [f"--vault-password-file={vault_password_file}"] if vault_password_file else []
-        options += ["--check", "--extra-vars", json.dumps({"tigon_forecast_file": str(answer)})]
-        command = [sys.executable, "-m", "ansible", "playbook", *options, str(share() / "playbooks/forecast.yml")]
+        answer, given = Path(folder, "answer.json"), Path(folder, "variables.yml")
+        # Marked, so that no word of the user's is read as a template.
+        values = variables | {"tigon_answer_file": str(answer)}
+        given.write_text("".join(f"{key}: !unsafe {yaml.safe_dump(value, default_flow_style=True, default_style=chr(34))}" for key, value in values.items()))
+        words = [f"--inventory={path}" for path in inventories]
+        words += [f"--vault-password-file={vault_password_file}"] if vault_password_file else []
+        command = [sys.executable, "-m", "ansible", "playbook", *words, *options, f"--extra-vars=@{given}", str(share() / "playbooks" / playbook)]
         done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        forecast: dict[str, Any] = json.loads(answer.read_text()) if answer.exists() else {}
-    # 4 is for a node that does not answer, which the forecast allows for.
-    if not forecast or (done.returncode not in (0, 4) and not forecast["refusals"]):
         output = done.stdout + done.stderr
-        raise Failed(output[max(output.find("[ERROR]"), 0) :].partition("\nOrigin:")[0].strip())
+        error = output[max(output.find("[ERROR]"), 0) :].partition("\nOrigin:")[0].strip()
+        return json.loads(answer.read_text()) if answer.exists() else {}, done.returncode, error
+
+
+def ask(inventories: Sequence[str], vault_password_file: Path | None) -> dict[str, Any]:
+    """What a change would do."""
+    forecast, status, error = _play("forecast.yml", inventories, vault_password_file, "--check", "--skip-tags=cloud")
+    # 4 is for a node that does not answer, which the forecast allows for.
+    if not forecast or (status not in (0, 4) and not forecast["refusals"]):
+        raise Failed(error)
     return forecast
+
+
+def ask_controller(inventories: Sequence[str], vault_password_file: Path | None, arguments: Sequence[str]) -> str:
+    """What `tigon-cloud` prints there."""
+    answer, _, error = _play("cloud_command.yml", inventories, vault_password_file, tigon_arguments=list(arguments))
+    if not answer or answer["rc"]:
+        raise (BadInput if answer.get("rc") == 2 else Failed)(answer.get("stderr") or error)
+    return str(answer["stdout"])

@@ -1,4 +1,4 @@
-"""What Tigon keeps beside an inventory, in `.tigon/`: generated secrets, and what the hosts have said."""
+"""What Tigon keeps beside an inventory, in `.tigon/`: generated secrets, and what hosts and clouds have said."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from tigon.site.clouds import Survey
 from tigon.site.hardware import Observed
 from tigon.site.problems import BadInput
 
@@ -22,13 +23,18 @@ def lab_folder(inventory_folder: Path) -> Path:
     return inventory_folder / ".tigon" / "_lab"  # no cluster's name begins with _
 
 
+def servers_folder(inventory_folder: Path, in_lab: bool) -> Path:
+    """What SSH needs to reach the hosts that are servers."""
+    return (lab_folder(inventory_folder) if in_lab else inventory_folder / ".tigon") / "_servers"
+
+
 def private_folder(path: Path) -> None:
     """Makes a folder under `.tigon`, which git passes over wherever the inventory is kept."""
     for folder in [*reversed(path.parents), path]:
         if ".tigon" in folder.parts and not folder.is_dir():
             folder.mkdir(mode=0o700)
             if folder.name == ".tigon":
-                (folder / ".gitignore").write_text("*\n!*/\n!hosts.json\n_lab/\n")
+                (folder / ".gitignore").write_text("*\n!*/\n!hosts.json\n!clouds.json\n_lab/\n")
 
 
 def write_private(path: Path, text: str) -> None:
@@ -63,6 +69,13 @@ class Store:
 
     def save_hosts(self, hosts: Mapping[str, Observed]) -> None:
         self._write("hosts", {name: hosts[name].model_dump() for name in sorted(hosts)})
+
+    def surveys(self) -> dict[str, Survey]:
+        surveys: dict[str, Survey] = self._read("clouds", dict[str, Survey])
+        return surveys
+
+    def save_surveys(self, surveys: Mapping[str, Survey]) -> None:
+        self._write("clouds", {name: surveys[name].model_dump() for name in sorted(surveys)})
 
     def _read(self, name: str, kind: Any) -> Any:
         path = self.folder / f"{name}.json"

@@ -9,6 +9,8 @@ from tigon.site.nodelist import short_name
 
 from .layout import Host, Lab
 
+Files = dict[str, tuple[str, int]]  # the text and mode of each path
+
 TOOLS = {"systemd-nspawn": "systemd-container"}
 
 STAND_IN_MAJOR = 60  # set aside by Linux for local use, so no driver answers
@@ -27,23 +29,29 @@ def stand_in_gpus(host: Host) -> list[str]:
     return [f"mknod -m 666 /dev/nvidia{index} c {STAND_IN_MAJOR} {index}" for index in range(host.gpus)]
 
 
-def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
+def key_files(host_key: str, login_key: str) -> Files:
+    return {
+        "etc/ssh/ssh_host_ed25519_key": (host_key, 0o600),
+        "etc/ssh/ssh_host_ed25519_key.pub": (public_ssh_key(host_key) + "\n", 0o644),
+        "root/.ssh/authorized_keys": (login_key + "\n", 0o600),
+    }
+
+
+def prepare(lab: Lab, name: str, own: Files) -> None:
     host = lab.hosts[name]
     lower, upper = Path(lab.images[host.kind]), lab.home(host) / "upper"
     devices = ["[ -e /dev/fuse ] || mknod -m 666 /dev/fuse c 10 229", *stand_in_gpus(host)]
     files = {
         "etc/tigon-lab": (lab.id + "\n", 0o644),
         "etc/hostname": (short_name(name) + "\n", 0o644),
-        "etc/ssh/ssh_host_ed25519_key": (host_key, 0o600),
-        "etc/ssh/ssh_host_ed25519_key.pub": (public_ssh_key(host_key) + "\n", 0o644),
-        "root/.ssh/authorized_keys": (login_key + "\n", 0o600),
         "usr/local/sbin/tigon-lab-init": (_INIT.format(devices="\n".join(devices)), 0o755),
     }
-    for path, (text, mode) in files.items():
+    for path, (text, mode) in (files | own).items():
         (upper / path).parent.mkdir(parents=True, exist_ok=True)
         (upper / path).write_text(text)
         (upper / path).chmod(mode)
-    shutil.copymode(lower / "root", upper / "root")
+    if (upper / "root").exists():
+        shutil.copymode(lower / "root", upper / "root")
     for folder in (lab.home(host) / "work", lab.home(host) / "root", *(_shared(lab, path) for path in host.shared)):
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -55,6 +63,7 @@ def _shared(lab: Lab, path: str) -> Path:
 def command(lab: Lab, name: str) -> list[str]:
     host = lab.hosts[name]
     home = lab.home(host)
+    kvm = ["--bind=/dev/kvm"] if host.kind == "openstack" and Path("/dev/kvm").exists() else []
     layers = f"lowerdir={lab.images[host.kind]},upperdir={home}/upper,workdir={home}/work"
     nspawn = [
         # Entered first, or /sys would list this machine's interfaces.
@@ -64,7 +73,7 @@ def command(lab: Lab, name: str) -> list[str]:
         "--register=no", "--keep-unit", "--resolv-conf=off", "--timezone=off", "--link-journal=no", "--console=pipe",
         "--capability=CAP_NET_ADMIN", "--drop-capability=CAP_SYS_TIME,CAP_SYS_MODULE",
         "--system-call-filter=bpf",  # with cgroup v2, Slurm keeps jobs from devices by a BPF program
-        *(f"--bind={_shared(lab, path)}:{path}" for path in host.shared),
+        *kvm, *(f"--bind={_shared(lab, path)}:{path}" for path in host.shared),
         "/usr/local/sbin/tigon-lab-init",
     ]  # fmt: skip
     # These mounts are in a namespace that ends with the container.

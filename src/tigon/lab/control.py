@@ -1,23 +1,28 @@
 """Bringing a lab up and down, as the user who owns the inventory."""
 
 import contextlib
+import json
 import os
+import secrets
 import shutil
 import subprocess
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import yaml
+
 from tigon.images.recipe import recipe
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.inventory.source import Source
 from tigon.inventory.store import lab_folder, write_private
-from tigon.programs import Failed, as_root, require, say
+from tigon.programs import Failed, as_root, require, run, say
 
-from . import guest, machine, processes
-from .layout import LABS, Lab, find, lab_id, lay_out
+from . import guest, machine, openstack, processes
+from .layout import LABS, OPENSTACK, Lab, find, lab_id, lay_out
 
-_BOOT_SECONDS = {"virtual": 900, "image": 180, "plain": 180}
+_SECRETS = ("token", "password", "admin_password")
+_BOOT_SECONDS = {"virtual": 900, "openstack": 1200, "image": 180, "plain": 180}
 
 
 def up(source: Source, roles_path: Iterable[str]) -> Lab:
@@ -33,14 +38,31 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
         write_private(folder / "key", new_ssh_key())
     # From here on, no run of this inventory can reach its real hosts.
     write_private(folder / "ssh_config", _ssh_config(wanted, folder))
-    keys = as_root(machine.raise_hosts, wanted=wanted.model_dump(), recipe=image, login_key=login_key(source.folder))
+    if not (folder / "clouds.secret").exists():
+        write_private(folder / "clouds.secret", json.dumps({name: secrets.token_hex(24) for name in _SECRETS}))
+    clouds = cloud_secrets(source.folder) | openstack.wishes(source.cluster)
+    keys = as_root(machine.raise_hosts, wanted=wanted.model_dump(), recipe=image, login_key=login_key(source.folder), clouds=clouds)
     write_private(folder / "known_hosts", "".join(f"{name.lower()} {key}\n" for name, key in keys.items()))
     lab = find(identity)
     assert lab
     say("Waiting for SSH")
     for name in lab.hosts:
         _wait_for_ssh(lab, name)
+    if OPENSTACK in lab.hosts:
+        _check_openstack(lab)
+        entries = {name: openstack.credentials(lab, clouds, inside=False, admin=name != "lab") for name in ("lab", "lab-admin")}
+        write_private(folder / "clouds.yaml", yaml.safe_dump({"clouds": entries}))
     return lab
+
+
+def cloud_secrets(inventory_folder: Path) -> dict[str, str]:
+    return dict(json.loads((lab_folder(inventory_folder) / "clouds.secret").read_text()))
+
+
+def _check_openstack(lab: Lab) -> None:
+    script = f"systemctl -q is-active {openstack.UNIT} || journalctl --output=cat --lines=60 --unit={openstack.UNIT}"
+    if log := run([*ssh_command(lab, OPENSTACK, "-oControlPath=none"), script]):
+        raise Failed(f"OpenStack did not start:\n{log}")
 
 
 def down(inventory_folder: Path) -> bool:
@@ -77,6 +99,7 @@ def _ssh_config(lab: Lab, folder: Path) -> str:
     quoted = str(folder).replace("%", "%%").replace("\\", "\\\\").replace('"', '\\"')
     lines += [
         "Host *",
+        f'  Include "{quoted}/_servers/ssh_config"',  # the hosts that are servers in its OpenStack
         "  ProxyCommand sh -c 'echo The lab has no host %h. Run: tigon lab up >&2'",
         f'  IdentityFile "{quoted}/key"',
         f'  UserKnownHostsFile "{quoted}/known_hosts"',

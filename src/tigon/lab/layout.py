@@ -9,9 +9,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tigon.site.cluster import Cluster
+from tigon.site.flavours import nova_flavours
 from tigon.site.problems import BadInput
 
 MAX_HOSTS = 64
+FIRST_SERVER, MAX_SERVERS = 100, 64  # the numbers of the lab cloud's servers
+OPENSTACK = "tigon-openstack"  # the name of its host
 LABS = Path("/var/lib/tigon-labs")
 _OWN_SUBNET = "10.213.0.0/16"
 
@@ -22,7 +25,7 @@ def lab_id(inventory_folder: Path) -> str:
 
 class Host(BaseModel):
     number: int
-    kind: Literal["image", "plain", "virtual"]
+    kind: Literal["image", "plain", "virtual", "openstack"]
     addresses: dict[str, str]  # for each network, with the prefix length. SSH comes in on the first.
     gpus: int
     shared: list[str]
@@ -38,6 +41,9 @@ class Lab(BaseModel):
     hosts: dict[str, Host] = {}
     images: dict[str, str] = {}  # what each kind of host stands on, for as long as the lab lasts
     cgroups: list[str] = []  # none where systemd keeps the processes
+    has_cloud: bool = False
+    server_gpus: dict[str, int] = {}  # for each of that cloud's flavours
+    ports: dict[str, int] = {}  # on loopback, for each service of its clouds
 
     @property
     def folder(self) -> Path:
@@ -75,16 +81,23 @@ def all_labs() -> list[Lab]:
 def lay_out(cluster: Cluster, lab: Lab) -> Lab:
     """The lab with the inventory's new hosts added. Hosts that it has keep their addresses."""
     site, hosts = cluster.site, dict(lab.hosts)
-    if (count := len({*hosts, *cluster.hosts})) > MAX_HOSTS:
+    if (count := len({*hosts, *cluster.hosts} - {OPENSTACK})) > MAX_HOSTS:
         raise BadInput(f"A lab holds up to {MAX_HOSTS} hosts, and this inventory has {count:,}.")
     first = cluster.network_for("slurm")
     subnets = {first or "": _spare_subnet(cluster)} | {name: net.subnet for name, net in site.networks.items()}
     if lab.networks and set(lab.networks) != set(subnets.values()):
         raise BadInput("The inventory's networks have changed since the lab was made. Run `tigon lab down` first.")
+    networks, clouds = lab.networks or list(subnets.values()), cloud_kinds(cluster)
+    if "openstack" in clouds.values() and OPENSTACK not in hosts:
+        if (net := ipaddress.IPv4Network(networks[0])).prefixlen > 24:
+            raise BadInput(f"cluster_networks.{first}: {net} is too small for a lab with OpenStack, which needs a /24")
+        addresses = {networks[0]: f"{net[-2]}/{net.prefixlen}"}
+        hosts[OPENSTACK] = Host(number=250, kind="openstack", addresses=addresses, gpus=0, shared=[], memory=0)
+    servers = {host for name, kind in clouds.items() if kind == "openstack" for host in site.clouds[name].servers}
     for name in cluster.hosts:
-        if name in hosts:
+        if name in hosts or name in servers:
             continue
-        number, addresses = len(hosts) + 1, {}
+        number, addresses = len(hosts.keys() - {OPENSTACK}) + 1, {}
         for network, subnet in subnets.items():
             net = ipaddress.IPv4Network(subnet)
             if number + 2 >= net.num_addresses:
@@ -105,7 +118,20 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
             shared=sorted(shared),
             memory=min(hardware.memory if hardware else 2048, 4096),
         )
-    return lab.model_copy(update={"hosts": hosts, "networks": lab.networks or list(subnets.values())})
+    gpus = {
+        nova_flavours(cluster, name)[flavour.name]["name"]: sum(flavour.gpus.values())
+        for name in clouds
+        for flavour in cluster.flavours[name]
+        if flavour.gpus
+    }
+    has_cloud = lab.has_cloud or "lab" in clouds.values()
+    return lab.model_copy(update={"hosts": hosts, "networks": networks, "has_cloud": has_cloud, "server_gpus": gpus})
+
+
+def cloud_kinds(cluster: Cluster) -> dict[str, str]:
+    """What stands in for each cloud. A lab never reaches a real one."""
+    site = cluster.site
+    return {name: cloud.kind if site.lab.openstack else "lab" for name, cloud in site.clouds.items()}
 
 
 def _spare_subnet(cluster: Cluster) -> str:

@@ -2,20 +2,22 @@
 
 import contextlib
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
 from tigon.images.build import build
+from tigon.images.openstack import build as build_openstack
 from tigon.images.recipe import Recipe
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.programs import locked, require, run, say
 from tigon.share import cache
 
-from . import container, guest, network, processes
-from .layout import LABS, Lab, find
+from . import cloud, container, guest, network, openstack, processes
+from .layout import LABS, OPENSTACK, Lab, find
 
 
-def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str) -> dict[str, str]:
+def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: dict[str, Any]) -> dict[str, str]:
     """Starts each host that is not running, and returns every host's public key."""
     lab = Lab.model_validate(wanted)
     virtual = any(host.kind == "virtual" for host in lab.hosts.values())
@@ -25,12 +27,20 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str) -> dict[
         image = build(recipe, with_disk=virtual)
         built = {"plain": image["base"], "image": image["tree"]} | ({"virtual": image["disk"]} if virtual else {})
         lab.images = built | lab.images
+    if OPENSTACK in lab.hosts and "openstack" not in lab.images:
+        lab.images["openstack"] = str(build_openstack(recipe["base"]["mirror"]))
+    services = {"cloud": f"{cloud.address(lab)}:{cloud.PORT}"} if lab.has_cloud else {}
+    if OPENSTACK in lab.hosts:
+        address = lab.hosts[OPENSTACK].addresses[lab.networks[0]].partition("/")[0]
+        services |= {name: f"{address}:{port}" for name, port in openstack.PORTS.items()}
     with locked(LABS):
         recorded = find(lab.id)
         alive = recorded and any(processes.running(recorded, f"host{h.number}") for h in recorded.hosts.values())
         if recorded and not alive:
             processes.end(recorded)
         lab.cgroups = recorded.cgroups if recorded and alive else processes.cgroups_for(lab.id)
+        closed = [name for name in services if not processes.running(lab, f"door-{name}")]
+        lab.ports |= {name: network.free_port() for name in closed}
         lab.save()
         (cache() / "in-use").mkdir(exist_ok=True)
         for path in lab.images.values():
@@ -40,15 +50,26 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str) -> dict[
         (lab.folder / "ssh").mkdir(mode=0o700, exist_ok=True)
         os.chown(lab.folder / "ssh", lab.owner, -1)
         network.make_switch(lab)
-        return {name: _raise_host(lab, name, login_key) for name in lab.hosts}
+        if lab.has_cloud and not processes.running(lab, "cloud"):
+            (lab.folder / "hosts/cloud_token").write_text(clouds["token"])
+            program = network.inside(lab, sys.executable, "-BI", "-m", cloud.__name__, lab.id)
+            processes.start(lab, "cloud", program, lab.folder / "cloud.log")
+        for name in closed:
+            door = network.service_door(lab, lab.ports[name], services[name])
+            processes.start(lab, f"door-{name}", door, lab.folder / "doors.log")
+        return {name: _raise_host(lab, name, login_key, clouds) for name in lab.hosts}
 
 
-def _raise_host(lab: Lab, name: str, login_key: str) -> str:
+def _raise_host(lab: Lab, name: str, login_key: str, clouds: dict[str, Any]) -> str:
     host = lab.hosts[name]
     home, kind = lab.home(host), guest if host.kind == "virtual" else container
     if not (home / "host_key.pub").exists():
         home.mkdir(exist_ok=True)
-        kind.prepare(lab, name, key := new_ssh_key(), login_key)
+        key, own = new_ssh_key(), openstack.files(lab, clouds) if name == OPENSTACK else {}
+        if host.kind == "virtual":
+            guest.prepare(lab, name, key, login_key)
+        else:
+            container.prepare(lab, name, container.key_files(key, login_key) | own)
         (home / "host_key.pub").write_text(public_ssh_key(key))
     log = lab.folder / f"{host.number}.log"
     if not processes.running(lab, f"host{host.number}"):
@@ -64,6 +85,7 @@ def _raise_host(lab: Lab, name: str, login_key: str) -> str:
 def remove(identity: str) -> None:
     with locked(LABS):
         if lab := find(identity):
+            processes.end(lab, "cloud")  # first, or it might start a server meanwhile
             processes.end(lab)
             network.remove(lab)
         for link in cache().glob(f"in-use/*@{identity}"):

@@ -1,6 +1,7 @@
 """A bridge for each network, in a namespace of the lab's own. Nothing is routed in or out."""
 
 import ipaddress
+import socket
 from pathlib import Path
 
 from tigon.programs import run
@@ -62,17 +63,33 @@ def plug_in(lab: Lab, host: Host) -> None:
         _batch(namespace, inside)
 
 
+def unplug(lab: Lab, host: Host) -> None:
+    ports = _links(lab.switch).intersection(port(lab, host, subnet) for subnet in host.addresses)
+    _batch(lab.switch, [f"link delete {name}" for name in ports])
+    if (_NAMESPACES / lab.namespace(host)).exists():
+        run(["ip", "netns", "delete", lab.namespace(host)])
+
+
+def inside(lab: Lab, *command: str) -> list[str]:
+    return ["nsenter", f"--net={_NAMESPACES / lab.switch}", *command]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def service_door(lab: Lab, own_port: int, address: str) -> list[str]:
+    """The command that joins a port on loopback to a service in the lab, which asks for a secret of its own."""
+    onward = " ".join(inside(lab, "socat", "-", f"TCP:{address},nodelay,connect-timeout=5"))
+    return ["socat", f"TCP-LISTEN:{own_port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=64", f"EXEC:'{onward}',nofork"]
+
+
 def door(lab: Lab, host: Host) -> list[str]:
     """The command that joins a socket, which only the lab's owner can open, to the host's SSH port."""
     address = next(iter(host.addresses.values())).partition("/")[0]
     listen = f"UNIX-LISTEN:{lab.socket(host)},fork,unlink-early,user={lab.owner},mode=600,backlog=64"
-    return [
-        "nsenter",
-        f"--net={_NAMESPACES / lab.switch}",
-        "socat",
-        listen,
-        f"TCP:{address}:22,nodelay,connect-timeout=5",
-    ]
+    return inside(lab, "socat", listen, f"TCP:{address}:22,nodelay,connect-timeout=5")
 
 
 def remove(lab: Lab) -> None:

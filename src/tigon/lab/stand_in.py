@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from tigon.inventory.clouds import Access, real_access
 from tigon.inventory.source import Source
 from tigon.inventory.store import Store, lab_folder
 from tigon.programs import Failed
 
-from .layout import Lab, find, lab_id
+from . import cloud, openstack
+from .control import cloud_secrets
+from .layout import OPENSTACK, Lab, cloud_kinds, find, lab_id
 from .processes import running
 
 
@@ -21,6 +24,22 @@ def context(source: Source, read_text: Callable[[Path], str] = Store.read_text) 
             cpus, 2
         ) if source.cluster.site.lab.virtual else cpus
     return Store(source.folder / ".tigon" / name, read_text), None
+
+
+def cloud_access(source: Source, name: str) -> Access | None:
+    """While a lab is up, its clouds take the place of the inventory's."""
+    if not (lab := lab_for_run(source)):
+        return real_access(source.cluster, name)
+    kind = cloud_kinds(source.cluster)[name]
+    if not (lab.has_cloud if kind == "lab" else OPENSTACK in lab.hosts):
+        raise Failed(f"The lab has no cloud for {name}. Run: tigon lab up")
+    secrets = cloud_secrets(source.folder)
+    if kind == "lab":
+        outside, inside = f"127.0.0.1:{lab.ports['cloud']}", f"{cloud.address(lab)}:{cloud.PORT}"
+        return Access(kind, "lab", lab.networks[0], {"address": outside, "token": secrets["token"]}, {"address": inside, "token": secrets["token"]})
+    admin = openstack.credentials(lab, secrets, inside=False, admin=True) if source.cluster.site.clouds[name].admin else None
+    ours, controllers = (openstack.credentials(lab, secrets, inside) for inside in (False, True))
+    return Access(kind, openstack.NETWORK, None, ours, controllers, admin)
 
 
 def lab_for_run(source: Source) -> Lab | None:

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from . import settings
+from . import cloud_checks, settings
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
 from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
@@ -46,7 +46,7 @@ class _Checks:
     def all(self) -> Problems:
         yield from self.services()
         yield from self.pools()
-        yield from self.clouds()
+        yield from cloud_checks.clouds(self.cluster)
         if sum(pool.static + pool.elastic for pool in self.site.pools.values()) + len(self.cluster.hosts) > MAX_NODES:
             yield Problem("cluster_pools", f"more than {MAX_NODES:,} nodes")
             return
@@ -96,7 +96,7 @@ class _Checks:
             if name in (*SERVICE_GROUPS, "all", "ungrouped"):
                 yield Problem(path, f'the group "{name}" has a meaning of its own: choose another name')
             elif pool.cloud or pool.flavour or pool.static or pool.elastic:
-                yield from self.cloud_pool(path, name, pool)
+                yield from cloud_checks.pool(self.cluster, name, pool)
             elif name not in groups:
                 hint = suggestion(name, set(groups) - {"all", "ungrouped", *SERVICE_GROUPS})
                 yield Problem(path, f'the inventory has no group "{name}" to take its hosts from.{hint}')
@@ -116,28 +116,6 @@ class _Checks:
                 "A host has one pool; it may be in several partitions.",
             )
 
-    def cloud_pool(self, path: str, name: str, pool: Pool) -> Problems:
-        if not pool.cloud:
-            yield Problem(f"{path}.cloud", "is required with flavour, static or elastic")
-            return
-        yield from self.refer(f"{path}.cloud", "cloud", [pool.cloud], self.declared("clouds"))
-        if pool.hardware or pool.hypervisor:
-            yield Problem(path, "a cloud pool takes its size from its flavour: remove hardware and hypervisor")
-        if "." in name:
-            yield Problem(path, "a cloud pool's name begins its nodes' host names, so it cannot hold a dot")
-        if hosts := self.cluster.group(name):
-            yield Problem(path, f"a cloud pool's nodes are generated, yet its group holds {some(hosts)}")
-        if not pool.flavour:
-            yield Problem(f"{path}.flavour", "is required in a cloud pool")
-        elif cloud := self.site.clouds.get(pool.cloud):
-            written = self.cluster.inventory.variables["cluster_clouds"][pool.cloud].get("flavours")
-            try:
-                known = written or [flavour.name for flavour in Hypervisor(cloud.host, cloud.reserve).ladder()]
-            except DoesNotFit:
-                return  # the cloud's own check says why
-            if isinstance(known, dict | list):
-                yield from self.refer(f"{path}.flavour", "flavour", [pool.flavour], map(str, known))
-
     def pool_hardware(self, path: str, pool: Pool) -> Problems:
         assert pool.hardware
         shape = declared_shape(pool.hardware, pool.system_memory, [])
@@ -148,20 +126,6 @@ class _Checks:
                 Hypervisor(pool.hardware, pool.reserve).ladder()
             except DoesNotFit as error:
                 yield Problem(f"{path}.reserve", str(error))
-
-    def clouds(self) -> Problems:
-        for name, cloud in self.site.clouds.items():
-            try:
-                hypervisor = Hypervisor(cloud.host, cloud.reserve)
-                hypervisor.ladder()
-            except DoesNotFit as error:
-                yield Problem(f"cluster_clouds.{name}.reserve", str(error))
-                continue
-            for flavour, request in cloud.flavours.items():
-                try:
-                    hypervisor.flavour(flavour, request)
-                except DoesNotFit as error:
-                    yield Problem(f"cluster_clouds.{name}.flavours.{flavour}", str(error))
 
     def names(self) -> Problems:
         generated = {
@@ -207,6 +171,8 @@ class _Checks:
             yield Problem(f"cluster_partitions.{name}.default", f'"{defaults[0]}" is the default, and only one can be')
         for name, partition in self.site.partitions.items():
             path = f"cluster_partitions.{name}"
+            if name.startswith(settings.POWER_PARTITION):
+                yield Problem(path, f"names that begin with {settings.POWER_PARTITION} are kept for cloud pools")
             if name.upper() == "DEFAULT":
                 yield Problem(path, "Slurm reads this name as settings for the other partitions: choose another")
             yield from self.refer(f"{path}.pools", "pool", partition.pools, self.declared("pools"))

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from . import sizing
+from .clouds import USUAL_SUBNET
 from .nodelist import natural, short_name
-from .schema import SERVICE_GROUPS, Account, Filesystem, Partition, Site, User
+from .schema import SERVICE_GROUPS, Account, Filesystem, Partition, Pool, Site, User
 
 DEFAULT_ACCOUNT = "general"
 PROOF_USER = "tigon-proof"  # the ordinary user who runs verify.yml's jobs
@@ -83,7 +84,18 @@ class Cluster:
     @cached_property
     def flavours(self) -> dict[str, list[sizing.Flavour]]:
         """For each cloud."""
-        return {name: sizing.flavours(c.host, c.reserve, c.flavours) for name, c in self.site.clouds.items()}
+        return {
+            name: sizing.flavours(c.host, c.reserve, c.flavours, c.huge_pages) if c.host else []
+            for name, c in self.site.clouds.items()
+        }
+
+    def pools_in(self, cloud: str) -> dict[str, Pool]:
+        return {name: pool for name, pool in self.site.pools.items() if pool.cloud == cloud}
+
+    def cloud_network(self, name: str) -> tuple[str, str | None]:
+        """The name of a cloud's network, and its subnet if Tigon may make it."""
+        cloud = self.site.clouds[name]
+        return cloud.network or self.site.name, cloud.subnet or (None if cloud.network else USUAL_SUBNET)
 
     @cached_property
     def accounts(self) -> dict[str, Account]:

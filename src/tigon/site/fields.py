@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from . import nodelist
-from .units import parse_duration, parse_moment, parse_size
+from .units import parse_duration, parse_moment, parse_seconds, parse_size
 
 T = TypeVar("T")
 
@@ -99,6 +99,7 @@ _ssh_key = matching(
     r"(\S.* )?(ssh|ecdsa|sk)-\S+ AAAA[A-Za-z0-9+/=]+( .*)?", "an SSH public key (a line of a .pub file)"
 )
 
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Text = Annotated[str, BeforeValidator(one_line)]
 Word = Annotated[str, BeforeValidator(matching(r"[^\s#\"'\\]+", "one word, with no space, quote, \\ or #"))]
 Name = Annotated[str, BeforeValidator(_name)]
@@ -117,6 +118,7 @@ GresName = Annotated[str, BeforeValidator(matching(r"\w+(:[\w.+-]+){0,2}", "the 
 GresCount = Annotated[str, BeforeValidator(matching(r"\d{1,18}[KMGTPkmgtp]?", "a count, such as 400 or 4G"))]
 Size = Annotated[int, BeforeValidator(parse_size), _accepts("size", "string", "integer")]
 Duration = Annotated[int, BeforeValidator(parse_duration), _accepts("duration", "string")]
+Seconds = Annotated[int, Field(lt=2**31), BeforeValidator(parse_seconds), _accepts("duration", "string")]
 Moment = Annotated[str, BeforeValidator(parse_moment), _accepts("date and time", "string")]
 Nodes = Annotated[list[str], BeforeValidator(_nodes), _accepts("node list", "string", "array")]
 Several = Annotated[list[T], BeforeValidator(_listed)]

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from . import settings
+from .clouds import Survey
 from .cluster import Cluster, is_address
 from .hardware import Hardware, Observed, Shape, declared_shape, match_gpus, observed_shape
 from .nodelist import fold, short_name
@@ -35,6 +37,7 @@ class Plan:
     live: bool = False  # for a run: leave out nodes that Slurm could not reach, since they would stall it
     lab_cpus: int | None = None  # in a lab, the CPUs that its hosts really have
     leaving: Mapping[str, str] = field(default_factory=dict)  # the former pool of each host whose jobs may still run
+    surveys: Mapping[str, Survey] = field(default_factory=dict)  # the clouds that have answered
 
     @cached_property
     def hosts(self) -> list[str]:
@@ -73,12 +76,28 @@ class Plan:
             group
             for name, pool in self.cluster.site.pools.items()
             for group in (self._cloud_groups(name, pool) if pool.cloud else self._host_groups(name, pool))
-            if group.names and not (self.live and (group.shape is None or not group.addresses))
+            if group.names and not (self.live and (group.shape is None or not (group.addresses or name in self.cloud_pools)))
         ]
 
+    @cached_property
+    def cloud_pools(self) -> dict[str, Pool]:
+        """Those whose nodes can be booted."""
+        pools = self.cluster.site.pools.items()
+        return {name: pool for name, pool in pools if pool.cloud and (pool.cloud in self.surveys or not self.live)}
+
+    @cached_property
+    def cloud_subnets(self) -> list[str]:
+        return sorted({subnet for survey in self.surveys.values() for subnet in survey.subnets})
+
+    def subnets_of(self, pool: str) -> list[str]:
+        return self.surveys[self.cloud_pools[pool].cloud or ""].subnets
+
     def _cloud_groups(self, name: str, pool: Pool) -> Iterator[NodeGroup]:
-        flavour = next(f for f in self.cluster.flavours[pool.cloud or ""] if f.name == pool.flavour)
-        shape, names = declared_shape(flavour.hardware(), pool.system_memory, []), self.cluster.pool_nodes[name]
+        assert pool.cloud
+        offered = self.surveys[pool.cloud].flavours if pool.cloud in self.surveys else {}
+        flavour = ({**offered} | {f.name: f for f in self.cluster.flavours[pool.cloud]}).get(pool.flavour or "")
+        shape = declared_shape(flavour.hardware(), pool.system_memory, []) if flavour else None
+        names = self.cluster.pool_nodes[name]
         yield NodeGroup(name, shape, names[: pool.static], {})
         yield NodeGroup(name, shape, names[pool.static :], {}, elastic=True)
 
@@ -149,9 +168,14 @@ class Plan:
         for name, pool in self.cluster.site.pools.items():
             absent = [node for node in self.cluster.pool_nodes[name] if node not in self.nodes]
             if absent and pool.cloud:
-                yield f"{fold(absent)} left out: Tigon plans cloud pools, and cannot boot their nodes."
+                lab = self.cluster.site.clouds[pool.cloud].kind == "lab"
+                why = "exists only in a lab" if lab else "has no entry in clouds.yaml, and no application_credential"
+                yield f"{fold(absent)} left out: the cloud {pool.cloud} {why}."
             elif absent:
                 yield f"{fold(absent)} left out: not yet seen. A run that reaches a host adds it."
+            elif pool.cloud and (roles := [*self.cluster.site.software.roles, *pool.roles]):
+                if unbaked := [role for role in roles if role not in self._image_roles]:
+                    yield f"{name}'s nodes get no Ansible run: name {some(unbaked)} in cluster_images.node.roles."
             if pool.hardware and not self.in_lab:
                 differing = defaultdict(list)
                 for host in self.cluster.group(name):
@@ -159,6 +183,10 @@ class Plan:
                         differing[difference].append(host)
                 for difference, hosts in differing.items():
                     yield f"cluster_pools.{name}.hardware: {some(hosts)} reported {difference}."
+
+    @property
+    def _image_roles(self) -> list[str]:
+        return [role for image in self.cluster.site.images.values() for role in image.roles]
 
     @staticmethod
     def _differences(pool: Pool, seen: Observed) -> Iterator[str]:
@@ -192,5 +220,21 @@ class Plan:
             problems.append(
                 Problem(f"cluster_networks.{network or 'management'}", f"{some(hosts)}: no address {where}")
             )
+        problems += self._cloud_problems()
         if problems:
             raise InvalidInventory(problems)
+
+    def _cloud_problems(self) -> Iterator[Problem]:
+        site = self.cluster.site
+        if self.cloud_pools:
+            yield from settings.refusals("cluster_slurm", site.slurm, settings.POWER_OWNED)
+        for name, survey in self.surveys.items():
+            given = [*survey.subnets, *site.clouds[name].allow, *(net.subnet for net in site.networks.values())]
+            let_in = list(map(ipaddress.IPv4Network, given))
+            outside = [
+                f"{host} ({address})"
+                for host, address in self.slurm_addresses.items()
+                if not any(ipaddress.IPv4Address(address) in subnet for subnet in let_in)
+            ]
+            if outside and self.cluster.pools_in(name) and survey.kind != "lab":
+                yield Problem(f"cluster_clouds.{name}.allow", f"add the subnet of {some(outside)}, to let them in")

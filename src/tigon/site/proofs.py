@@ -50,6 +50,13 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
     for partition in sorted(usable, key=lambda name: (name != "cloud", name != plan.default_partition))[:1]:
         yield job("Singularity", "singularity", partition)
 
+    for pool in plan.cloud_pools:
+        # By name, so that an elastic node is proved where the pool has any.
+        node = next(reversed(plan.cluster.pool_nodes[pool]), None)
+        singles = (name for name in usable if node in plan.partitions[name] and (declared[name].min_nodes or 1) == 1)
+        if partition := next(singles, None):
+            yield job("CPU steal time", "steal", partition, f"--nodelist={node}")
+
     proved = set()
     for partition in usable:
         for node in plan.partitions[partition]:

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from .clouds import Cloud
 from .fields import (
     AbsolutePath,
+    AnyCase,
     ClusterName,
     Count,
     Duration,
@@ -19,6 +21,7 @@ from .fields import (
     Number,
     Package,
     Positive,
+    Seconds,
     Section,
     Settings,
     Several,
@@ -31,10 +34,9 @@ from .fields import (
 )
 from .hardware import Hardware
 from .policy import Directory, GroupName, Limits, Qos, Reservation
-from .sizing import FlavourRequest, Reserve
+from .sizing import Reserve
 
 SERVICE_GROUPS = ("controller", "login", "database", "storage", "monitor")
-AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 class Pool(Section):
@@ -60,12 +62,14 @@ class Pool(Section):
     """What a hypervisor keeps for itself."""
     cloud: Name | None = None
     """The cloud that holds these nodes. Their names are generated: `rc001`, `rc002`, ..."""
-    flavour: Name | None = None
-    """The cloud's flavour that each node has."""
+    flavour: Text | None = None
+    """The cloud's flavour that each node has: one of Tigon's, or an existing one if the cloud declares no `host`."""
     static: Count = 0
     """Cloud nodes that are always on."""
     elastic: Count = 0
     """Cloud nodes that exist only while jobs need them."""
+    idle_time: Seconds = 300
+    """How long an elastic node stays with no job, before its server is deleted."""
     packages: Several[Package] = []
     """Further packages for these nodes."""
     roles: Several[Name] = []
@@ -99,19 +103,6 @@ class Partition(Section):
     """Former partitions whose waiting jobs, and whatever is still submitted to them, come here."""
     slurm: Settings = {}
     """Further settings for its `PartitionName` line."""
-
-
-class Cloud(Section):
-    kind: Annotated[Literal["openstack"], AnyCase]
-    """The cloud's software."""
-    network: Text | None = None
-    """The cloud's network that nodes join."""
-    host: Hardware
-    """One of the cloud's hypervisors."""
-    reserve: Reserve = Reserve()
-    """What each hypervisor keeps for itself."""
-    flavours: dict[Name, FlavourRequest] = {}
-    """The sizes wanted. Unless given, every size that fills a host."""
 
 
 class User(Section):
@@ -267,6 +258,8 @@ class Lab(Section):
     """Hosts that start as plain Debian, with only SSH and Python."""
     virtual: Several[Name] = []
     """Hosts that boot the image's disk under QEMU, with a kernel of their own."""
+    openstack: bool = False
+    """Start a real OpenStack for the clouds of that kind. Otherwise a `lab` cloud stands in for them."""
 
 
 def _three_filesystems() -> dict[str, Filesystem]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from .problems import Problem
 
+POWER_PARTITION = "tigon-power-"  # and a pool's name: the hidden partition that holds its times for power saving
+
 _FIXED = "Tigon depends on its value"
 
 # Settings that a site may not give, and what to use in their place.
@@ -26,6 +28,12 @@ CLUSTER_OWNED = {
     **dict.fromkeys(("SlurmUser", "SlurmdUser", "SlurmctldPort", "StateSaveLocation", "SlurmdSpoolDir"), _FIXED),
     **dict.fromkeys(("AccountingStorageType", "ProctrackType", "SelectType", "TmpFS"), _FIXED),
     **dict.fromkeys(("SlurmctldPidFile", "SlurmdPidFile"), _FIXED),
+}
+# With cloud nodes, these as well.
+POWER_OWNED = {
+    **dict.fromkeys(("ResumeProgram", "SuspendProgram", "ResumeFailProgram"), "Tigon starts and stops cloud nodes"),
+    "SuspendTime": "use a pool's idle_time",
+    "ResumeTimeout": "use a cloud's boot_time",
 }
 POOL_OWNED = {
     **dict.fromkeys(("NodeName", "NodeHostname"), "use the inventory group of the pool's name"),

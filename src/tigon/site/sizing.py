@@ -79,9 +79,9 @@ def overhead(vcpus: int, ram_mib: int) -> int:
 class Hypervisor:
     """What a host has for guests once its own reserve is set aside."""
 
-    def __init__(self, host: Hardware, reserve: Reserve) -> None:
+    def __init__(self, host: Hardware, reserve: Reserve, page_mib: int | None = None) -> None:
         kept = host.memory // 25 + 512 if reserve.memory is None else reserve.memory
-        self.host = host
+        self.host, self.step = host, page_mib or RAM_STEP
         self.cores = host.cores - reserve.cores
         self.memory = host.memory - kept
         if self.cores < 1:
@@ -165,7 +165,7 @@ class Hypervisor:
         )
 
     def _ram(self, cores: int, span: int, wanted: int | None) -> int:
-        vcpus, share, step = cores * self.host.threads_per_core, cores * self.memory_per_core, RAM_STEP * span
+        vcpus, share, step = cores * self.host.threads_per_core, cores * self.memory_per_core, self.step * span
         most = (share - overhead(vcpus, 0)) * RAM_PER_PAGE_TABLE_MIB // (RAM_PER_PAGE_TABLE_MIB + 1) // step * step
         sums = (
             f"{cores} cores x {self.memory_per_core} MiB = {share} MiB, "
@@ -177,8 +177,8 @@ class Hypervisor:
             return most
         if wanted > most:
             raise DoesNotFit(f"{wanted} MiB would overcommit memory: {sums}")
-        if wanted < SMALLEST_RAM:
-            raise DoesNotFit(f"a guest needs at least {SMALLEST_RAM} MiB, not {wanted} (a bare number is MiB)")
+        if wanted < (least := max(SMALLEST_RAM, step)):
+            raise DoesNotFit(f"a guest needs at least {least} MiB, not {wanted} (a bare number is MiB)")
         return wanted // step * step
 
     def _fit(self, cores: int, span: int) -> int:
@@ -187,6 +187,8 @@ class Hypervisor:
         return next(n for n in range(sum(parts) // span, 0, -1) if sum(min(p, n) for p in parts) >= n * span)
 
 
-def flavours(host: Hardware, reserve: Reserve, requests: Mapping[str, FlavourRequest]) -> list[Flavour]:
-    hypervisor = Hypervisor(host, reserve)
+def flavours(
+    host: Hardware, reserve: Reserve, requests: Mapping[str, FlavourRequest], page_mib: int | None = None
+) -> list[Flavour]:
+    hypervisor = Hypervisor(host, reserve, page_mib)
     return [hypervisor.flavour(name, request) for name, request in requests.items()] or hypervisor.ladder()

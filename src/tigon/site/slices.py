@@ -11,6 +11,7 @@ from .plan import Plan
 from .schema import SERVICE_GROUPS, Filesystem, Pool
 
 Values = dict[str, Any]
+THIS_NODE = "@this-node@"
 
 
 def patterns(cluster: Cluster, chosen: list[str] | None) -> dict[str, list[str]]:
@@ -21,6 +22,7 @@ def patterns(cluster: Cluster, chosen: list[str] | None) -> dict[str, list[str]]
     )
     groups = {
         "all": [*filter(cluster.group, SERVICE_GROUPS), *pools],
+        "controller": ["controller"],
         "database": [database],
         "sharing": [storage, login, *pools],
         "slurm": ["controller", database, login, *pools],
@@ -38,7 +40,6 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
     cluster, site = plan.cluster, plan.cluster.site
     mpi = cluster.network_for("mpi") or cluster.network_for("slurm")
     return {
-        "cluster": site.name,
         "storage": cluster.storage,
         "vital": [cluster.controller, cluster.database],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
@@ -52,6 +53,7 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "directory": _directory(cluster),
         "exports": _exports(plan),
         "node_groups": _node_groups(plan),
+        "cloud_prefixes": [name + "-" * name[-1].isdigit() for name in plan.cloud_pools],
         "mpi_subnet": site.networks[mpi].subnet if mpi else "",
         "proof_user": PROOF_USER,
         "proof_jobs": list(proofs.jobs(plan)),
@@ -89,6 +91,34 @@ def for_host(plan: Plan, host: str) -> Values:
     }
 
 
+def for_cloud_node(plan: Plan, name: str) -> Values:
+    """What a node of this pool would be given if it were a host. It puts its own name in when it joins."""
+    cluster, pool = plan.cluster, plan.cloud_pools[name]
+    container = plan.surveys[pool.cloud or ""].kind == "lab"
+    mounted = {key: fs for key, fs in _by_path(cluster) if fs.pools is None or name in fs.pools}
+    # A cloud's network is routed to Slurm's, and may not be to the others.
+    near = {key: fs.model_copy(update={"network": cluster.network_for("slurm")}) for key, fs in mounted.items()}
+    return {
+        "node": THIS_NODE,
+        "is_controller": False,
+        "is_compute": True,
+        "is_login": False,
+        "has_slurm": True,
+        "shares_kernel": container,
+        "time_servers": [plan.slurm_addresses[cluster.controller]],
+        "time_clients": [],
+        "mounts": [] if container else [_mount(plan, key, fs) for key, fs in near.items()],
+        "shared_paths": [fs.path for fs in mounted.values()],
+        "folders": [] if _holder(cluster, "home") else list(_homes(cluster)),
+        "makes_homes": not _holder(cluster, "home"),
+        "rdma": pool.rdma,
+        "mpi_subnet": ",".join(plan.subnets_of(name)),
+        "slurm_conf_digest": "",
+        "admin": "root",
+        "hidden_home": "",
+    }
+
+
 def _names(plan: Plan) -> dict[str, str]:
     """Lines for /etc/hosts, for SSH's known hosts, and for the hosts that users may come from without a key."""
     cluster, hosts, keys = plan.cluster, [], []
@@ -108,7 +138,8 @@ def _time_clients(plan: Plan) -> list[str]:
     """Whole networks, so that a new node needs no restart of the time server."""
     network = plan.cluster.network_for("slurm")
     nearby = {".".join(address.split(".")[:2]) + ".0.0/16" for address in plan.slurm_addresses.values()}
-    return [plan.cluster.site.networks[network].subnet] if network else sorted(nearby)
+    own = [plan.cluster.site.networks[network].subnet] if network else sorted(nearby)
+    return list(dict.fromkeys([*own, *plan.cloud_subnets]))
 
 
 def _folder_of(cluster: Cluster, name: str) -> str:
@@ -150,21 +181,26 @@ def _directory(cluster: Cluster) -> Values | None:
 def _node_groups(plan: Plan) -> dict[str, str]:
     """For the parallel shell. Where a pool and a partition share a name, it means the pool."""
     cluster = plan.cluster
-    groups = {name: list(nodes) for name, nodes in plan.partitions.items()}
+    lasting = {name for name, group in plan.nodes.items() if not group.elastic}
+    groups = {name: list(lasting.intersection(nodes)) for name, nodes in plan.partitions.items()}
     groups |= {
-        "compute": list(plan.nodes),
+        "compute": list(lasting),
         "login": list(map(short_name, cluster.logins)),
         "all": list(map(short_name, plan.slurm_addresses)),
     }
-    groups |= {name: [n for n in nodes if n in plan.nodes] for name, nodes in cluster.pool_nodes.items()}
+    groups |= {name: list(lasting.intersection(nodes)) for name, nodes in cluster.pool_nodes.items()}
     return {name: fold(nodes) for name, nodes in groups.items() if nodes}
+
+
+def _by_path(cluster: Cluster) -> list[tuple[str, Filesystem]]:
+    return sorted(cluster.filesystems.items(), key=lambda item: item[1].path or "")
 
 
 def _mounted(plan: Plan, host: str, served_too: bool = False) -> dict[str, Filesystem]:
     cluster, pool = plan.cluster, plan.pool_of(host)
     return {
         name: fs
-        for name, fs in sorted(cluster.filesystems.items(), key=lambda item: item[1].path or "")
+        for name, fs in _by_path(cluster)
         if host in cluster.logins or (pool and (fs.pools is None or pool in fs.pools))
         if fs.source or served_too or host != cluster.storage
     }
@@ -192,39 +228,42 @@ def _exports(plan: Plan) -> list[Values]:
         for name, fs in _mounted(plan, host).items():
             if name in clients and (address := plan.address(host, fs.network)):
                 clients[name].append(address)
+    for name, addresses in clients.items():  # a cloud node may get any address of its network
+        pools = [pool for pool in plan.cloud_pools if (only := cluster.filesystems[name].pools) is None or pool in only]
+        addresses += sorted({subnet for pool in pools for subnet in plan.subnets_of(pool)})
     return [{"path": cluster.filesystems[name].path, "clients": addresses} for name, addresses in clients.items()]
+
+
+def _holder(cluster: Cluster, name: str) -> Filesystem | None:
+    return next((fs for fs in cluster.filesystems.values() if fs.path == _folder_of(cluster, name)), None)
 
 
 def _makes(cluster: Cluster, host: str, name: str) -> bool:
     """One host makes each shared folder: the server if it is ours, or else the first login node."""
-    mounted_there = (fs for fs in cluster.filesystems.values() if fs.path == _folder_of(cluster, name))
-    if not (fs := next(mounted_there, None)):
+    if not (fs := _holder(cluster, name)):
         return name == "home" and (host in cluster.logins or host in cluster.pool_of)
     return fs.make_folders and host == (cluster.logins[0] if fs.source else cluster.storage)
 
 
+def _folder(path: str, owner: int, group: int | None, mode: str) -> Values:
+    return {"path": path, "state": "directory", "once": True, "owner": str(owner), "group": str(group), "mode": mode}
+
+
+def _homes(cluster: Cluster) -> Iterator[Values]:
+    for user in _users(cluster, None):
+        yield _folder(user["home"], user["uid"], user["gid"], "0700") | {"skeleton": "/etc/skel"}
+
+
 def _folders(plan: Plan, host: str) -> Iterator[Values]:
     cluster = plan.cluster
-
-    def folder(path: str, owner: int, group: int | None, mode: str) -> Values:
-        return {
-            "path": path,
-            "state": "directory",
-            "once": True,
-            "owner": str(owner),
-            "group": str(group),
-            "mode": mode,
-        }
-
     if _makes(cluster, host, "home"):
-        for user in _users(cluster, None):
-            yield folder(user["home"], user["uid"], user["gid"], "0700") | {"skeleton": "/etc/skel"}
+        yield from _homes(cluster)
     if _makes(cluster, host, "project"):
         for group in _groups(cluster):
             path = posixpath.join(_folder_of(cluster, "project"), group["name"])
-            yield folder(path, 0, group["gid"], "2770")
+            yield _folder(path, 0, group["gid"], "2770")
     if _makes(cluster, host, "scratch"):
         for name, person in cluster.users.items():
             if name != PROOF_USER:
                 path = posixpath.join(_folder_of(cluster, "scratch"), name)
-                yield folder(path, person.uid, person.gid, "0700")
+                yield _folder(path, person.uid, person.gid, "0700")

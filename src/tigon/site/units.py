@@ -40,20 +40,28 @@ def format_size(mib: int) -> str:
 
 def parse_duration(value: object) -> int:
     """Minutes, rounded up as Slurm does."""
+    return UNLIMITED if _endless(value) else -(-parse_seconds(value) // 60)
+
+
+def _endless(value: object) -> bool:
+    return str(value).strip().lower() in ("unlimited", "infinite")
+
+
+def parse_seconds(value: object) -> int:
     if isinstance(value, int | float) and not isinstance(value, bool):
         raise ValueError(
             f"{value} is a bare number, which is ambiguous: YAML reads an unquoted 48:00:00 as 172800. "
             'Write 48h, 30m or 2d, or put Slurm\'s form in quotes: "48:00:00".'
         )
     text = str(value).strip().lower()
-    if text in ("unlimited", "infinite"):
-        return UNLIMITED
+    if _endless(value):
+        raise ValueError("this time needs an end. Write 90s, 10m or 2h.")
     seconds = _slurm_seconds(text) or _spelled_seconds(text)
     if not seconds:
         raise ValueError(f'{value!r} is not a length of time. Write 30m, 48h, 2d, "2-00:00:00" or unlimited.')
     if seconds > 100 * 365 * 86400:
         raise ValueError(f"{value!r} is more than a hundred years. Write unlimited.")
-    return -int(-seconds // 60)
+    return -int(-seconds // 1)
 
 
 def _slurm_seconds(text: str) -> int:

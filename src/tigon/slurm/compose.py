@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 
 from tigon.site.nodelist import expand, fold
+from tigon.site.settings import POWER_OWNED
 
 from .syntax import Line, lines, pairs
 from .transition import Transition
@@ -76,6 +77,8 @@ def _slurm_lines(text: str, change: Transition) -> Iterator[str]:
             yield raw
     if kept or change.kept_partitions:
         yield _KEPT
+    if change.keeps_cloud_nodes and not any(name == "ResumeProgram" for _, name, _ in change.wanted.settings):
+        yield from (f"{name}={value}" for _, name, value in current.settings if name in POWER_OWNED)
     for name in sorted(kept):
         yield " ".join(pairs({"NodeName": name} | spelled(current.nodes[name].values)))
     for name in change.kept_partitions:

@@ -11,7 +11,7 @@ from tigon.site.nodelist import expand, fold, short_name
 from tigon.site.plan import NodeGroup, Plan
 from tigon.site.units import UNLIMITED, format_duration
 
-from . import routing
+from . import power, routing
 from .syntax import pairs
 
 HEADER = "Written by Tigon from the inventory. The next run undoes any change made here."
@@ -42,10 +42,12 @@ def slurm_conf(plan: Plan) -> str:
             *pairs(_cluster_settings(plan)),
             *(f"Prolog={name}" for name in prologs),
             *(f"Epilog={name}" for name in epilogs),
+            *([f"PrologSlurmctld={power.AWAIT_NODES}"] if plan.cloud_pools else ()),
             "",
             *(line for group in plan.groups for line in _node_lines(plan, group)),
             "",
             *(_partition_line(plan, name) for name in plan.partitions),
+            *(" ".join(pairs(values)) for values in power.partitions(plan)),
         ]
     )
 
@@ -81,6 +83,8 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
     # Always, so that a limit on GPUs can be set before the first one joins.
     ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types if name != UNTYPED)])
     ours["GresTypes"] = ",".join(dict.fromkeys(["gpu", *others]))
+    if plan.cloud_pools:
+        ours |= power.cluster_settings(plan)
     if plan.switches:
         ours["TopologyPlugin"] = "topology/tree"
     if plan.in_lab and not _true_to_size(plan):
@@ -95,7 +99,11 @@ def _true_to_size(plan: Plan) -> bool:
     cluster = plan.cluster
     machines = (cluster.site.pools[pool].hardware for pool in cluster.pool_of.values())
     fitting = all((m.sockets, m.cores, m.threads_per_core) == (1, 2, 1) and m.memory <= 4096 for m in machines if m)
-    return fitting and set(cluster.pool_of) <= set(cluster.site.lab.virtual)
+    return fitting and set(cluster.pool_of) <= set(cluster.site.lab.virtual) and not _in_containers(plan)
+
+
+def _in_containers(plan: Plan) -> bool:
+    return any(survey.kind == "lab" for survey in plan.surveys.values())
 
 
 def _overclaimed(plan: Plan) -> bool:
@@ -115,7 +123,7 @@ def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
             "RealMemory": shape.real_memory,
         }
     else:
-        yield "# These hosts have not yet been asked for their hardware."
+        yield "# The hardware of these nodes is not yet known."
     gpus = {"gpu" if name == UNTYPED else f"gpu:{name}": n for name, n in (shape.gpu_counts if shape else {}).items()}
     values |= {
         "Gres": ",".join(f"{name}:{count}" for name, count in [*gpus.items(), *pool.gres.items()]) or None,
@@ -180,7 +188,8 @@ def _switch_lines(plan: Plan) -> Iterator[str]:
 
 def _cgroup_settings(plan: Plan) -> dict[str, str]:
     # Slurm does not detect the hybrid layout that a host with cgroup v1 has.
-    versions = {plan.observed[host].cgroup for host in plan.cluster.pool_of if host in plan.observed}
+    alike = [*plan.cluster.pool_of, *[plan.cluster.controller] * _in_containers(plan)]
+    versions = {plan.observed[host].cgroup for host in alike if host in plan.observed}
     return {
         "CgroupPlugin": "cgroup/v1" if versions == {1} else "autodetect",
         "ConstrainCores": "no" if _overclaimed(plan) else "yes",

@@ -30,10 +30,11 @@ _SERVICE = {
 
 # A trial has no database, and must not run the site's programs or write to its logs.
 _NOT_IN_TRIAL = re.compile(
-    r"^(AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*LogFile|\w*Debug)=.*"
+    r"^(AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*logSlurmctld|\w*LogFile|\w*Debug)=.*"
     r'| (QOS|TRESBillingWeights)=("[^"]*"|\S*)',
     re.IGNORECASE | re.MULTILINE,
 )
+_NO_POWER = "ResumeProgram=/bin/true\nSuspendProgram=/bin/true\n"
 _TRIALS_OWN = re.compile(r"state (save )?file|SlurmDBD|not stored|no QOS|MailProg|No association", re.IGNORECASE)
 _TRIAL = """
 for folder in /mnt /var/lib/slurm/slurmctld /run/slurmctld; do
@@ -108,7 +109,7 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
-        trial = {**bundle, "slurm.conf": _NOT_IN_TRIAL.sub("", bundle["slurm.conf"])}
+        trial = {**bundle, "slurm.conf": _NOT_IN_TRIAL.sub("", bundle["slurm.conf"]) + _NO_POWER}
         files.ensure(_entries(trial, Path(folder)), (), Work(check=False))
         namespaces = ["unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child"]
         started, log = attempt([*namespaces, "sh", "-ec", _TRIAL, "sh", folder], timeout=300)

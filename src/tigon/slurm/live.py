@@ -8,22 +8,26 @@ from typing import Any
 
 from .commands import SlurmError, rows, run
 
+CLOUDS = "tigon cloud: "  # begins the reason of each node that the reconciler keeps from jobs
+
 _JOB = {"id": "%i", "state": "%T", "partitions": "%P", "nodes": "%N", "required": "%n", "user": "%u", "account": "%a"}
 _JOB |= {"qos": "%q", "reservation": "%v", "record": "%A"}
 
 
 def nodes() -> dict[str, dict[str, Any]]:
+    return read_nodes(run(["scontrol", "-aF", "show", "nodes"], timeout=60))
+
+
+def read_nodes(shown: str) -> dict[str, dict[str, Any]]:
     found = {}
-    for name, text in re.findall(
-        r"^NodeName=(\S+)(.*(?:\n .*)*)", run(["scontrol", "-aF", "show", "nodes"]), re.MULTILINE
-    ):
-        state = re.search(r"^ +State=(\S+)", text, re.MULTILINE)
-        reason = re.search(r"^ +Reason=(.*?)(?: \[\S+\])?$", text, re.MULTILINE)
-        partitions = re.search(r"^ +Partitions=(\S+)", text, re.MULTILINE)
+    for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE):
+        state, partitions, address = (re.search(rf"\n   {key}=(\S+)", text) for key in ("State", "Partitions", "NodeAddr"))
+        reason = re.search(r"\n   Reason=(.*?)(?: \[\S+\])?$", text, re.MULTILINE)
         found[name] = {
             "flags": state[1].split("+") if state else [],
             "reason": reason[1] if reason else "",
             "partitions": partitions[1].split(",") if partitions else [],
+            "address": address[1] if address else "",
         }
     return found
 

@@ -31,6 +31,7 @@ def table(plan: Plan) -> str:
     partitions = {rule.partition: _partition(plan, rule.partition) for rule in site.routing}
     successors = {old: name for name, partition in site.partitions.items() for old in partition.replaces}
     whole = {"site_rules": len(site.hooks.submit), "rules": rules, "partitions": partitions, "successors": successors}
+    whole["notes"] = bool(plan.cloud_pools) or None
     return f"return {_lua(whole)}\n"
 
 

@@ -12,10 +12,13 @@ from typing import Any
 
 from tigon.site.nodelist import expand, fold
 from tigon.site.problems import some
+from tigon.site.settings import POWER_PARTITION
 
 from .definitions import Definitions, Node
+from .live import CLOUDS
 
 OURS = "tigon: "  # begins the reason of each drain that is ours to undo
+_SHUT: Mapping[str, Any] = {"flags": ["DRAIN"], "reason": "", "partitions": []}
 _CLOSED = ("DRAIN", "INACTIVE")
 
 
@@ -117,12 +120,19 @@ class Transition:
 
     def _state(self, node: str) -> Mapping[str, Any]:
         # One that only the files know has no jobs, and takes none.
-        return (self.live or {}).get("nodes", {}).get(node) or {"flags": ["DRAIN"], "reason": "", "partitions": []}
+        return (self.live or {}).get("nodes", {}).get(node) or _SHUT
 
     def _shut(self, node: str) -> bool:
         """Whether it takes no new job: by our drain, or by a person's, which is left as it is."""
         flags, reason = self._state(node)["flags"], self._state(node)["reason"]
+        if reason.startswith((CLOUDS, "ResumeTimeout")):
+            return False  # the reconciler would open it again
         return "DRAIN" in flags or ("DOWN" in flags and not reason.startswith(("Not responding", "Node unexpectedly")))
+
+    def _boots_for_a_job(self, node: str) -> bool:
+        """To drain it now would end the job."""
+        flags = set(self._state(node)["flags"])
+        return bool(flags & {"POWERED_DOWN", "POWERING_UP"} and flags & {"ALLOCATED", "MIXED"})
 
     def _open(self, partition: str) -> bool:
         return self.live is not None and self.live["partitions"].get(partition, "DRAIN") not in _CLOSED
@@ -136,7 +146,14 @@ class Transition:
 
     @cached_property
     def kept_partitions(self) -> list[str]:
-        return [name for name in self.closing if self.frozen or self.naming(name) or self._open(name)]
+        return [name for name in self.closing if self.frozen or self.naming(name) or self._open(name) or self._powers(name)]
+
+    @cached_property
+    def keeps_cloud_nodes(self) -> bool:
+        return any(self.current.nodes[name].values.get("state") == "CLOUD" for name in self.kept_nodes)
+
+    def _powers(self, partition: str) -> bool:
+        return partition.startswith(POWER_PARTITION) and self.keeps_cloud_nodes
 
     def refusals(self) -> Iterator[str]:
         known = self.live and self.live["qos"]
@@ -156,7 +173,7 @@ class Transition:
         if self.frozen:
             return
         for nodes, why in ((self.leaving, "leaving the cluster"), (self.reshaped, "its hardware is changing")):
-            if names := fold(node for node in nodes if not self._shut(node)):
+            if names := fold(node for node in nodes if not self._shut(node) and not self._boots_for_a_job(node)):
                 yield Step(
                     f"drain {names}", ["scontrol", "update", f"node={names}", "state=drain", f"reason={OURS}{why}"]
                 )
@@ -207,6 +224,16 @@ class Transition:
             if state["reason"].startswith(OURS) and node in self.wanted.nodes and node not in self.reshaped:
                 yield Step(f"resume {node}", ["scontrol", "update", f"node={node}", "state=resume"], may_fail=True)
 
+    def foreseen(self) -> "Transition":
+        """For check mode: the cluster as it would be once the steps were taken."""
+        if not self.live or self.frozen:
+            return self
+        live, moving = dict(self.live), self.rules.successors.keys()
+        live["nodes"] = live["nodes"] | dict.fromkeys(self.leaving | self.reshaped, _SHUT)
+        live["partitions"] = live["partitions"] | dict.fromkeys(self.closing, "DRAIN")
+        live["jobs"] = [j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))]
+        return Transition(self.current, self.wanted, live, self.rules)
+
     def unfinished(self) -> Iterator[str]:
         """What a later run has to finish."""
         if self.frozen:
@@ -217,6 +244,6 @@ class Transition:
         for node in sorted(self.kept_nodes & (self.leaving | self.reshaped)):
             jobs = f"for the jobs {some(self.busy[node], 20)}" if node in self.busy else "and its jobs have just ended"
             yield f"{node} is still draining, {jobs}. A later run finishes the change."
-        for name in self.kept_partitions:
+        for name in (name for name in self.kept_partitions if not self._powers(name)):
             jobs = some((job.id for job in self.naming(name)), 20)
             yield f"The partition {name} is closed, and stays for the jobs {jobs}. A later run removes it."

@@ -94,6 +94,7 @@ end
 function slurm_job_submit(job, partitions, user)
     if user == 0 and job.name == "tigon-partition-lists" then return tell_partition_lists() end
     local answer = ask_site("slurm_job_submit", job, partitions, user)
+    if plan.notes and not job.admin_comment then job.admin_comment = "-" end -- or squeue would show "(null)"
     if job.partition then redirect(job, partitions) end
     -- A reservation brings its own partition.
     if answer == slurm.SUCCESS and not job.partition and not job.reservation then

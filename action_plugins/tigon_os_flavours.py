@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_os_flavours."""
+
+from tigon.doors.openstack import Flavours
+
+
+class ActionModule(Flavours):
+    pass

@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_os_images."""
+
+from tigon.doors.openstack import Images
+
+
+class ActionModule(Images):
+    pass

@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_os_network."""
+
+from tigon.doors.openstack import Network
+
+
+class ActionModule(Network):
+    pass

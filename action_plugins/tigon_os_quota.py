@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_os_quota."""
+
+from tigon.doors.openstack import Quota
+
+
+class ActionModule(Quota):
+    pass

@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_os_removal."""
+
+from tigon.doors.openstack import Removal
+
+
+class ActionModule(Removal):
+    pass

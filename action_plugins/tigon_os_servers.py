@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_os_servers."""
+
+from tigon.doors.openstack import Servers
+
+
+class ActionModule(Servers):
+    pass

@@ -1,0 +1,31 @@
+# The lab's OpenStack: Debian's packages on one host.
+packages:
+  - systemd-sysv
+  - dbus
+  - openssh-server
+  - python3
+  - sudo
+  - procps
+  - ca-certificates
+  - iproute2
+  - mariadb-server
+  - rabbitmq-server
+  - python3-pymysql
+  - uwsgi-core
+  - uwsgi-plugin-python3
+  - python3-keystone
+  - placement-common
+  - glance-common
+  - neutron-common
+  - nova-common
+  - cinder-common
+  - nfs-common
+  - openvswitch-switch
+  - libvirt-daemon
+  - libvirt-daemon-driver-qemu
+  - libvirt-daemon-log
+  - python3-libvirt
+  - qemu-system-x86
+  - qemu-utils
+  - ipxe-qemu
+  - genisoimage

@@ -1,0 +1,32 @@
+#!/bin/bash
+# Slurm's PrologSlurmctld. Slurm looks only every 30 s whether a job's nodes have booted, but also when this ends.
+# It must not fail, which would requeue the job.
+PATH=/usr/bin:/bin
+run=/run/tigon-cloud
+grep -qsEf /etc/tigon/cloud-nodes <<<"$SLURM_JOB_NODELIST" || exit 0
+
+booting() {
+    scontrol -o show nodes "$SLURM_JOB_NODELIST" |
+        sed -nE 's/^NodeName=(\S+) .* State=(ALLOCATED|MIXED)\S*POWER(ED_DOWN|ING_UP).*/\1/p'
+}
+
+nodes=$(booting)
+[ -n "$nodes" ] || exit 0
+: >$run/wake
+
+# Only so many jobs wait here. In a larger burst, the rest start when Slurm next looks.
+for slot in {1..32} none; do
+    [ "$slot" = none ] && exit 0
+    exec 9>"$run/waiting.$slot" && flock --nonblock 9 && break
+done
+
+read -r longest </etc/tigon/cloud/await-seconds
+while [ -n "$nodes" ] && ((SECONDS < longest)); do
+    for _ in {1..25}; do
+        sleep 0.1
+        for node in $nodes; do [ -e "$run/joined/$node" ] || continue 2; done
+        break
+    done
+    nodes=$(booting)
+done
+exit 0

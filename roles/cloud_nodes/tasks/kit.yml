@@ -1,0 +1,23 @@
+# With tigon_kit set, tigon_ensure adds to that pool's kit in place of changing a host.
+- name: Names
+  ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
+- name: Time
+  ansible.builtin.import_role: {name: clock, tasks_from: configure, rolespec_validate: false}
+- name: Users
+  ansible.builtin.import_role: {name: users, rolespec_validate: false}
+- name: Secrets
+  ansible.builtin.import_role: {name: secrets, rolespec_validate: false}
+- name: Users from LDAP
+  ansible.builtin.import_role: {name: directory, rolespec_validate: false}
+- name: Logins
+  ansible.builtin.import_role: {name: ssh_access, rolespec_validate: false}
+- name: Mounts and folders
+  ansible.builtin.import_role: {name: filesystems, tasks_from: configure, rolespec_validate: false}
+- name: MPI
+  ansible.builtin.import_role: {name: mpi, tasks_from: configure, rolespec_validate: false}
+- name: Containers
+  ansible.builtin.import_role: {name: singularity, tasks_from: configure, rolespec_validate: false}
+- name: Other cloud nodes' names
+  ansible.builtin.import_role: {name: cloud_names, rolespec_validate: false}
+- name: The node daemon
+  ansible.builtin.import_role: {name: slurm_node, tasks_from: configure, rolespec_validate: false}

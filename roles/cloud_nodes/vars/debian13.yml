@@ -1,0 +1,5 @@
+cloud_nodes_packages: [openssl, python3-hostlist]
+# For each kind of cloud.
+cloud_nodes_sdks:
+  lab: []
+  openstack: [python3-openstacksdk]

@@ -1,0 +1,73 @@
+"""What the reconciler needs of a cloud."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Protocol
+
+
+class State(Enum):
+    BUILDING = "building"
+    RUNNING = "running"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    DELETING = "deleting"
+
+
+class Cause(Enum):
+    CAPACITY = "no capacity"
+    QUOTA = "over quota"
+    REFUSED = "refused"  # for another reason, and nothing was made
+    UNANSWERED = "no answer"  # so what was asked for may have happened
+
+
+class CloudError(Exception):
+    def __init__(self, cause: Cause, message: str, status: int | None = None) -> None:
+        super().__init__(" ".join(message.split())[:400])
+        self.cause, self.status = cause, status
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    node: str
+    launch: str
+    state: State
+    address: str = ""
+    cause: Cause | None = None  # of its failure
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Order:
+    node: str
+    launch: str  # names this one attempt, so that its server is known even if the answer is lost
+    flavour: str
+    image: str
+    user_data: str = field(repr=False)
+    shared: tuple[str, ...] = ()  # the folders that the node shares with the cluster
+
+
+class Cloud(Protocol):
+    """It sees only the nodes of one cluster. Every method raises CloudError, and no other."""
+
+    def servers(self) -> list[Server]:
+        """All of them, in calls that grow with pages and not with servers."""
+
+    def server(self, server_id: str) -> Server | None:
+        """None only if the cloud says that it is gone. A list may miss one, where part of a cloud is down."""
+
+    def create(self, order: Order) -> str:
+        """Its id, without waiting for it."""
+
+    def delete(self, server_id: str) -> None:
+        """Without waiting. One that is already gone is no error."""
+
+    def console(self, server_id: str) -> str:
+        """What it has printed."""
+
+
+def owner_tag(cluster: str, cloud: str) -> str:
+    """Marks what is this cluster's. Nova's tags have up to 60 characters, and ours may get a suffix."""
+    tag = f"tigon.{cluster}.{cloud}"
+    return tag if len(tag) <= 52 else f"{tag[:43]}.{hashlib.sha256(tag.encode()).hexdigest()[:8]}"

@@ -1,0 +1,53 @@
+"""The command `tigon-cloud` on the controller, which `tigon cloud` calls. Exit status: 0 done, 1 failed, 2 bad input."""
+
+import argparse
+import json
+import sys
+import time
+
+from tigon.programs import Failed
+from tigon.site.problems import BadInput, no_such
+from tigon.slurm.commands import SlurmError
+
+from . import consoles, places, settings, status
+from .ledger import Ledger, Unreadable
+from .settle import fresh_status, settle
+
+
+def _run(asked: argparse.Namespace) -> None:
+    if asked.command == "watch":
+        from .watch import watch
+
+        watch()
+    elif asked.command == "settle":
+        print(json.dumps(settle(settings.read(places.SETTINGS), Ledger(places.STATE))))
+    elif asked.command == "console":
+        if not (path := consoles.latest(places.STATE / "consoles", asked.node)):
+            raise BadInput(f"No failed boot of {asked.node} is on record.")
+        print(path.read_text(), end="")
+    elif asked.command == "resume":
+        if asked.pool not in (pools := settings.read(places.SETTINGS).pools):
+            raise BadInput(f"The cluster has {no_such('cloud pool', asked.pool, pools)}")
+        Ledger(places.STATE).set_standing(asked.pool, None)
+        print(fresh_status()["pools"][asked.pool]["reason"] or f"The pool {asked.pool} starts nodes again.")
+    else:
+        saved = status.load(places.RUN, time.time())
+        print(json.dumps(saved, indent=2) if asked.json else "\n".join(status.lines(saved)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tigon-cloud")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("status", help="show the pools, clouds and latest events").add_argument("--json", action="store_true")
+    commands.add_parser("resume", help="let a stopped or set-aside pool start nodes").add_argument("pool")
+    commands.add_parser("console", help="print the console of a node's last failed boot").add_argument("node")
+    commands.add_parser("watch", help="make passes (the timer runs this)")
+    commands.add_parser("settle", help="update running nodes and wait for static ones (site.yml runs this)")
+    try:
+        _run(parser.parse_args())
+    except (BadInput, Failed, Unreadable, SlurmError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadInput) else 1)
+
+
+main()

@@ -1,0 +1,40 @@
+"""What the loss of nodes means for jobs. Values in, values out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from .model import Job, Node
+
+NOTE = "cloud: "  # begins each AdminComment that is ours to replace
+
+
+@dataclass(frozen=True)
+class Fallout:
+    jobs: list[tuple[Job, str]]  # each with why it loses its nodes
+    freed: list[str]  # nodes that were started only for those jobs
+
+
+def fallout(lost: Mapping[str, str], jobs: Iterable[Job], elastic: Mapping[str, Node]) -> Fallout:
+    """A job that has not begun gets all its nodes or none."""
+    hit, theirs, others = [], set[str](), set[str]()
+    for job in jobs:
+        if node := next((node for node in job.nodes if node in lost), None):
+            hit.append((job, f"{node}: {lost[node]}"))
+        (theirs if node and job.state == "CONFIGURING" else others).update(job.nodes)
+    freed = (name for name in theirs - others - lost.keys() if name in elastic and not elastic[name].held)
+    return Fallout(hit, sorted(freed))
+
+
+def waiting_notes(jobs: Iterable[Job], closed: Mapping[str, str]) -> dict[str, list[str]]:
+    """For each note, the waiting jobs that lack it. `closed` has the reason for each partition with a closed pool."""
+    notes: dict[str, list[str]] = {}
+    for job in jobs:
+        why = next((closed[name] for name in job.partitions if name in closed), "")
+        if why and job.state == "PENDING" and may_note(job) and job.note != NOTE + why:
+            notes.setdefault(NOTE + why, []).append(job.id)
+    return notes
+
+
+def may_note(job: Job) -> bool:
+    """A comment of the site's own is left alone."""
+    return not job.note or job.note.startswith(NOTE)

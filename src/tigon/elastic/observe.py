@@ -1,0 +1,66 @@
+"""Asks Slurm, every cloud and the ledger what they have."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any
+
+from tigon.clouds.protocol import Cloud, CloudError, Server
+
+from .ledger import Ledger
+from .model import Launch, Node, Pool, Silence, Standing, World
+
+_PATIENCE_SECONDS = 3  # with several clouds, one that hangs must not hold up the rest
+
+
+def _listing(cloud: Cloud, expected: list[str]) -> list[Server]:
+    servers = cloud.servers()
+    missing = set(expected) - {server.id for server in servers}
+    return servers + [server for server in map(cloud.server, sorted(missing)) if server]
+
+
+class Observer:
+    def __init__(self, clouds: Mapping[str, Cloud], ledger: Ledger, clock: Callable[[], float]) -> None:
+        self.clouds, self.ledger, self.clock = clouds, ledger, clock
+        self.threads = ThreadPoolExecutor(max(len(clouds), 1))
+        self.asked: dict[str, Future[list[Server]]] = {}
+
+    def world(self, pools: Mapping[str, Pool], shown: Mapping[str, Any]) -> World:
+        """`shown` has Slurm's nodes. They are read first, so a server that Slurm has heard from is in the lists."""
+        now, launches = self.clock(), self.ledger.launches()
+        servers = self._servers(launches, now)
+        nodes = {name: Node.of(name, node) for name, node in shown.items() if "CLOUD" in node["flags"]}
+        self._remember_servers(launches, servers)
+        return World(now, pools, nodes, servers, launches, self._standings(launches, nodes), self.ledger.silences())
+
+    def _servers(self, launches: Mapping[str, Launch], now: float) -> dict[str, list[Server]]:
+        for name in self.clouds.keys() - self.asked.keys():
+            expected = [launch.server for launch in launches.values() if launch.cloud == name and launch.server]
+            self.asked[name] = self.threads.submit(_listing, self.clouds[name], expected)
+        wait(self.asked.values(), timeout=_PATIENCE_SECONDS if len(self.clouds) > 1 else None)
+        servers, silences = {}, self.ledger.silences()
+        for name in [name for name, future in self.asked.items() if future.done()]:
+            try:
+                servers[name] = self.asked.pop(name).result()
+            except CloudError as error:
+                self.ledger.set_silence(name, Silence(silences[name].since if name in silences else now, str(error)))
+        for name in silences.keys() & servers.keys():
+            self.ledger.set_silence(name, None)
+        return servers
+
+    def _remember_servers(self, launches: dict[str, Launch], servers: Mapping[str, list[Server]]) -> None:
+        """For a request whose answer was lost."""
+        for server in (server for listed in servers.values() for server in listed):
+            if (launch := launches.get(server.node)) and launch.id == server.launch and not launch.server:
+                self.ledger.update(launch, server=server.id)
+                launches[server.node] = replace(launch, server=server.id)
+
+    def _standings(self, launches: Mapping[str, Launch], nodes: Mapping[str, Node]) -> dict[str, Standing]:
+        """A pool is well again once a node that was asked for after its last failure works."""
+        standings = self.ledger.standings()
+        for launch in launches.values() if standings else ():
+            standing, node = standings.get(launch.pool), nodes.get(launch.node)
+            if standing and node and launch.joined and launch.created > standing.failed_at and node.works:
+                self.ledger.set_standing(launch.pool, None)
+                del standings[launch.pool]
+        return standings

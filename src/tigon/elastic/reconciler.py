@@ -1,0 +1,241 @@
+"""One pass: observe, let the table decide, act. Killed at any point, the next pass carries on."""
+
+import contextlib
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tigon.clouds.protocol import Cause, Cloud, CloudError, Order
+from tigon.slurm.live import CLOUDS
+
+from . import consoles, jobs
+from .ledger import Ledger
+from .model import Job, Launch, Pool, Power, Standing, World
+from .observe import Observer
+from .scheduler import Scheduler, plain
+from .table import Action, Blame, Do, blamed, closure, decide
+
+_AT_ONCE = 8
+_MOST_CALLS = 64  # of each kind in one pass, so that a large burst does not keep failures waiting
+_MOST_NOTES = 500
+_DELETE_AGAIN_SECONDS = 5
+_REQUEUE_SECONDS = 600
+
+
+@dataclass
+class Reconciler:
+    pools: Mapping[str, Pool]
+    clouds: Mapping[str, Cloud]
+    slurm: Scheduler
+    ledger: Ledger
+    consoles: Path
+    user_data: Callable[[str, str], str]  # from a node's name and token
+    clock: Callable[[], float]
+    log: Callable[[str], None]
+    undeletable: dict[str, float] = field(default_factory=dict)  # servers, with when a delete last failed
+
+    @cached_property
+    def observer(self) -> Observer:
+        return Observer(self.clouds, self.ledger, self.clock)
+
+    def one_pass(self) -> tuple[World, bool]:
+        """What was seen, and whether anything was done."""
+        shown = self.slurm.nodes()
+        world = replace(self.observer.world(self.pools, shown), undeletable=frozenset(self.undeletable))
+        return world, _Pass(self, world, shown).run()
+
+
+class _Pass:
+    def __init__(self, reconciler: Reconciler, world: World, shown: Mapping[str, Any]) -> None:
+        self.r, self.world, self.shown = reconciler, world, shown
+        self.slurm, self.ledger = reconciler.slurm, reconciler.ledger
+        self.pool_of = {node: pool for pool in world.pools.values() for node in pool.nodes}
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        return self.slurm.jobs()
+
+    def run(self) -> bool:
+        actions = list(decide(self.world))
+        if self._blame(actions):  # so that the pool's other nodes are withheld before its jobs are queued again
+            self.world = replace(self.world, standings=self.ledger.standings())
+            actions = list(decide(self.world))
+        by: dict[Do, list[Action]] = defaultdict(list)
+        for action in actions:
+            by[action.do].append(action)
+        self._set_nodes(by[Do.WITHHOLD], "drain", with_reason=True)
+        self._hasten_requeued()
+        self._give_up(by[Do.GIVE_UP])
+        self._keep_books(by[Do.FORGET], by[Do.ADOPT])
+        self._set_nodes(by[Do.POWER_DOWN], "power_down_force")
+        self._set_nodes(by[Do.RETIRE], "power_down_asap")
+        self._offer(by[Do.OFFER])
+        self._set_nodes(by[Do.POWER_UP], "power_up")
+        self._delete(by[Do.DELETE])
+        self._launch(by[Do.LAUNCH])
+        self._note_waiting_jobs()
+        return bool(actions or self.ledger.requeued())
+
+    def _tell(self, node: str, what: str) -> None:
+        self.r.log(f"{node}: {what}")
+        self.ledger.record(self.r.clock(), node, what)
+
+    def _heed(self, failure: str) -> None:
+        if failure:
+            self.r.log(failure)
+
+    def _blame(self, actions: Iterable[Action]) -> bool:
+        standings = dict(self.world.standings)
+        for action in actions:
+            pool, launch = self.pool_of.get(action.node), self.world.launches.get(action.node)
+            if action.blame and pool and launch:
+                before = standings.get(pool.name, Standing())
+                if (after := blamed(before, pool, launch, replace(action, why=plain(action.why)[:150]), self.r.clock())) != before:
+                    standings[pool.name] = after
+                    self.ledger.set_standing(pool.name, after)
+        return standings != self.world.standings
+
+    def _set_nodes(self, actions: Iterable[Action], state: str, with_reason: bool = False) -> None:
+        alike = defaultdict(list)
+        for action in actions:
+            alike[action.why].append(action.node)
+        for why, names in alike.items():
+            self.r.log(f"{len(names)} node(s) from {names[0]}: {state}{f' ({why})' if why else ''}")
+            self._heed(self.slurm.set_nodes(names, state, CLOUDS + why if with_reason else ""))
+
+    def _offer(self, actions: list[Action]) -> None:
+        # `resume` alone would mark a node that is down or drained as not responding.
+        nodes = [self.world.nodes[action.node] for action in actions]
+        for state, names in (("idle", [n.name for n in nodes if n.shut]), ("resume", [n.name for n in nodes if n.power is Power.STOPPING])):
+            self._heed(self.slurm.set_nodes(names, state) if names else "")
+
+    def _give_up(self, actions: list[Action]) -> None:
+        if not actions:
+            return
+        world, lost = self.world, {action.node: plain(action.why) for action in actions}
+        for action in actions:
+            if action.blame is Blame.BOOT and action.server:
+                with contextlib.suppress(CloudError):
+                    consoles.keep(self.r.consoles, action.node, world.now, self.r.clouds[action.cloud].console(action.server.id))
+        elastic = {n: world.nodes[n] for n, pool in self.pool_of.items() if n in world.nodes and n not in pool.static}
+        fallout = jobs.fallout(lost, self.jobs, elastic)
+        with self.ledger.together():
+            for node, why in lost.items():
+                self._tell(node, why)
+            for job, _ in fallout.jobs:
+                if job.batch and (job.requeue or job.state == "CONFIGURING"):
+                    self.ledger.add_requeued(job.id, not job.requeue, world.now)
+        for job, why in fallout.jobs:
+            self._warn(job, why)
+        lost |= dict.fromkeys(fallout.freed, "another of its job's nodes was lost")
+        reasons = defaultdict(list)
+        for name, why in lost.items():
+            reasons[world.nodes[name].reason if world.nodes[name].held else CLOUDS + why].append(name)
+        for reason, names in reasons.items():
+            self._heed(self.slurm.set_nodes(names, "down", reason))
+        # To power a node down would also end a person's drain.
+        if free := [name for name in lost if not world.nodes[name].held or "INVALID_REG" in world.nodes[name].flags]:
+            self._heed(self.slurm.set_nodes(free, "power_down_force"))
+
+    def _warn(self, job: Job, why: str) -> None:
+        values: dict[str, object] = {"admincomment": jobs.NOTE + why} if jobs.may_note(job) else {}
+        if job.batch and job.state == "CONFIGURING" and not job.requeue:
+            values["requeue"] = 1  # it has not begun, so nothing would run twice
+        self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
+        if not job.batch:
+            self.slurm.tell(job.id, why)
+
+    def _hasten_requeued(self) -> None:
+        """Slurm would keep them waiting two minutes. A job that was lent the right to be requeued gives it back."""
+        requeued = self.ledger.requeued()
+        known = {job.id: job for job in self.jobs} if requeued else {}
+        for name, (lent, since) in requeued.items():
+            job = known.get(name)
+            if job and job.state == "PENDING":
+                self._heed(self.slurm.set_jobs([name], starttime="now+2", **({"requeue": 0} if lent else {})))
+            elif job and job.state == "RUNNING" and lent:
+                self._heed(self.slurm.set_jobs([name], requeue=0))
+            elif job and self.world.now - since < _REQUEUE_SECONDS:
+                continue
+            self.ledger.drop_requeued(name)
+
+    def _keep_books(self, forgotten: list[Action], adopted: list[Action]) -> None:
+        with self.ledger.together() if forgotten or adopted else contextlib.nullcontext():
+            for action in forgotten:
+                self.ledger.forget(action.node)
+            for action in adopted:
+                assert action.server
+                pool, now = self.pool_of.get(action.node), self.world.now
+                launch = Launch(action.server.launch, action.node, pool.name if pool else "", action.cloud, "", now, action.server.id)
+                self.ledger.add(replace(launch, joined=now, address=action.server.address), expires=0)
+                self._tell(action.node, f"adopted: {action.why}")
+
+    def _delete(self, actions: list[Action]) -> None:
+        failed = self.r.undeletable
+        doomed = {action.server.id: action for action in actions if action.server}
+        for gone in failed.keys() - doomed.keys():
+            del failed[gone]
+        due = [name for name in doomed if self.world.now - failed.get(name, -_DELETE_AGAIN_SECONDS) >= _DELETE_AGAIN_SECONDS][:_MOST_CALLS]
+        for name, error in zip(due, _each(lambda name: self.r.clouds[doomed[name].cloud].delete(name), due), strict=True):
+            if not error:
+                self._tell(doomed[name].node, f"server {name} deleted: {doomed[name].why}")
+                continue
+            if name not in failed:
+                self._tell(doomed[name].node, f"server {name} could not be deleted: {error}")
+            failed[name] = self.world.now
+
+    def _launch(self, actions: list[Action]) -> None:
+        """Small jobs' nodes go first, or a job that can never fit would take what room there is at every try."""
+        size: Counter[str] = Counter()
+        for job in self.jobs if len(actions) > 1 else ():
+            size |= Counter(dict.fromkeys(job.nodes, len(job.nodes)) if job.state == "CONFIGURING" else {})
+        names = sorted((action.node for action in actions), key=size.__getitem__)[:_MOST_CALLS]
+        for wave in ([n for n in names if size[n] <= 1], [n for n in names if size[n] > 1]):
+            orders = {}
+            with self.ledger.together() if wave else contextlib.nullcontext():
+                for name in wave:
+                    pool, now = self.pool_of[name], self.r.clock()
+                    launch = Launch(secrets.token_hex(8), name, pool.name, pool.cloud, pool.flavour, now)
+                    user_data = self.r.user_data(name, self.ledger.add(launch, now + pool.boot_seconds))
+                    orders[launch] = Order(name, launch.id, pool.flavour, pool.image, user_data, pool.shared)
+            self._create(orders)
+
+    def _create(self, orders: Mapping[Launch, Order]) -> None:
+        for launch, answer in zip(orders, _each(lambda each: self.r.clouds[each.cloud].create(orders[each]), orders), strict=True):
+            with self.ledger.together():
+                if isinstance(answer, CloudError):
+                    self.ledger.update(launch, cause=answer.cause.value, error=str(answer))
+                    if answer.cause is Cause.UNANSWERED:
+                        self._tell(launch.node, f"the request for its server got no answer: {answer}")
+                else:
+                    self.ledger.update(launch, server=answer)
+                    self._tell(launch.node, f"server {answer} asked for")
+
+    def _note_waiting_jobs(self) -> None:
+        closed = {
+            partition: why
+            for pool in self.world.pools.values()
+            if (why := closure(self.world, pool))
+            for node in pool.nodes
+            for partition in self.shown.get(node, {}).get("partitions", ())
+        }
+        for note, ids in jobs.waiting_notes(self.jobs if closed else (), closed).items():
+            self._heed(self.slurm.set_jobs(ids[:_MOST_NOTES], admincomment=note))
+
+
+def _each(call: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Each call's result, or its error."""
+
+    def one(item: Any) -> Any:
+        try:
+            return call(item)
+        except CloudError as error:
+            return error
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(one, items))

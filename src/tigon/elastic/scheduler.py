@@ -1,0 +1,55 @@
+"""The reconciler's side of Slurm."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tigon.site.nodelist import expand, fold
+from tigon.slurm import live
+from tigon.slurm.commands import SlurmError, rows, run
+
+from .jobs import NOTE
+from .model import Job
+
+_JOB = {"JobID": "id", "State": "state", "BatchFlag": "batch", "Requeue": "requeue", "NodeList": "nodes", "Partition": "partitions", "admin_comment": "note"}
+_SECONDS = 60
+
+
+def plain(text: str) -> str:
+    """A cloud's words, made safe for one of Slurm's fields."""
+    return " ".join("".join(c if c.isascii() and c.isprintable() and c not in "\"\\|[]" else " " for c in text).split())[:240]
+
+
+class Scheduler:
+    def nodes(self) -> dict[str, dict[str, Any]]:
+        return live.nodes()
+
+    def jobs(self) -> list[Job]:
+        shown = run(["squeue", "--all", "--noheader", f"--Format={':|,'.join(_JOB)}:"], timeout=_SECONDS)
+        return [
+            Job(
+                row["id"], row["state"], row["batch"] != "0", row["requeue"] != "0",
+                tuple(expand(row["nodes"])) if row["nodes"] not in ("", "n/a") else (), tuple(row["partitions"].split(",")),
+                "" if row["note"] in ("(null)", "-") else row["note"],
+            )
+            for row in rows(shown, list(_JOB.values()))
+            if row["id"].isdigit()
+        ]  # fmt: skip
+
+    def set_nodes(self, names: Iterable[str], state: str, reason: str = "") -> str:
+        """What went wrong, if anything did. A node may have moved on since it was seen, and the next pass sees that."""
+        return self._try("update", f"nodename={fold(names)}", f"state={state}", *([f"reason={reason}"] if reason else ()))
+
+    def set_jobs(self, ids: Iterable[str], **values: object) -> str:
+        return self._try("update", f"jobid={','.join(ids)}", *(f"{key}={value}" for key, value in values.items()))
+
+    def tell(self, job: str, why: str) -> str:
+        """Prints a line on the terminal of an interactive job."""
+        return self._try("notify", job, NOTE + why)
+
+    @staticmethod
+    def _try(*arguments: str) -> str:
+        try:
+            run(["scontrol", *arguments], timeout=_SECONDS)
+        except SlurmError as error:
+            return f"scontrol {' '.join(arguments[:3])}: {error}"
+        return ""

@@ -1,0 +1,115 @@
+"""The end of a run, as root on the controller: running nodes get the present kit, and the static ones are up."""
+
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from tigon.programs import Failed
+from tigon.site.nodelist import fold
+from tigon.slurm import live
+
+from . import consoles, kit, places, status
+from .ledger import Ledger
+from .model import Launch, Node, Power
+from .settings import Settings
+
+_RECEIVE = "import os, sys; os.write(kit := os.memfd_create('kit', 0), sys.stdin.buffer.read()); os.execv(sys.executable, ['python3', f'/proc/self/fd/{kit}', sys.argv[1]])"
+_PASS_SECONDS = 180
+
+
+def settle(given: Settings, ledger: Ledger) -> dict[str, list[str]]:
+    changes, notes = list[str](), list[str]()
+    missing = _missing(given)
+    for name, standing in ledger.standings().items():
+        if standing.stopped or (name in given.pools and given.pools[name].static & missing):
+            ledger.set_standing(name, None)
+            changes.append(f"give the pool {name} another try")
+    if missing:
+        changes.append(f"boot {fold(missing)}")
+        _await_static(given, ledger)
+    _refresh(given, ledger, changes, notes)
+    if former := given.clouds.keys() - given.declared:
+        seen = fresh_status()["clouds"]
+        for name in sorted(former):
+            if seen.get(name, {}).get("servers") == 0:
+                (places.SETTINGS / "clouds" / f"{name}.json").unlink()
+                changes.append(f"forget the cloud {name}")
+            else:
+                notes.append(f"The controller keeps the credentials of {name} until a run finds its last server gone.")
+    return {"changes": changes, "notes": notes}
+
+
+def fresh_status() -> dict[str, Any]:
+    asked = time.time()
+    while (seen := status.load(places.RUN, time.time()))["at"] < asked:
+        if time.time() > asked + _PASS_SECONDS:
+            raise Failed("The reconciler makes no pass. On the controller, see: journalctl -u tigon-cloud")
+        (places.RUN / "wake").touch()
+        time.sleep(0.5)
+    return seen
+
+
+def _nodes() -> dict[str, Node]:
+    return {name: Node.of(name, shown) for name, shown in live.nodes().items()}
+
+
+def _missing(given: Settings) -> set[str]:
+    static = {name for pool in given.pools.values() for name in pool.static}
+    nodes = _nodes() if static else {}
+    return {name for name in static & nodes.keys() if not (nodes[name].held or nodes[name].works or (nodes[name].power is Power.ON and nodes[name].busy))}
+
+
+def _await_static(given: Settings, ledger: Ledger) -> None:
+    began, longest = time.time(), max(pool.boot_seconds for pool in given.pools.values()) + _PASS_SECONDS
+    fresh_status()
+    while missing := _missing(given):
+        seen = status.load(places.RUN, time.time())
+        for name, pool in given.pools.items():
+            standing, silence = ledger.standings().get(name), ledger.silences().get(pool.cloud)
+            why = standing.reason if standing and standing.failed_at > began else ""
+            why = why or (silence.error if silence and seen["pools"][name]["reason"] else "")
+            why = why or ("no reason is known" if time.time() > began + longest else "")
+            if why and (absent := sorted(pool.static & missing)):
+                raise Failed("\n".join([f"{fold(absent)} did not come up: {why}", *_console(absent, began), "The reconciler keeps trying. See: tigon cloud status"]))
+        time.sleep(0.5)
+
+
+def _console(nodes: list[str], since: float) -> Iterator[str]:
+    for node in nodes:
+        if (path := consoles.latest(places.STATE / "consoles", node)) and path.stat().st_mtime > since:
+            yield from [f"{node}'s console ends:", *path.read_text().splitlines()[-40:]]
+            return
+
+
+def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[str]) -> None:
+    kits = {name: kit.pack(places.SETTINGS, name) for name in given.pools}
+    behind = [each for each in ledger.launches().values() if each.joined and each.pool in kits and each.kit != kits[each.pool][1]]
+    with ThreadPoolExecutor(32) as threads:
+        failures = list(threads.map(lambda launch: _send(launch, kits[launch.pool][0]), behind))
+    for launch, failure in zip(behind, failures, strict=True):
+        if failure:
+            # A node that cannot be brought up to date is replaced, as soon as no job needs it.
+            notes.append(f"{launch.node} will be replaced when its jobs end, since it could not be updated: {failure}")
+            ledger.update(launch, flavour="outdated", kit=kits[launch.pool][1])
+        else:
+            ledger.update(launch, kit=kits[launch.pool][1])
+    changes += [f"update {fold(launch.node for launch in behind)}"] if behind else []
+
+
+def _send(launch: Launch, packed: bytes) -> str:
+    known = f"/usr/bin/echo {launch.address} ssh-ed25519 {launch.host_key}" if launch.host_key else "none"
+    options = ["BatchMode=yes", "ConnectTimeout=20", "StrictHostKeyChecking=yes", "UserKnownHostsFile=/dev/null", f"KnownHostsCommand={known}"]
+    ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", *(f"-o{option}" for option in options)]
+    command = [*ssh, f"root@{launch.address}", shlex.join(["python3", "-c", _RECEIVE, launch.node])]
+    while True:
+        try:
+            done = subprocess.run(command, input=packed, capture_output=True, timeout=600)
+        except subprocess.TimeoutExpired:
+            return "it took more than ten minutes"
+        # One that has only just joined may not yet let the controller in.
+        if done.returncode != 255 or time.time() > launch.joined + 60:
+            return (" ".join(done.stderr.decode(errors="replace").split())[-300:] or "it failed") if done.returncode else ""
+        time.sleep(2)

@@ -1,0 +1,84 @@
+"""Runs on a cloud node, from its kit: the requests that the roles would have sent to a host."""
+
+import base64
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tigon.host import ensure, packages, services
+from tigon.host.work import Entry, Failure, Work, run
+
+from . import names
+
+_LAST = "slurmd"  # so that no job starts on a node that is half built
+
+
+def main(kit: str) -> None:
+    """The arguments are the node's name, and at its first boot its address."""
+    document, (node, *address) = json.loads(kit), sys.argv[1:]
+    requests = [_named(request, document["placeholder"], node) for request in document["requests"]]
+    work = Work(check=False)
+    try:
+        wanted = [name for request in requests for name in request["packages"]]
+        if lacking := packages.missing(wanted):
+            raise Failure(f"its image lacks {', '.join(lacking)}")
+        requests = [request | {"packages": [], "sources": []} for request in requests]
+        if address:
+            _first_boot(requests, work, node, address[0])
+        for request in () if address else requests:
+            _ensure(request, work)
+    except (Failure, OSError) as error:
+        sys.exit(f"tigon: {node}: {error}")
+
+
+def _named(request: dict[str, Any], placeholder: str, node: str) -> dict[str, Any]:
+    for entry in request["files"]:
+        if "data" in entry and "secret" not in entry:
+            data = base64.b64decode(entry["data"]).replace(placeholder.encode(), node.encode())
+            entry |= {"data": base64.b64encode(data).decode(), "sha256": hashlib.sha256(data).hexdigest()}
+    return request
+
+
+def _ensure(request: Entry, work: Work) -> None:
+    if needs := ensure.ensure(request, work, {}):
+        raise Failure(f"its image lacks {', '.join(bundle['spec'] for bundle in needs['bundles'])}")
+
+
+def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, address: str) -> None:
+    """A job is waiting, so systemd reads its units once and starts them together."""
+    for request in requests:
+        if request["users"]:
+            _add_users(request["users"])
+        _ensure(request | {"services": []}, work)
+    names.publish({node: (address, "")}, replace=False)
+    wanted = [service for request in requests for service in request["services"] if service["state"] == "started"]
+    run(["systemctl", "enable", *(service["name"] for service in wanted)])
+    others = [service for service in wanted if service["name"] != _LAST]
+    # A job needs the directory's users at once. The clock and SSH can follow.
+    first = [service for service in others if service["name"] == "sssd"]
+    services.start_afresh(first)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(services.start_afresh, ([s for s in wanted if s not in others], [s for s in others if s not in first])))
+
+
+def _add_users(users: Sequence[Entry]) -> None:
+    """In one write, where useradd would take a minute for a thousand. Whoever clashes is left for it to report."""
+    taken = {
+        table: {value for line in Path("/etc", table).read_text().splitlines() for value in line.split(":")[0:3:2]}
+        for table in ("passwd", "group")
+    }
+    new = [u for u in users if not ({u["name"], str(u["uid"])} & taken["passwd"] or {u["name"], str(u["gid"])} & taken["group"])]
+    forms = {
+        "group": "{name}:x:{gid}:\n",
+        "gshadow": "{name}:!::\n",
+        "shadow": f"{{name}}:!:{int(time.time() // 86400)}:0:99999:7:::\n",
+        "passwd": "{name}:x:{uid}:{gid}:{comment}:{home}:{shell}\n",
+    }
+    for table, form in forms.items():
+        with Path("/etc", table).open("a", encoding="utf-8") as file:
+            file.writelines(form.format_map(user) for user in new)

@@ -1,0 +1,62 @@
+"""The timer's program: passes for some minutes, quickly while anything moves, and at once when Slurm calls."""
+
+import sys
+import time
+
+from tigon.clouds.kinds import connect
+from tigon.clouds.protocol import State
+from tigon.programs import locked
+from tigon.slurm.commands import SlurmError
+
+from . import join, places, settings, status
+from .ledger import Ledger
+from .model import Power, World
+from .reconciler import Reconciler
+from .scheduler import Scheduler
+
+_RUN_SECONDS = 600
+_AT_REST_SECONDS, _BOOTING_SECONDS, _MOVING_SECONDS = 10, 3, 1
+
+
+def _log(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _written() -> object:
+    return [(path, path.stat().st_mtime_ns) for path in sorted(places.SETTINGS.glob("**/*.json")) if path.parent.name != "kits"]
+
+
+def pause(world: World, acted: bool) -> float:
+    powers = {node.power for node in world.nodes.values() if not node.held}
+    states = {server.state for servers in world.servers.values() for server in servers}
+    if acted or Power.STOPPING in powers or states & {State.BUILDING, State.DELETING}:
+        return _MOVING_SECONDS
+    returning = [s.aside_until - world.now for s in world.standings.values() if s.aside_until > world.now]
+    return min([_BOOTING_SECONDS if Power.STARTING in powers or world.silences else _AT_REST_SECONDS, *returning])
+
+
+def watch() -> None:
+    with locked(places.STATE):
+        written, given, ledger = _written(), settings.read(places.SETTINGS), Ledger(places.STATE)
+        clouds = {name: connect(values) for name, values in given.clouds.items()}
+        user_data = join.user_data(places.STATE, given.controller)
+        reconciler = Reconciler(given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log)
+        end, wake = time.monotonic() + _RUN_SECONDS, places.RUN / "wake"
+        while time.monotonic() < end and _written() == written:
+            wake.unlink(missing_ok=True)
+            began = time.monotonic()
+            try:
+                world, acted = reconciler.one_pass()
+            except SlurmError as error:
+                _log(f"Slurm did not answer, so nothing is changed: {error}")
+                seconds: float = _MOVING_SECONDS
+            else:
+                status.save(places.RUN, world, ledger)
+                for path in (places.RUN / "joined").iterdir():
+                    if path.name not in world.launches:
+                        path.unlink()
+                seconds = pause(world, acted)
+            # A large cloud's lists are not asked for without a break.
+            until = time.monotonic() + max(seconds, min(time.monotonic() - began, _BOOTING_SECONDS))
+            while time.monotonic() < until and not wake.exists():
+                time.sleep(0.05)

@@ -1,0 +1,107 @@
+"""The keys of `cluster_clouds`, and what a cloud says of itself."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr
+
+from .fields import AnyCase, Name, Positive, Seconds, Section, Several, Size, Subnet, Text, Word
+from .hardware import Hardware
+from .sizing import FlavourRequest, Reserve
+from .units import parse_size
+
+USUAL_SUBNET = "10.44.0.0/16"
+
+
+def _page_size(value: object) -> int:
+    if (size := parse_size(value)) not in (2, 1024):
+        raise ValueError("huge pages have 2MiB or 1GiB")
+    return size
+
+
+class Credential(Section):
+    auth_url: Word
+    """The cloud's identity service."""
+    id: Word
+    """The credential's id."""
+    secret: SecretStr
+    """Its secret. Keep it in Vault."""
+    region: Text | None = None
+    """The region, where the cloud has several."""
+
+
+class HostServer(Section):
+    flavour: Text
+    """Its flavour."""
+    volume: Size | None = None
+    """A volume for Slurm's state, accounting and the file systems that it serves. It outlives the server."""
+    public: bool = False
+    """Give it a floating address, open for SSH. The other servers are reached through the first such."""
+
+
+class Cloud(Section):
+    kind: Annotated[Literal["openstack", "lab"], AnyCase]
+    """The cloud's software. A `lab` cloud exists only while a lab is up."""
+    application_credential: Credential | None = None
+    """Unless given, the entry in `clouds.yaml` that has the cloud's name is used."""
+    admin: Name | None = None
+    """An entry in `clouds.yaml` that may make flavours and see hosts. It never leaves the control host."""
+    network: Text | None = None
+    """The cloud's network that nodes join. Unless given, Tigon makes one with the cluster's name."""
+    subnet: Subnet | None = None
+    """Make the network with this subnet, if it is not there. For a network with no name given, 10.44.0.0/16."""
+    external_network: Text | None = None
+    """Where floating addresses come from, and where Tigon's network is routed. Unless given, the only one."""
+    allow: Several[Subnet] = []
+    """Who may reach the servers, beside each other and `cluster_networks`."""
+    ssh_from: Several[Subnet] = ["0.0.0.0/0"]
+    """Who may reach the hosts under `servers` by SSH."""
+    zone: Text | None = None
+    """The availability zone."""
+    host: Hardware | None = None
+    """One of the cloud's hypervisors. Without it Tigon makes no flavours, and pools name existing ones."""
+    reserve: Reserve = Reserve()
+    """What each hypervisor keeps for itself."""
+    flavours: dict[Name, FlavourRequest] = {}
+    """The sizes wanted. Unless given, every size that fills a host."""
+    huge_pages: Annotated[Size, BeforeValidator(_page_size)] | None = None
+    """Back the flavours' memory with pages of `2MiB` or `1GiB`, which the hypervisors must have set aside."""
+    gpu_aliases: dict[Name, Name] = {}
+    """Nova's PCI alias for each model of GPU. For Tigon's flavours, the model's name unless given."""
+    extra_specs: dict[Word, Text] = {}
+    """Further extra specs for Tigon's flavours."""
+    disk: Size = 20480
+    """Each server's root disk, unless its existing flavour has one."""
+    servers: dict[Name, HostServer] = {}
+    """Hosts of the inventory, such as the controller and login nodes, that Tigon creates in this cloud."""
+    boot_time: Annotated[Seconds, Field(le=36_000)] = 600
+    """How long a node may take from being asked for to joining."""
+    answer_time: Annotated[Seconds, Field(le=600)] = 30
+    """How long the cloud's API may take to answer."""
+    retry_time: Seconds = 60
+    """How long a pool with no room is set aside. It doubles with each refusal, up to 16 times this."""
+
+
+class Offered(BaseModel):
+    """A flavour that the cloud already has."""
+
+    id: str
+    vcpus: Positive
+    ram_mib: int
+    sockets: Positive = 1
+    threads_per_core: Positive = 1
+    gpus: dict[Name, Positive] = {}
+
+    def hardware(self) -> Hardware:
+        return Hardware.model_construct(
+            sockets=self.sockets,
+            cores_per_socket=self.vcpus // self.sockets // self.threads_per_core,
+            threads_per_core=self.threads_per_core,
+            memory=self.ram_mib,
+            gpus=self.gpus,
+        )
+
+
+class Survey(BaseModel):
+    kind: str  # in a lab, it may stand in for the declared one
+    subnets: list[Subnet]
+    flavours: dict[str, Offered] = {}
