@@ -8,10 +8,11 @@ options:
   step:
     description:
       - V(check) fails with all that is wrong with the inventory.
-      - V(admit) says whether the run goes to a lab. It fails if the inventory's lab has stopped.
+      - V(admit) says whether the run goes to a lab, and asks each cloud for its network and flavours.
+      - V(reach) finds the hosts that are servers in a cloud.
       - V(plan) derives the plan from the inventory and from the hosts' answers.
     type: str
-    choices: [check, admit, plan]
+    choices: [check, admit, reach, plan]
     required: true
   only_changed:
     description: For V(admit). The run is for the controller and the nodes that are new or have changed.

@@ -1,5 +1,7 @@
+import contextlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -8,6 +10,11 @@ from pathlib import Path
 
 import pytest
 import testinfra
+import yaml
+
+from tigon.clouds.kinds import connect
+from tigon.inventory import clouds, offline
+from tigon.lab.stand_in import cloud_access
 
 PROJECT = Path(__file__).parent.parent
 
@@ -49,6 +56,24 @@ class Lab:
         assert run.returncode == status, output
         return output
 
+    @contextlib.contextmanager
+    def editing(self, file="group_vars/all.yml"):
+        values = yaml.safe_load((self.inventory / file).read_text())
+        yield values
+        (self.inventory / file).write_text(yaml.safe_dump(values, sort_keys=False))
+
+    def nodes(self):
+        shown = self.admin("mgmt", "scontrol -o show nodes")
+        return dict(re.findall(r"^NodeName=(\S+) .* State=(\S+)", shown, re.MULTILINE))
+
+    def cloud_settings(self, name):
+        source = offline.load([str(self.inventory)])
+        return clouds.settings(source.cluster, name, cloud_access(source, name))
+
+    def cloud(self, name, **settings):
+        """As the control host reaches it."""
+        return connect(self.cloud_settings(name) | settings)
+
     @staticmethod
     def eventually(condition, seconds=300):
         deadline = time.monotonic() + seconds
@@ -67,7 +92,7 @@ class Lab:
 
     def ended(self, who, job):
         """The state that the job ended in."""
-        running = ("", "PENDING", "RUNNING")
+        running = ("", "PENDING", "RUNNING", "REQUEUED")
         return self.eventually(lambda: (state := self.job(who, job, "state")) not in running and state)
 
 

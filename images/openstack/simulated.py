@@ -32,7 +32,10 @@ class Driver(fake.FakeDriver):
                     cpu_usage=0, memory_usage=0, pinned_cpus=set(), mempages=[pages],
                 )
             )  # fmt: skip
-        own = {"numa_topology": objects.NUMATopology(cells=cells)._to_json(), "uuid": next(iter(self.get_nodenames_by_uuid()))}
+        own = {
+            "numa_topology": objects.NUMATopology(cells=cells)._to_json(),
+            "uuid": next(iter(self.get_nodenames_by_uuid())),
+        }
         return super().get_available_resource(nodename) | own
 
     def update_provider_tree(self, provider_tree: Any, nodename: str, allocations: Any = None) -> None:

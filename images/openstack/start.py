@@ -48,8 +48,22 @@ def daemon(unit: str, entry: str, *more_files: str) -> None:
 
 
 def wsgi(unit: str, port: int) -> None:
-    options = ["--plugin=python3", f"--http-socket=:{port}", "--add-header=Connection: close", "--threads=4", "--master"]
-    start(unit, "uwsgi", *options, "--die-on-term", "--lazy-apps", "--buffer-size=65535", f"--module={unit}.wsgi.api:application")
+    options = [
+        "--plugin=python3",
+        f"--http-socket=:{port}",
+        "--add-header=Connection: close",
+        "--threads=4",
+        "--master",
+    ]
+    start(
+        unit,
+        "uwsgi",
+        *options,
+        "--die-on-term",
+        "--lazy-apps",
+        "--buffer-size=65535",
+        f"--module={unit}.wsgi.api:application",
+    )
 
 
 def wait(what: str, condition: Callable[[], Any]) -> None:
@@ -60,7 +74,9 @@ def wait(what: str, condition: Callable[[], Any]) -> None:
                 return
         except Exception as error:  # a service that is starting may fail in any way
             why = str(error)
-        failed = [unit for unit in UNITS if int(subprocess.check_output(["systemctl", "show", "-PNRestarts", unit])) > 2]
+        failed = [
+            unit for unit in UNITS if int(subprocess.check_output(["systemctl", "show", "-PNRestarts", unit])) > 2
+        ]
         if failed or time.monotonic() > deadline:
             subprocess.run(["journalctl", "--output=cat", "--lines=40", *(f"--unit={unit}" for unit in failed)])
             raise SystemExit(f"Gave up waiting for {what}. {' '.join(failed)} {why}")
@@ -69,10 +85,18 @@ def wait(what: str, condition: Callable[[], Any]) -> None:
 
 def configure() -> None:
     kvm = os.access("/dev/kvm", os.W_OK) and re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
-    values = {"address": ADDRESS, "password": LAB["admin_password"], "cpus": ",".join(map(str, os.sched_getaffinity(0)))}
+    values = {
+        "address": ADDRESS,
+        "password": LAB["admin_password"],
+        "cpus": ",".join(map(str, os.sched_getaffinity(0))),
+    }
     values |= {"virtualisation": "kvm" if kvm else "qemu", "cpu_mode": "host-passthrough" if kvm else "none"}
     for name, sections in yaml.safe_load((HERE / "settings.yml").read_text())["files"].items():
-        lines = (line for title, keys in sections.items() for line in (f"[{title}]", *(f"{k} = {v}" for k, v in keys.items())))
+        lines = (
+            line
+            for title, keys in sections.items()
+            for line in (f"[{title}]", *(f"{k} = {v}" for k, v in keys.items()))
+        )
         base = Path(name).with_name("glance-api.conf" if "glance" in name else f"{Path(name).parent.name}.conf")
         made = base.read_text().partition("# The lab's\n")[0]  # by prepare.sh
         base.write_text(made + "# The lab's\n" + string.Template("\n".join([*lines, ""])).substitute(values))
@@ -127,10 +151,15 @@ def networks(admin: Any) -> None:
     wait("Neutron", lambda: socket.create_connection((ADDRESS, 9696)))
     flat = {"provider_network_type": "flat", "provider_physical_network": "lab", "is_shared": True}
     pool = {"cidr": LAB["subnet"], "allocation_pools": [LAB["pool"]]}
-    for name, kind, subnet in (("lab", flat, pool), ("public", {"is_router_external": True}, {"cidr": "203.0.113.0/24"})):
+    for name, kind, subnet in (
+        ("lab", flat, pool),
+        ("public", {"is_router_external": True}, {"cidr": "203.0.113.0/24"}),
+    ):
         network = admin.network.find_network(name) or admin.network.create_network(name=name, **kind)
         if not network.subnet_ids:  # with no gateway, so that no guest gets a default route
-            admin.network.create_subnet(network_id=network.id, ip_version=4, is_dhcp_enabled=False, gateway_ip=None, **subnet)
+            admin.network.create_subnet(
+                network_id=network.id, ip_version=4, is_dhcp_enabled=False, gateway_ip=None, **subnet
+            )
 
 
 def hypervisors(admin: Any) -> None:
@@ -145,7 +174,9 @@ def hypervisors(admin: Any) -> None:
     count = 1 + bool(LAB["simulated"])
     wait("the hypervisors", lambda: [each.state for each in admin.compute.hypervisors()] == ["up"] * count)
     if LAB["simulated"]:
-        zone = admin.compute.find_aggregate("simulated") or admin.compute.create_aggregate(name="simulated", availability_zone="simulated")
+        zone = admin.compute.find_aggregate("simulated") or admin.compute.create_aggregate(
+            name="simulated", availability_zone="simulated"
+        )
         wait("the simulated zone", lambda: zone.hosts or admin.compute.add_host_to_aggregate(zone, "simulated"))
     wait("Neutron's agent", lambda: any(agent.is_alive for agent in admin.network.agents()))
 

@@ -1,8 +1,6 @@
-import contextlib
 import re
 
 import pytest
-import yaml
 
 RESEARCHER = "researcher@login1"
 
@@ -27,12 +25,7 @@ class Site:
 
     def __init__(self, lab):
         self.lab, self.user = lab, lab.host(RESEARCHER)
-
-    @contextlib.contextmanager
-    def editing(self, file="group_vars/all.yml"):
-        values = yaml.safe_load((self.lab.inventory / file).read_text())
-        yield values
-        (self.lab.inventory / file).write_text(yaml.safe_dump(values, sort_keys=False))
+        self.editing, self.nodes = lab.editing, lab.nodes
 
     def place(self, host, group):
         """Puts a host in a group, or for None takes it out of the inventory."""
@@ -59,10 +52,6 @@ class Site:
         self.lab.host(who).check_output("touch " + " ".join(f"go-{job}" for job in jobs))
         self.lab.eventually(lambda: not set(jobs) & set(self.lab.admin("mgmt", "squeue -h -o %i").split()))
         assert [self.lab.ended(who, job) for job in jobs] == ["COMPLETED"] * len(jobs)
-
-    def nodes(self):
-        shown = self.lab.admin("mgmt", "scontrol -o show nodes")
-        return dict(re.findall(r"^NodeName=(\S+) .* State=(\S+)", shown, re.MULTILINE))
 
     def partitions(self):
         shown = self.lab.admin("mgmt", "scontrol -o show partitions")

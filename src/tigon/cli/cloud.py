@@ -32,12 +32,16 @@ def status(inventory: Inventories = None, as_json: AsJson = False, vault_passwor
 
 
 @app.command()
-def resume(pool: Annotated[str, typer.Argument()], inventory: Inventories = None, vault_password_file: VaultFile = None) -> None:
+def resume(
+    pool: Annotated[str, typer.Argument()], inventory: Inventories = None, vault_password_file: VaultFile = None
+) -> None:
     """Let a pool that is stopped or set aside start nodes again."""
     print(_ask(inventory, vault_password_file, "resume", "--", pool))
 
 
 @app.command()
-def console(node: Annotated[str, typer.Argument()], inventory: Inventories = None, vault_password_file: VaultFile = None) -> None:
+def console(
+    node: Annotated[str, typer.Argument()], inventory: Inventories = None, vault_password_file: VaultFile = None
+) -> None:
     """Print the console log of a node's last failed boot."""
     print(_ask(inventory, vault_password_file, "console", "--", node))

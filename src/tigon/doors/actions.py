@@ -1,6 +1,8 @@
 """The control host's side of Tigon's modules."""
 
+import contextlib
 import hashlib
+import io
 import json
 import tempfile
 from abc import abstractmethod
@@ -61,13 +63,21 @@ class Plan(Door):
         return result
 
 
+class _Progress(io.StringIO):
+    def write(self, text: str) -> int:
+        if text.strip():
+            Display().display(text)
+        return len(text)
+
+
 class Image(Door):
     _requires_connection = False
 
     def act(self, variables: Result) -> Result:
         _, options = self.validate_argument_spec({"disk": {"type": "bool", "default": True}})
         arguments = {"recipe": run.get("shared", "image"), "with_disk": options["disk"]}
-        return build(**arguments, check=True) if self._task.check_mode else as_root(build, **arguments)
+        with contextlib.redirect_stderr(_Progress()):
+            return build(**arguments, check=True) if self._task.check_mode else as_root(build, **arguments)
 
 
 class Facts(Door):

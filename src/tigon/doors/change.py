@@ -87,7 +87,9 @@ class Change(Door):
     def _decide(self, seen: Result, held: Iterable[str] = ()) -> Transition:
         # The last good files are what the daemon has, unless someone has added to them by hand.
         on_disk, good = _parsed(seen["on_disk"]), _parsed(seen["good"])
-        current = replace(on_disk, nodes={**on_disk.nodes}, partitions={**on_disk.partitions}, spelling={**on_disk.spelling})
+        current = replace(
+            on_disk, nodes={**on_disk.nodes}, partitions={**on_disk.partitions}, spelling={**on_disk.spelling}
+        )
         current.nodes |= good.nodes
         current.partitions |= good.partitions
         current.spelling |= good.spelling

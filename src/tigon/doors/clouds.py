@@ -30,7 +30,20 @@ from . import run
 Values = dict[str, Any]
 
 # What the controller runs.
-_CODE = ("__init__.py", "programs.py", "share.py", "site/__init__.py", "site/nodelist.py", "site/problems.py", "slurm/__init__.py", "slurm/commands.py", "slurm/live.py", "host/*.py", "clouds/**/*.py", "elastic/*.py")
+_CODE = (
+    "__init__.py",
+    "programs.py",
+    "share.py",
+    "site/__init__.py",
+    "site/nodelist.py",
+    "site/problems.py",
+    "slurm/__init__.py",
+    "slurm/commands.py",
+    "slurm/live.py",
+    "host/*.py",
+    "clouds/**/*.py",
+    "elastic/*.py",
+)
 
 
 def access(name: str) -> Access | None:
@@ -57,7 +70,9 @@ def find(store: Store, check_mode: bool) -> list[str]:
             if name not in stored or wanted - stored[name].flavours.keys():
                 raise Failed(f"The cloud {name}: {error}") from None
             found[name] = stored[name]
-            notes.append(f"The cloud {name} did not answer, so what it said before is used. To leave it alone, add --skip-tags cloud.")
+            notes.append(
+                f"The cloud {name} did not answer, so what it said before is used. To leave it alone, add --skip-tags cloud."
+            )
         if reached.kind == "openstack":
             builds.append(_build(cluster, name, reached, found[name], store, check_mode))
     run.put("run", "surveys", {name: survey.model_dump() for name, survey in found.items()})
@@ -86,7 +101,9 @@ def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: 
         found = _flavour(cluster, name, survey, flavour or "")
         return {"vcpus": found["vcpus"], "ram_mib": found["ram_mib"], "count": count}
 
-    near = dict.fromkeys(["members", *survey.subnets, *cloud.allow, *(net.subnet for net in cluster.site.networks.values())])
+    near = dict.fromkeys(
+        ["members", *survey.subnets, *cloud.allow, *(net.subnet for net in cluster.site.networks.values())]
+    )
     groups = [{"name": owner, "rules": [{"source": source} for source in near]}]
     if cloud.servers:
         groups.append({"name": f"{owner}.ssh", "rules": [{"source": source, "port": 22} for source in cloud.ssh_from]})
@@ -107,7 +124,9 @@ def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: 
     }
 
 
-def _servers(cluster: Cluster, name: str, survey: Survey, groups: list[Any], store: Store, check_mode: bool) -> Iterator[Values]:
+def _servers(
+    cluster: Cluster, name: str, survey: Survey, groups: list[Any], store: Store, check_mode: bool
+) -> Iterator[Values]:
     for host, server in cluster.site.clouds[name].servers.items():
         keys = cluster_keys(cluster.site, stored := store.secrets())
         if keys.generated and not check_mode:  # before a server is told to accept it
@@ -129,7 +148,11 @@ def reach(store: Store) -> list[str]:
     """Tells SSH where the hosts that are servers are, and returns those that do not exist."""
     source, hosts, lab = run.source(), {}, stand_in.lab_for_run(run.source())
     cluster, folder = source.cluster, servers_folder(source.folder, in_lab=bool(lab))
-    wanted = {name: c.servers for name, c in cluster.site.clouds.items() if c.servers and (a := access(name)) and a.kind != "lab"}
+    wanted = {
+        name: c.servers
+        for name, c in cluster.site.clouds.items()
+        if c.servers and (a := access(name)) and a.kind != "lab"
+    }
     if not wanted:
         return []
     from tigon.clouds.openstack.servers import reachable
@@ -180,7 +203,12 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
     used = sorted({pool["cloud"] for pool in pools.values()})
     for name in used:
         files += _cloud_files(cluster, name)
-    document = {"version": settings.VERSION, "controller": plan.slurm_addresses[cluster.controller], "clouds": used, "pools": pools}
+    document = {
+        "version": settings.VERSION,
+        "controller": plan.slurm_addresses[cluster.controller],
+        "clouds": used,
+        "pools": pools,
+    }
     files.append({"path": f"{places.SETTINGS}/plan.json", "content": json.dumps(document, indent=1)})
     code = [path for pattern in _CODE for path in sorted(PACKAGE.glob(pattern))]
     timeout = {key.lower(): value for key, value in cluster.site.slurm.items()}.get("prologepilogtimeout", "")
@@ -189,7 +217,9 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
             "pools": list(pools),
             "kinds": sorted({plan.surveys[name].kind for name in used}),
             "files": [file | {"owner": "slurm", "mode": "0600"} for file in files],
-            "code": [{"path": f"/usr/local/lib/tigon/tigon/{p.relative_to(PACKAGE)}", "content": p.read_text()} for p in code],
+            "code": [
+                {"path": f"/usr/local/lib/tigon/tigon/{p.relative_to(PACKAGE)}", "content": p.read_text()} for p in code
+            ],
             "port": places.JOIN_PORT,
             "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,
         }
@@ -204,5 +234,7 @@ def _cloud_files(cluster: Cluster, name: str) -> Iterator[Mapping[str, str]]:
         if isinstance(path := credentials.get(key), str):
             credentials[key] = f"{place}.pem"
             yield {"path": f"{place}.pem", "content": Path(path).expanduser().read_text()}
-    run.put("secret", f"cloud_{name}", json.dumps(clouds.settings(cluster, name, reached) | {"credentials": credentials}))
+    run.put(
+        "secret", f"cloud_{name}", json.dumps(clouds.settings(cluster, name, reached) | {"credentials": credentials})
+    )
     yield {"path": f"{place}.json", "secret": f"cloud_{name}"}

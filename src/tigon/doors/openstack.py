@@ -43,7 +43,9 @@ class _Module(Door):
     options: ClassVar[dict[str, Any]]
 
     def act(self, variables: Result) -> Result:
-        given = plain(self.validate_argument_spec({"cloud": _TEXT | _NEEDED, "owner": _TEXT | _NEEDED, **self.options})[1])
+        given = plain(
+            self.validate_argument_spec({"cloud": _TEXT | _NEEDED, "owner": _TEXT | _NEEDED, **self.options})[1]
+        )
         job = job_for(given["cloud"], given["owner"], self._task.check_mode)
         try:
             result = self.reconcile(job, given) or {}
@@ -51,7 +53,11 @@ class _Module(Door):
             result = {"failed": True, "msg": "\n".join([f"The cloud {given['cloud']}: {error}", *job.notes])}
         for note in () if result.get("failed") else job.notes:
             Display().warning(note)
-        diff = {"diff": {"prepared": "".join(f"{change}\n" for change in job.changes)}} if self._task.diff and job.changes else {}
+        diff = (
+            {"diff": {"prepared": "".join(f"{change}\n" for change in job.changes)}}
+            if self._task.diff and job.changes
+            else {}
+        )
         return {"changed": bool(job.changes), "changes": job.changes, **diff, **result}
 
     @abstractmethod
@@ -59,7 +65,10 @@ class _Module(Door):
 
 
 class Quota(_Module):
-    options: ClassVar = {key: _several(**dict.fromkeys(("vcpus", "ram_mib", "count"), _NUMBER | _NEEDED)) for key in ("always", "elastic")}
+    options: ClassVar = {
+        key: _several(**dict.fromkeys(("vcpus", "ram_mib", "count"), _NUMBER | _NEEDED))
+        for key in ("always", "elastic")
+    }
 
     def reconcile(self, job: Job, given: Result) -> None:
         quota.check(job, given["always"], given["elastic"])
@@ -97,7 +106,10 @@ class Flavours(_Module):
 
 
 class Images(_Module):
-    options: ClassVar = {"images": _several(name=_TEXT | _NEEDED, path={"type": "path"}, properties={"type": "dict"}), "prune": _FLAG}
+    options: ClassVar = {
+        "images": _several(name=_TEXT | _NEEDED, path={"type": "path"}, properties={"type": "dict"}),
+        "prune": _FLAG,
+    }
 
     def reconcile(self, job: Job, given: Result) -> None:
         images.ensure(job, given["images"], given["prune"])

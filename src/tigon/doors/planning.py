@@ -199,23 +199,27 @@ def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str])
     shared |= {"hooks": _hooks(source), "admin_public_key": keys.admin_public, "policy": entitlements.policy(planned)}
     sources = software(site, source.files)
     certificate = site.directory and site.directory.ca_certificate
-    return shared | clouds.for_controller(planned, wanted=bool(run.get("run", "clouds"))) | {
-        "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),
-        "slurm_files": bundle(planned, shared),
-        "slurm_conf_digest": run.get("shared", "slurm_conf_digest", ""),
-        "software": sources | {"through": site.software.through},
-        "repository_files": list(_repository_files(sources)) if site.software.through == "host" else [],
-        "controller_in_run": cluster.controller in answers,
-        "nodes_in_run": [short_name(host) for host in answers if host in cluster.pool_of],
-        "rules": {
-            "staying": [node for nodes in cluster.pool_nodes.values() for node in nodes],
-            "successors": {old: name for name, partition in site.partitions.items() for old in partition.replaces},
-            "qos": sorted(site.qos.keys() & shared["policy"]["partition_qos"]),
-        },
-        "accounting_dump": str(source.folder / site.accounting_dump) if site.accounting_dump else "",
-        "directory_certificate": decode(source.files[certificate]) if certificate else "",
-        "policy_code": {name: (PACKAGE / "slurm" / name).read_text() for name in _POLICY_CODE},
-    }
+    return (
+        shared
+        | clouds.for_controller(planned, wanted=bool(run.get("run", "clouds")))
+        | {
+            "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),
+            "slurm_files": bundle(planned, shared),
+            "slurm_conf_digest": run.get("shared", "slurm_conf_digest", ""),
+            "software": sources | {"through": site.software.through},
+            "repository_files": list(_repository_files(sources)) if site.software.through == "host" else [],
+            "controller_in_run": cluster.controller in answers,
+            "nodes_in_run": [short_name(host) for host in answers if host in cluster.pool_of],
+            "rules": {
+                "staying": [node for nodes in cluster.pool_nodes.values() for node in nodes],
+                "successors": {old: name for name, partition in site.partitions.items() for old in partition.replaces},
+                "qos": sorted(site.qos.keys() & shared["policy"]["partition_qos"]),
+            },
+            "accounting_dump": str(source.folder / site.accounting_dump) if site.accounting_dump else "",
+            "directory_certificate": decode(source.files[certificate]) if certificate else "",
+            "policy_code": {name: (PACKAGE / "slurm" / name).read_text() for name in _POLICY_CODE},
+        }
+    )
 
 
 def _store(source: Source, variables: Any) -> tuple[Store, int | None]:

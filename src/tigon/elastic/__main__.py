@@ -38,7 +38,9 @@ def _run(asked: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tigon-cloud")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("status", help="show the pools, clouds and latest events").add_argument("--json", action="store_true")
+    commands.add_parser("status", help="show the pools, clouds and latest events").add_argument(
+        "--json", action="store_true"
+    )
     commands.add_parser("resume", help="let a stopped or set-aside pool start nodes").add_argument("pool")
     commands.add_parser("console", help="print the console of a node's last failed boot").add_argument("node")
     commands.add_parser("watch", help="make passes (the timer runs this)")

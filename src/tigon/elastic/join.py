@@ -43,7 +43,9 @@ def serve(connection: socket.socket, state: Path, settings: Path, announce: Call
     with context.wrap_socket(connection, server_side=True) as channel, channel.makefile("rb") as request:
         try:
             asked = json.loads(request.readline(_LONGEST_REQUEST))
-            node, token, key = (re.fullmatch(r"[\w+/=-]{1,128}", asked[name], re.ASCII)[0] for name in ("node", "token", "host_key"))  # type: ignore[index]
+            node, token, key = (
+                re.fullmatch(r"[\w+/=-]{1,128}", asked[name], re.ASCII)[0] for name in ("node", "token", "host_key")
+            )  # type: ignore[index]
         except (ValueError, KeyError, TypeError, RecursionError):
             channel.sendall(b"that is not a request to join\n")
             return f"{address} sent something that is not a request to join"

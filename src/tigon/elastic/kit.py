@@ -16,7 +16,9 @@ main(pkgutil.get_data("tigon", "kit.json").decode())
 
 def pack(settings: Path, pool: str) -> tuple[bytes, str]:
     """A program that Python can run, and its digest. It holds the cluster's keys."""
-    files = {f"tigon/{path.relative_to(PACKAGE)}": path.read_bytes() for each in _CODE for path in sorted(PACKAGE.glob(each))}
+    files = {
+        f"tigon/{path.relative_to(PACKAGE)}": path.read_bytes() for each in _CODE for path in sorted(PACKAGE.glob(each))
+    }
     files |= {"__main__.py": _MAIN.encode(), "tigon/kit.json": (settings / "kits" / f"{pool}.json").read_bytes()}
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, data in files.items():

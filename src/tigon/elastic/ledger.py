@@ -69,7 +69,9 @@ class Ledger:
 
     def update(self, launch: Launch, **values: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in values)
-        self.db.execute(f"UPDATE launches SET {changes} WHERE node = ? AND id = ?", (*values.values(), launch.node, launch.id))
+        self.db.execute(
+            f"UPDATE launches SET {changes} WHERE node = ? AND id = ?", (*values.values(), launch.node, launch.id)
+        )
 
     def forget(self, node: str) -> None:
         self.db.execute("DELETE FROM launches WHERE node = ?", (node,))
@@ -106,7 +108,9 @@ class Ledger:
         return {job: (bool(lent), at) for job, lent, at in self.db.execute("SELECT * FROM requeued")}
 
     def add_requeued(self, job: str, lent: bool, now: float) -> None:
-        self.db.execute("INSERT INTO requeued VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = excluded.at", (job, lent, now))
+        self.db.execute(
+            "INSERT INTO requeued VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = excluded.at", (job, lent, now)
+        )
 
     def drop_requeued(self, job: str) -> None:
         self.db.execute("DELETE FROM requeued WHERE job = ?", (job,))

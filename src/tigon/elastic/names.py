@@ -29,7 +29,9 @@ def running(shown: str) -> dict[str, tuple[str, str]]:
 def publish(nodes: Mapping[str, tuple[str, str]], replace: bool, etc: Path = Path("/etc")) -> None:
     files = {
         "hosts": [f"{address} {name}" for name, (address, _) in nodes.items()],
-        "ssh/ssh_known_hosts": [f"{n.lower()},{address} ssh-ed25519 {key}" for n, (address, key) in nodes.items() if key],
+        "ssh/ssh_known_hosts": [
+            f"{n.lower()},{address} ssh-ed25519 {key}" for n, (address, key) in nodes.items() if key
+        ],
         "ssh/shosts.equiv": list(nodes),
     }
     # A name gets a new address with each server, and an address goes to another name.
@@ -40,7 +42,11 @@ def publish(nodes: Mapping[str, tuple[str, str]], replace: bool, etc: Path = Pat
             path = etc / name
             old = path.read_text(errors="surrogateescape") if path.exists() else ""
             block = _BLOCK.search(old)
-            kept = [] if replace or not block else [line for line in block[1].splitlines() if taken.isdisjoint(re.split("[ ,]", line))]
+            kept = (
+                []
+                if replace or not block
+                else [line for line in block[1].splitlines() if taken.isdisjoint(re.split("[ ,]", line))]
+            )
             ours = "".join([_BEGIN, *(f"{line}\n" for line in sorted([*kept, *lines])), _END]) if kept or lines else ""
             # First, so that a node's own name is not found at 127.0.1.1.
             new = old[: block.start()] + ours + old[block.end() :] if block else ours + old
@@ -51,7 +57,9 @@ def publish(nodes: Mapping[str, tuple[str, str]], replace: bool, etc: Path = Pat
 
 
 if __name__ == "__main__":
-    asked = subprocess.run(["scontrol", "-a", "show", "nodes", *sys.argv[1:2]], capture_output=True, text=True, errors="replace")
+    asked = subprocess.run(
+        ["scontrol", "-a", "show", "nodes", *sys.argv[1:2]], capture_output=True, text=True, errors="replace"
+    )
     if asked.returncode:
         sys.exit(asked.stderr + asked.stdout)
     publish(running(asked.stdout), replace=not sys.argv[1:])

@@ -37,7 +37,7 @@ class Reconciler:
     user_data: Callable[[str, str], str]  # from a node's name and token
     clock: Callable[[], float]
     log: Callable[[str], None]
-    undeletable: dict[str, float] = field(default_factory=dict)  # servers, with when a delete last failed
+    deletes: dict[str, tuple[float, bool]] = field(default_factory=dict)  # when each was last tried, and if it failed
 
     @cached_property
     def observer(self) -> Observer:
@@ -46,7 +46,8 @@ class Reconciler:
     def one_pass(self) -> tuple[World, bool]:
         """What was seen, and whether anything was done."""
         shown = self.slurm.nodes()
-        world = replace(self.observer.world(self.pools, shown), undeletable=frozenset(self.undeletable))
+        undeletable = frozenset(server for server, (_, failed) in self.deletes.items() if failed)
+        world = replace(self.observer.world(self.pools, shown), undeletable=undeletable)
         return world, _Pass(self, world, shown).run()
 
 
@@ -95,7 +96,9 @@ class _Pass:
             pool, launch = self.pool_of.get(action.node), self.world.launches.get(action.node)
             if action.blame and pool and launch:
                 before = standings.get(pool.name, Standing())
-                if (after := blamed(before, pool, launch, replace(action, why=plain(action.why)[:150]), self.r.clock())) != before:
+                if (
+                    after := blamed(before, pool, launch, replace(action, why=plain(action.why)[:150]), self.r.clock())
+                ) != before:
                     standings[pool.name] = after
                     self.ledger.set_standing(pool.name, after)
         return standings != self.world.standings
@@ -111,7 +114,10 @@ class _Pass:
     def _offer(self, actions: list[Action]) -> None:
         # `resume` alone would mark a node that is down or drained as not responding.
         nodes = [self.world.nodes[action.node] for action in actions]
-        for state, names in (("idle", [n.name for n in nodes if n.shut]), ("resume", [n.name for n in nodes if n.power is Power.STOPPING])):
+        for state, names in (
+            ("idle", [n.name for n in nodes if n.shut]),
+            ("resume", [n.name for n in nodes if n.power is Power.STOPPING]),
+        ):
             self._heed(self.slurm.set_nodes(names, state) if names else "")
 
     def _give_up(self, actions: list[Action]) -> None:
@@ -121,7 +127,9 @@ class _Pass:
         for action in actions:
             if action.blame is Blame.BOOT and action.server:
                 with contextlib.suppress(CloudError):
-                    consoles.keep(self.r.consoles, action.node, world.now, self.r.clouds[action.cloud].console(action.server.id))
+                    consoles.keep(
+                        self.r.consoles, action.node, world.now, self.r.clouds[action.cloud].console(action.server.id)
+                    )
         elastic = {n: world.nodes[n] for n, pool in self.pool_of.items() if n in world.nodes and n not in pool.static}
         fallout = jobs.fallout(lost, self.jobs, elastic)
         with self.ledger.together():
@@ -171,23 +179,37 @@ class _Pass:
             for action in adopted:
                 assert action.server
                 pool, now = self.pool_of.get(action.node), self.world.now
-                launch = Launch(action.server.launch, action.node, pool.name if pool else "", action.cloud, "", now, action.server.id)
+                launch = Launch(
+                    action.server.launch,
+                    action.node,
+                    pool.name if pool else "",
+                    action.cloud,
+                    "",
+                    now,
+                    action.server.id,
+                )
                 self.ledger.add(replace(launch, joined=now, address=action.server.address), expires=0)
                 self._tell(action.node, f"adopted: {action.why}")
 
     def _delete(self, actions: list[Action]) -> None:
-        failed = self.r.undeletable
+        tried, now = self.r.deletes, self.world.now
         doomed = {action.server.id: action for action in actions if action.server}
-        for gone in failed.keys() - doomed.keys():
-            del failed[gone]
-        due = [name for name in doomed if self.world.now - failed.get(name, -_DELETE_AGAIN_SECONDS) >= _DELETE_AGAIN_SECONDS][:_MOST_CALLS]
-        for name, error in zip(due, _each(lambda name: self.r.clouds[doomed[name].cloud].delete(name), due), strict=True):
-            if not error:
-                self._tell(doomed[name].node, f"server {name} deleted: {doomed[name].why}")
-                continue
-            if name not in failed:
-                self._tell(doomed[name].node, f"server {name} could not be deleted: {error}")
-            failed[name] = self.world.now
+        for name in [
+            name for name, (at, _) in tried.items() if name not in doomed and now - at > _DELETE_AGAIN_SECONDS
+        ]:
+            del tried[name]
+        due = [name for name in doomed if name not in tried or now - tried[name][0] >= _DELETE_AGAIN_SECONDS][
+            :_MOST_CALLS
+        ]
+        for name, error in zip(
+            due, _each(lambda name: self.r.clouds[doomed[name].cloud].delete(name), due), strict=True
+        ):
+            if name not in tried or tried[name][1] != bool(error):
+                self._tell(
+                    doomed[name].node,
+                    f"server {name} " + (f"could not be deleted: {error}" if error else f"deleted: {doomed[name].why}"),
+                )
+            tried[name] = now, bool(error)
 
     def _launch(self, actions: list[Action]) -> None:
         """Small jobs' nodes go first, or a job that can never fit would take what room there is at every try."""
@@ -206,7 +228,9 @@ class _Pass:
             self._create(orders)
 
     def _create(self, orders: Mapping[Launch, Order]) -> None:
-        for launch, answer in zip(orders, _each(lambda each: self.r.clouds[each.cloud].create(orders[each]), orders), strict=True):
+        for launch, answer in zip(
+            orders, _each(lambda each: self.r.clouds[each.cloud].create(orders[each]), orders), strict=True
+        ):
             with self.ledger.together():
                 if isinstance(answer, CloudError):
                     self.ledger.update(launch, cause=answer.cause.value, error=str(answer))

@@ -10,13 +10,23 @@ from tigon.slurm.commands import SlurmError, rows, run
 from .jobs import NOTE
 from .model import Job
 
-_JOB = {"JobID": "id", "State": "state", "BatchFlag": "batch", "Requeue": "requeue", "NodeList": "nodes", "Partition": "partitions", "admin_comment": "note"}
+_JOB = {
+    "JobID": "id",
+    "State": "state",
+    "BatchFlag": "batch",
+    "Requeue": "requeue",
+    "NodeList": "nodes",
+    "Partition": "partitions",
+    "admin_comment": "note",
+}
 _SECONDS = 60
 
 
 def plain(text: str) -> str:
     """A cloud's words, made safe for one of Slurm's fields."""
-    return " ".join("".join(c if c.isascii() and c.isprintable() and c not in "\"\\|[]" else " " for c in text).split())[:240]
+    return " ".join("".join(c if c.isascii() and c.isprintable() and c not in '"\\|[]' else " " for c in text).split())[
+        :240
+    ]
 
 
 class Scheduler:
@@ -37,7 +47,9 @@ class Scheduler:
 
     def set_nodes(self, names: Iterable[str], state: str, reason: str = "") -> str:
         """What went wrong, if anything did. A node may have moved on since it was seen, and the next pass sees that."""
-        return self._try("update", f"nodename={fold(names)}", f"state={state}", *([f"reason={reason}"] if reason else ()))
+        return self._try(
+            "update", f"nodename={fold(names)}", f"state={state}", *([f"reason={reason}"] if reason else ())
+        )
 
     def set_jobs(self, ids: Iterable[str], **values: object) -> str:
         return self._try("update", f"jobid={','.join(ids)}", *(f"{key}={value}" for key, value in values.items()))

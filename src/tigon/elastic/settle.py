@@ -59,7 +59,11 @@ def _nodes() -> dict[str, Node]:
 def _missing(given: Settings) -> set[str]:
     static = {name for pool in given.pools.values() for name in pool.static}
     nodes = _nodes() if static else {}
-    return {name for name in static & nodes.keys() if not (nodes[name].held or nodes[name].works or (nodes[name].power is Power.ON and nodes[name].busy))}
+    return {
+        name
+        for name in static & nodes.keys()
+        if not (nodes[name].held or nodes[name].works or (nodes[name].power is Power.ON and nodes[name].busy))
+    }
 
 
 def _await_static(given: Settings, ledger: Ledger) -> None:
@@ -73,7 +77,15 @@ def _await_static(given: Settings, ledger: Ledger) -> None:
             why = why or (silence.error if silence and seen["pools"][name]["reason"] else "")
             why = why or ("no reason is known" if time.time() > began + longest else "")
             if why and (absent := sorted(pool.static & missing)):
-                raise Failed("\n".join([f"{fold(absent)} did not come up: {why}", *_console(absent, began), "The reconciler keeps trying. See: tigon cloud status"]))
+                raise Failed(
+                    "\n".join(
+                        [
+                            f"{fold(absent)} did not come up: {why}",
+                            *_console(absent, began),
+                            "The reconciler keeps trying. See: tigon cloud status",
+                        ]
+                    )
+                )
         time.sleep(0.5)
 
 
@@ -86,7 +98,11 @@ def _console(nodes: list[str], since: float) -> Iterator[str]:
 
 def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[str]) -> None:
     kits = {name: kit.pack(places.SETTINGS, name) for name in given.pools}
-    behind = [each for each in ledger.launches().values() if each.joined and each.pool in kits and each.kit != kits[each.pool][1]]
+    behind = [
+        each
+        for each in ledger.launches().values()
+        if each.joined and each.pool in kits and each.kit != kits[each.pool][1]
+    ]
     with ThreadPoolExecutor(32) as threads:
         failures = list(threads.map(lambda launch: _send(launch, kits[launch.pool][0]), behind))
     for launch, failure in zip(behind, failures, strict=True):
@@ -101,7 +117,13 @@ def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[st
 
 def _send(launch: Launch, packed: bytes) -> str:
     known = f"/usr/bin/echo {launch.address} ssh-ed25519 {launch.host_key}" if launch.host_key else "none"
-    options = ["BatchMode=yes", "ConnectTimeout=20", "StrictHostKeyChecking=yes", "UserKnownHostsFile=/dev/null", f"KnownHostsCommand={known}"]
+    options = [
+        "BatchMode=yes",
+        "ConnectTimeout=20",
+        "StrictHostKeyChecking=yes",
+        "UserKnownHostsFile=/dev/null",
+        f"KnownHostsCommand={known}",
+    ]
     ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", *(f"-o{option}" for option in options)]
     command = [*ssh, f"root@{launch.address}", shlex.join(["python3", "-c", _RECEIVE, launch.node])]
     while True:
@@ -111,5 +133,9 @@ def _send(launch: Launch, packed: bytes) -> str:
             return "it took more than ten minutes"
         # One that has only just joined may not yet let the controller in.
         if done.returncode != 255 or time.time() > launch.joined + 60:
-            return (" ".join(done.stderr.decode(errors="replace").split())[-300:] or "it failed") if done.returncode else ""
+            return (
+                (" ".join(done.stderr.decode(errors="replace").split())[-300:] or "it failed")
+                if done.returncode
+                else ""
+            )
         time.sleep(2)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tigon.host import ensure, packages, services
-from tigon.host.work import Entry, Failure, Work, run
+from tigon.host.work import Entry, Failure, Work, attempt, run
 
 from . import names
 
@@ -57,13 +57,19 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
         _ensure(request | {"services": []}, work)
     names.publish({node: (address, "")}, replace=False)
     wanted = [service for request in requests for service in request["services"] if service["state"] == "started"]
-    run(["systemctl", "enable", *(service["name"] for service in wanted)])
+    states = attempt(["systemctl", "is-enabled", *(service["name"] for service in wanted)])[1].split()
+    disabled = [service["name"] for service, state in zip(wanted, states, strict=True) if state == "disabled"]
+    run(["systemctl", "enable", *disabled] if disabled else ["systemctl", "daemon-reload"])
     others = [service for service in wanted if service["name"] != _LAST]
     # A job needs the directory's users at once. The clock and SSH can follow.
     first = [service for service in others if service["name"] == "sssd"]
     services.start_afresh(first)
     with ThreadPoolExecutor() as pool:
-        list(pool.map(services.start_afresh, ([s for s in wanted if s not in others], [s for s in others if s not in first])))
+        list(
+            pool.map(
+                services.start_afresh, ([s for s in wanted if s not in others], [s for s in others if s not in first])
+            )
+        )
 
 
 def _add_users(users: Sequence[Entry]) -> None:
@@ -72,7 +78,11 @@ def _add_users(users: Sequence[Entry]) -> None:
         table: {value for line in Path("/etc", table).read_text().splitlines() for value in line.split(":")[0:3:2]}
         for table in ("passwd", "group")
     }
-    new = [u for u in users if not ({u["name"], str(u["uid"])} & taken["passwd"] or {u["name"], str(u["gid"])} & taken["group"])]
+    new = [
+        u
+        for u in users
+        if not ({u["name"], str(u["uid"])} & taken["passwd"] or {u["name"], str(u["gid"])} & taken["group"])
+    ]
     forms = {
         "group": "{name}:x:{gid}:\n",
         "gshadow": "{name}:!::\n",

@@ -36,11 +36,14 @@ def report(world: World, ledger: Ledger) -> dict[str, Any]:
             "flavour": pool.flavour,
             "state": "stopped" if standing.stopped else "set aside" if why else "open",
             "reason": why,
+            "refusals": standing.refusals,
             "failed_boots": standing.failed_boots,
             "nodes": {state: fold(names) for state, names in states.items()},
             "counts": {state: len(names) for state, names in states.items()},
         }
-    clouds: dict[str, Any] = {name: {"answers": True, "servers": len(found), "error": ""} for name, found in world.servers.items()}
+    clouds: dict[str, Any] = {
+        name: {"answers": True, "servers": len(found), "error": ""} for name, found in world.servers.items()
+    }
     clouds |= {name: {"answers": False, "servers": None, "error": each.error} for name, each in world.silences.items()}
     return {"version": 1, "at": world.now, "pools": pools, "clouds": clouds, "events": ledger.events(20)}
 
@@ -52,7 +55,11 @@ def save(folder: Path, world: World, ledger: Ledger) -> None:
 
 def load(folder: Path, now: float) -> dict[str, Any]:
     path = folder / "status.json"
-    saved = json.loads(path.read_text()) if path.exists() else {"version": 1, "at": 0, "pools": {}, "clouds": {}, "events": []}
+    saved = (
+        json.loads(path.read_text())
+        if path.exists()
+        else {"version": 1, "at": 0, "pools": {}, "clouds": {}, "events": []}
+    )
     return dict(saved, stale=now - saved["at"] > STALE_SECONDS)
 
 
@@ -64,7 +71,9 @@ def lines(saved: dict[str, Any]) -> Iterator[str]:
         since = f"since {clock(saved['at'])}" if saved["at"] else "yet"
         yield f"The reconciler has made no pass {since}. On the controller, see: journalctl -u tigon-cloud"
     for name, cloud in saved["clouds"].items():
-        yield f"Cloud {name}: " + (f"{cloud['servers']} server(s)" if cloud["answers"] else f"DOES NOT ANSWER: {cloud['error']}")
+        yield f"Cloud {name}: " + (
+            f"{cloud['servers']} server(s)" if cloud["answers"] else f"DOES NOT ANSWER: {cloud['error']}"
+        )
     for name, pool in saved["pools"].items():
         yield f"Pool {name} ({pool['flavour']} in {pool['cloud']}): {pool['reason'].removeprefix(f'pool {name} is ') or 'open'}"
         yield from (f"  {state:<9} {pool['counts'][state]:>5}  {nodes}" for state, nodes in pool["nodes"].items())

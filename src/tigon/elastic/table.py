@@ -78,14 +78,30 @@ def decide(world: World) -> Iterator[Action]:
         strays = [(cloud, server) for cloud, server in found if server is not own]
         for cloud, server in strays:
             if server.state is not State.DELETING:
-                why = "Slurm has no such node" if not node else "the node has another" if own else "its node has no use for it"
+                why = (
+                    "Slurm has no such node"
+                    if not node
+                    else "the node has another"
+                    if own
+                    else "its node was powered down"
+                )
                 yield Action(Do.DELETE, name, why, cloud, server)
         if not node:
             yield from [Action(Do.FORGET, name)] if launch else []
             continue
         home = launch.cloud if launch else pool.cloud if pool else ""
         stuck = any(server.id in world.undeletable for _, server in strays)
-        case = Case(node, pool, launch, own, [s for _, s in strays], stuck, home in world.servers, closed[pool.name] if pool else "", world.now)
+        case = Case(
+            node,
+            pool,
+            launch,
+            own,
+            [s for _, s in strays],
+            stuck,
+            home in world.servers,
+            closed[pool.name] if pool else "",
+            world.now,
+        )
         if action := next_action(case):
             yield action
 
@@ -94,12 +110,16 @@ def _first(found: list[tuple[str, Server]], launch: Launch | None) -> list[tuple
     """A copy of a server has its launch too, so the one that joined, or that the cloud named, comes first."""
     if len(found) < 2 or not launch:
         return found
-    return sorted(found, key=lambda each: (each[1].address != (launch.address or None), each[1].id != launch.server, each[1].id))
+    return sorted(
+        found, key=lambda each: (each[1].address != (launch.address or None), each[1].id != launch.server, each[1].id)
+    )
 
 
 def _heir(node: Node, found: list[tuple[str, Server]]) -> tuple[str, Server] | None:
     """The server that a working node runs on is never a stray, whatever became of the ledger."""
-    alive = [each for each in found if each[1].state is not State.DELETING and not ("DOWN" in node.flags and not node.held)]
+    alive = [
+        each for each in found if each[1].state is not State.DELETING and not ("DOWN" in node.flags and not node.held)
+    ]
     return min(alive, key=lambda each: each[1].address != node.address, default=None)
 
 
@@ -128,7 +148,9 @@ def _at_rest(case: Case) -> Action | None:
             return case.action(Do.OFFER) if case.heard and not case.strays else None
         case "" if node.shut:
             return case.action(Do.OFFER) if case.heard else None
-        case "" if "NOT_RESPONDING" in node.flags:  # left by `scontrol resume`, and it would hide the node after a restart
+        case "" if (
+            "NOT_RESPONDING" in node.flags
+        ):  # left by `scontrol resume`, and it would hide the node after a restart
             return case.action(Do.POWER_DOWN)
         case "":
             return case.action(Do.POWER_UP) if node.name in case.pool.static else None
@@ -218,6 +240,8 @@ def blamed(standing: Standing, pool: Pool, launch: Launch, action: Action, now: 
         return standing
     standing = replace(standing, failed_at=now, reason=action.why)
     if action.blame is Blame.BOOT:
-        return replace(standing, failed_boots=standing.failed_boots + 1, stopped=standing.failed_boots + 1 >= MOST_FAILED_BOOTS)
+        return replace(
+            standing, failed_boots=standing.failed_boots + 1, stopped=standing.failed_boots + 1 >= MOST_FAILED_BOOTS
+        )
     wait = pool.retry_seconds * min(2**standing.refusals, _LONGEST_BACK_OFF)
     return replace(standing, refusals=standing.refusals + 1, aside_until=now + wait)

@@ -23,7 +23,11 @@ def _log(line: str) -> None:
 
 
 def _written() -> object:
-    return [(path, path.stat().st_mtime_ns) for path in sorted(places.SETTINGS.glob("**/*.json")) if path.parent.name != "kits"]
+    return [
+        (path, path.stat().st_mtime_ns)
+        for path in sorted(places.SETTINGS.glob("**/*.json"))
+        if path.parent.name != "kits"
+    ]
 
 
 def pause(world: World, acted: bool) -> float:
@@ -40,7 +44,9 @@ def watch() -> None:
         written, given, ledger = _written(), settings.read(places.SETTINGS), Ledger(places.STATE)
         clouds = {name: connect(values) for name, values in given.clouds.items()}
         user_data = join.user_data(places.STATE, given.controller)
-        reconciler = Reconciler(given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log)
+        reconciler = Reconciler(
+            given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log
+        )
         end, wake = time.monotonic() + _RUN_SECONDS, places.RUN / "wake"
         while time.monotonic() < end and _written() == written:
             wake.unlink(missing_ok=True)

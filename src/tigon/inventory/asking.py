@@ -27,10 +27,24 @@ def _play(
         answer, given = Path(folder, "answer.json"), Path(folder, "variables.yml")
         # Marked, so that no word of the user's is read as a template.
         values = variables | {"tigon_answer_file": str(answer)}
-        given.write_text("".join(f"{key}: !unsafe {yaml.safe_dump(value, default_flow_style=True, default_style=chr(34))}" for key, value in values.items()))
+        given.write_text(
+            "".join(
+                f"{key}: !unsafe {yaml.safe_dump(value, default_flow_style=True, default_style=chr(34))}"
+                for key, value in values.items()
+            )
+        )
         words = [f"--inventory={path}" for path in inventories]
         words += [f"--vault-password-file={vault_password_file}"] if vault_password_file else []
-        command = [sys.executable, "-m", "ansible", "playbook", *words, *options, f"--extra-vars=@{given}", str(share() / "playbooks" / playbook)]
+        command = [
+            sys.executable,
+            "-m",
+            "ansible",
+            "playbook",
+            *words,
+            *options,
+            f"--extra-vars=@{given}",
+            str(share() / "playbooks" / playbook),
+        ]
         done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         output = done.stdout + done.stderr
         error = output[max(output.find("[ERROR]"), 0) :].partition("\nOrigin:")[0].strip()

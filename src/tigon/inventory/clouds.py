@@ -28,13 +28,22 @@ def real_access(cluster: Cluster, name: str) -> Access | None:
     from tigon.clouds.openstack.credentials import entry  # the SDK takes a second to load
 
     if given := cloud.application_credential:
-        auth = {"application_credential_id": given.id, "application_credential_secret": given.secret.get_secret_value().strip()}
-        credentials: dict[str, Any] | None = {"auth_type": "v3applicationcredential", "auth": {"auth_url": given.auth_url, **auth}, "region_name": given.region}
+        auth = {
+            "application_credential_id": given.id,
+            "application_credential_secret": given.secret.get_secret_value().strip(),
+        }
+        credentials: dict[str, Any] | None = {
+            "auth_type": "v3applicationcredential",
+            "auth": {"auth_url": given.auth_url, **auth},
+            "region_name": given.region,
+        }
     else:
         credentials = entry(name)
     admin = entry(cloud.admin) if cloud.admin else None
     if not credentials and cloud.servers:
-        raise InvalidInventory([Problem(f"cluster_clouds.{name}", "has no entry in clouds.yaml, and no application_credential")])
+        raise InvalidInventory(
+            [Problem(f"cluster_clouds.{name}", "has no entry in clouds.yaml, and no application_credential")]
+        )
     if credentials and cloud.admin and not admin:
         raise InvalidInventory([Problem(f"cluster_clouds.{name}.admin", f'clouds.yaml has no entry "{cloud.admin}"')])
     return Access(cloud.kind, *cluster.cloud_network(name), credentials, credentials, admin) if credentials else None
@@ -76,7 +85,13 @@ def survey(cluster: Cluster, name: str, access: Access) -> Survey:
     if not subnets:
         raise InvalidInventory([Problem(f"cluster_clouds.{name}.network", f"{access.network} has no IPv4 subnet")])
     offered = {} if cloud.host else flavours.listed(api)
-    if unknown := [Problem(key, no_such("flavour", each, offered)) for key, each in named.items() if not cloud.host and each not in offered]:
+    if unknown := [
+        Problem(key, no_such("flavour", each, offered))
+        for key, each in named.items()
+        if not cloud.host and each not in offered
+    ]:
         raise InvalidInventory(unknown)
-    sizes = {each: Offered(**flavours.size(offered[each], cloud.gpu_aliases)) for each in named.values() if not cloud.host}
+    sizes = {
+        each: Offered(**flavours.size(offered[each], cloud.gpu_aliases)) for each in named.values() if not cloud.host
+    }
     return Survey(kind=access.kind, subnets=subnets, flavours=sizes)

@@ -38,7 +38,9 @@ def kept_paths(cluster: Cluster, host: str) -> list[str]:
     """What would be lost with the host."""
     paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host == cluster.controller)
     paths += ["/var/lib/mysql"] * (host == cluster.database)
-    return paths + sorted(fs.path or "" for fs in cluster.filesystems.values() if host == cluster.storage and not fs.source)
+    return paths + sorted(
+        fs.path or "" for fs in cluster.filesystems.values() if host == cluster.storage and not fs.source
+    )
 
 
 def user_data(cluster: Cluster, host: str, login_key: str, lab: str | None) -> str:
@@ -66,7 +68,13 @@ def write_ssh_config(folder: Path, hosts: Mapping[str, Mapping[str, str]], key: 
         lines += [f"Host {name}", f"  HostName {address}", f"  HostKeyAlias {name.lower()}", f"  User {ADMIN}"]
         lines += [f'  IdentityFile "{quoted}/key"', f'  UserKnownHostsFile "{quoted}/known_hosts"']
         lines += ["  StrictHostKeyChecking yes", "  IdentitiesOnly yes", "  ControlPersist 120"]
-        lines += [f"  ProxyCommand {proxy}"] if proxy else [f"  ProxyJump {gates[0]}"] if gates and not host["public"] else []
+        lines += (
+            [f"  ProxyCommand {proxy}"]
+            if proxy
+            else [f"  ProxyJump {gates[0]}"]
+            if gates and not host["public"]
+            else []
+        )
     files = {
         "key": key,
         "known_hosts": "".join(f"{name.lower()} {host['host_key']}\n" for name, host in hosts.items()),

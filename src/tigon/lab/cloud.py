@@ -70,7 +70,10 @@ def serve(lab: Lab) -> None:
                     raise CloudError(Cause.REFUSED, "the token is not this lab's")
                 body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
                 servers.lab = find(lab.id) or lab  # `up` may have added hosts
-                status, reply = 200, answer(servers, self.headers.get("X-Owner", ""), self.command, self.path.split("/")[1:], body)
+                status, reply = (
+                    200,
+                    answer(servers, self.headers.get("X-Owner", ""), self.command, self.path.split("/")[1:], body),
+                )
             except (CloudError, ValueError, KeyError, TypeError) as error:
                 status, reply = 400, {"cause": getattr(error, "cause", Cause.REFUSED).value, "message": str(error)}
             with contextlib.suppress(ConnectionError):

@@ -41,7 +41,9 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     if not (folder / "clouds.secret").exists():
         write_private(folder / "clouds.secret", json.dumps({name: secrets.token_hex(24) for name in _SECRETS}))
     clouds = cloud_secrets(source.folder) | openstack.wishes(source.cluster)
-    keys = as_root(machine.raise_hosts, wanted=wanted.model_dump(), recipe=image, login_key=login_key(source.folder), clouds=clouds)
+    keys = as_root(
+        machine.raise_hosts, wanted=wanted.model_dump(), recipe=image, login_key=login_key(source.folder), clouds=clouds
+    )
     write_private(folder / "known_hosts", "".join(f"{name.lower()} {key}\n" for name, key in keys.items()))
     lab = find(identity)
     assert lab
@@ -50,7 +52,9 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
         _wait_for_ssh(lab, name)
     if OPENSTACK in lab.hosts:
         _check_openstack(lab)
-        entries = {name: openstack.credentials(lab, clouds, inside=False, admin=name != "lab") for name in ("lab", "lab-admin")}
+        entries = {
+            name: openstack.credentials(lab, clouds, inside=False, admin=name != "lab") for name in ("lab", "lab-admin")
+        }
         write_private(folder / "clouds.yaml", yaml.safe_dump({"clouds": entries}))
     return lab
 

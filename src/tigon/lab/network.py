@@ -82,7 +82,11 @@ def free_port() -> int:
 def service_door(lab: Lab, own_port: int, address: str) -> list[str]:
     """The command that joins a port on loopback to a service in the lab, which asks for a secret of its own."""
     onward = " ".join(inside(lab, "socat", "-", f"TCP:{address},nodelay,connect-timeout=5"))
-    return ["socat", f"TCP-LISTEN:{own_port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=64", f"EXEC:'{onward}',nofork"]
+    return [
+        "socat",
+        f"TCP-LISTEN:{own_port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=64",
+        f"EXEC:'{onward}',nofork",
+    ]
 
 
 def door(lab: Lab, host: Host) -> list[str]:

@@ -44,7 +44,9 @@ def files(lab: Lab, given: Mapping[str, Any]) -> dict[str, tuple[str, int]]:
     values = {"address": lab.hosts[OPENSTACK].addresses[lab.networks[0]], "subnet": str(net)}
     pool = {"start": str(net[-66]), "end": str(net[-3])}
     return {
-        **{f"etc/tigon-openstack/{name}": ((source / name).read_text(), 0o644) for name in ("start.py", "settings.yml")},
+        **{
+            f"etc/tigon-openstack/{name}": ((source / name).read_text(), 0o644) for name in ("start.py", "settings.yml")
+        },
         "etc/tigon-openstack/lab.json": (json.dumps({**given, **values, "pool": pool}), 0o600),
         "usr/lib/python3/dist-packages/nova/virt/simulated.py": ((source / "simulated.py").read_text(), 0o644),
         "etc/libvirt/qemu.conf": (_QEMU, 0o644),
@@ -63,8 +65,17 @@ def credentials(lab: Lab, secrets: Mapping[str, str], inside: bool, admin: bool 
     }
     auth = {"auth_url": places["identity"], "user_domain_id": "default"}
     if admin:
-        auth |= {"username": "admin", "password": secrets["admin_password"], "project_name": "admin", "project_domain_id": "default"}
+        auth |= {
+            "username": "admin",
+            "password": secrets["admin_password"],
+            "project_name": "admin",
+            "project_domain_id": "default",
+        }
     else:
-        auth |= {"username": "operator", "application_credential_name": "tigon", "application_credential_secret": secrets["password"]}
+        auth |= {
+            "username": "operator",
+            "application_credential_name": "tigon",
+            "application_credential_secret": secrets["password"],
+        }
     overrides = {} if inside else {f"{name}_endpoint_override": url for name, url in places.items()}
     return {"auth_type": "password" if admin else "v3applicationcredential", "auth": auth, **overrides}

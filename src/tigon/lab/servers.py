@@ -83,7 +83,13 @@ class Servers:
             self.calls.append({"at": time.time(), "call": "create", "node": order["node"]})
             if self.faults.quota is not None and len(self.rows) >= self.faults.quota:
                 raise CloudError(Cause.QUOTA, f"Quota exceeded for servers: {self.faults.quota} are in use")
-            row: Row = {"id": str(uuid.uuid4()), "owner": owner, "node": order["node"], "launch": order["launch"], "order": order}
+            row: Row = {
+                "id": str(uuid.uuid4()),
+                "owner": owner,
+                "node": order["node"],
+                "launch": order["launch"],
+                "order": order,
+            }
             row |= {"state": State.BUILDING.value, "cause": "", "fault": "", "address": "", "number": 0}
             place = self._place(order["node"])
             self.rows[row["id"]] = row
@@ -100,10 +106,16 @@ class Servers:
             if node.startswith(prefix) and sum(row["node"].startswith(prefix) for row in placed) >= room:
                 return None
         net = ipaddress.IPv4Network(self.lab.networks[0])
-        taken = {row["address"] for row in placed} | {next(iter(h.addresses.values())).partition("/")[0] for h in self.lab.hosts.values()}
+        taken = {row["address"] for row in placed} | {
+            next(iter(h.addresses.values())).partition("/")[0] for h in self.lab.hosts.values()
+        }
         # From the top down, beneath OpenStack's addresses. The inventory's hosts have theirs from the bottom up.
-        addresses = (str(net[at]) for at in range(net.num_addresses - (67 if OPENSTACK in self.lab.hosts else 2), 1, -1))
-        numbers = itertools.filterfalse({row["number"] for row in placed}.__contains__, range(FIRST_SERVER, FIRST_SERVER + MAX_SERVERS))
+        addresses = (
+            str(net[at]) for at in range(net.num_addresses - (67 if OPENSTACK in self.lab.hosts else 2), 1, -1)
+        )
+        numbers = itertools.filterfalse(
+            {row["number"] for row in placed}.__contains__, range(FIRST_SERVER, FIRST_SERVER + MAX_SERVERS)
+        )
         return next(zip(numbers, itertools.filterfalse(taken.__contains__, addresses), strict=False), None)
 
     def _as_host(self, row: Row) -> tuple[Lab, Host]:
@@ -117,7 +129,9 @@ class Servers:
     def _boot(self, row: Row) -> None:
         lab, host = self._as_host(row)
         broken = "sh -c 'echo The root file system is damaged; systemctl poweroff'"
-        unit = _FIRST_BOOT.format(delay=86400 * self.use("slow_boots"), program=broken if self.use("broken_boots") else "/var/lib/user-data")
+        unit = _FIRST_BOOT.format(
+            delay=86400 * self.use("slow_boots"), program=broken if self.use("broken_boots") else "/var/lib/user-data"
+        )
         files = {
             "var/lib/user-data": (row["order"]["user_data"], 0o700),
             "etc/machine-id": ("uninitialized\n", 0o644),

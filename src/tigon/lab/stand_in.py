@@ -36,8 +36,18 @@ def cloud_access(source: Source, name: str) -> Access | None:
     secrets = cloud_secrets(source.folder)
     if kind == "lab":
         outside, inside = f"127.0.0.1:{lab.ports['cloud']}", f"{cloud.address(lab)}:{cloud.PORT}"
-        return Access(kind, "lab", lab.networks[0], {"address": outside, "token": secrets["token"]}, {"address": inside, "token": secrets["token"]})
-    admin = openstack.credentials(lab, secrets, inside=False, admin=True) if source.cluster.site.clouds[name].admin else None
+        return Access(
+            kind,
+            "lab",
+            lab.networks[0],
+            {"address": outside, "token": secrets["token"]},
+            {"address": inside, "token": secrets["token"]},
+        )
+    admin = (
+        openstack.credentials(lab, secrets, inside=False, admin=True)
+        if source.cluster.site.clouds[name].admin
+        else None
+    )
     ours, controllers = (openstack.credentials(lab, secrets, inside) for inside in (False, True))
     return Access(kind, openstack.NETWORK, None, ours, controllers, admin)
 

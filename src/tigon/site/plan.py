@@ -76,7 +76,8 @@ class Plan:
             group
             for name, pool in self.cluster.site.pools.items()
             for group in (self._cloud_groups(name, pool) if pool.cloud else self._host_groups(name, pool))
-            if group.names and not (self.live and (group.shape is None or not (group.addresses or name in self.cloud_pools)))
+            if group.names
+            and not (self.live and (group.shape is None or not (group.addresses or name in self.cloud_pools)))
         ]
 
     @cached_property

@@ -21,7 +21,9 @@ def nodes() -> dict[str, dict[str, Any]]:
 def read_nodes(shown: str) -> dict[str, dict[str, Any]]:
     found = {}
     for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE):
-        state, partitions, address = (re.search(rf"\n   {key}=(\S+)", text) for key in ("State", "Partitions", "NodeAddr"))
+        state, partitions, address = (
+            re.search(rf"\n   {key}=(\S+)", text) for key in ("State", "Partitions", "NodeAddr")
+        )
         reason = re.search(r"\n   Reason=(.*?)(?: \[\S+\])?$", text, re.MULTILINE)
         found[name] = {
             "flags": state[1].split("+") if state else [],

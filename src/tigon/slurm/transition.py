@@ -146,7 +146,9 @@ class Transition:
 
     @cached_property
     def kept_partitions(self) -> list[str]:
-        return [name for name in self.closing if self.frozen or self.naming(name) or self._open(name) or self._powers(name)]
+        return [
+            name for name in self.closing if self.frozen or self.naming(name) or self._open(name) or self._powers(name)
+        ]
 
     @cached_property
     def keeps_cloud_nodes(self) -> bool:
@@ -231,7 +233,9 @@ class Transition:
         live, moving = dict(self.live), self.rules.successors.keys()
         live["nodes"] = live["nodes"] | dict.fromkeys(self.leaving | self.reshaped, _SHUT)
         live["partitions"] = live["partitions"] | dict.fromkeys(self.closing, "DRAIN")
-        live["jobs"] = [j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))]
+        live["jobs"] = [
+            j for j in live["jobs"] if not (j["state"] == "PENDING" and moving & j["partitions"].split(","))
+        ]
         return Transition(self.current, self.wanted, live, self.rules)
 
     def unfinished(self) -> Iterator[str]:

@@ -30,7 +30,14 @@ def size(row: Row, gpu_aliases: Mapping[str, str]) -> Row:
         sockets = threads = 1
     devices = dict(item.strip().partition(":")[::2] for item in specs.get("pci_passthrough:alias", "").split(","))
     gpus = {model: int(devices[alias] or 1) for model, alias in gpu_aliases.items() if alias in devices}
-    return {"id": row["id"], "vcpus": vcpus, "ram_mib": row["ram"], "sockets": sockets, "threads_per_core": threads, "gpus": gpus}
+    return {
+        "id": row["id"],
+        "vcpus": vcpus,
+        "ram_mib": row["ram"],
+        "sockets": sockets,
+        "threads_per_core": threads,
+        "gpus": gpus,
+    }
 
 
 def ensure(job: Job, admin: Api, wanted: Sequence[Mapping[str, Any]], prune: bool) -> None:
@@ -43,7 +50,9 @@ def ensure(job: Job, admin: Api, wanted: Sequence[Mapping[str, Any]], prune: boo
         if not (row and _matches(row, flavour)) and job.change(f"{'~' if row else '+'} {_described(flavour)}"):
             _make(job, admin, flavour)
     names = {flavour["name"] for flavour in wanted}
-    for row in (row for row in usable.values() if prune and row["description"] == job.owner and row["name"] not in names):
+    for row in (
+        row for row in usable.values() if prune and row["description"] == job.owner and row["name"] not in names
+    ):
         if job.uses(flavor=row["id"]):
             job.notes.append(f"The flavour {row['name']} stays while servers use it.")
         elif job.change(f"- flavour {row['name']}"):
@@ -76,10 +85,14 @@ def _make(job: Job, admin: Api, flavour: Mapping[str, Any]) -> None:
             "or remove its `host` and name existing flavours in the pools.",
         ) from None
     row = admin.call("compute", "GET", place)["flavor"]
-    if not _matches(row | {"extra_specs": flavour["extra_specs"]}, flavour) or not (row["description"] or "").startswith("tigon."):
+    if not _matches(row | {"extra_specs": flavour["extra_specs"]}, flavour) or not (
+        row["description"] or ""
+    ).startswith("tigon."):
         raise CloudError(Cause.REFUSED, f"A flavour {name} exists, with another size or owner. Choose another name.")
     try:
-        admin.call("compute", "POST", f"{place}/os-extra_specs", {"extra_specs": flavour["extra_specs"]}, version=_VALIDATING)
+        admin.call(
+            "compute", "POST", f"{place}/os-extra_specs", {"extra_specs": flavour["extra_specs"]}, version=_VALIDATING
+        )
     except CloudError as error:
         if made:
             admin.call("compute", "DELETE", place, allow=[404])
@@ -93,7 +106,9 @@ def _retire(job: Job, admin: Api, place: str) -> None:
     """A cluster of the same name in another project may share it."""
     tenants = {row["tenant_id"] for row in admin.call("compute", "GET", f"{place}/os-flavor-access")["flavor_access"]}
     if tenants - {job.api.project}:
-        admin.call("compute", "POST", f"{place}/action", {"removeTenantAccess": {"tenant": job.api.project}}, allow=[404])
+        admin.call(
+            "compute", "POST", f"{place}/action", {"removeTenantAccess": {"tenant": job.api.project}}, allow=[404]
+        )
     else:
         admin.call("compute", "DELETE", place, allow=[404])
 

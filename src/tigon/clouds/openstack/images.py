@@ -14,7 +14,9 @@ _UPLOAD_SECONDS = 3600
 
 
 def ours(api: Api, owner: str) -> list[Row]:
-    return [row for row in api.pages("image", "/images", "images", tag=owner, owner=api.project) if owner in row["tags"]]
+    return [
+        row for row in api.pages("image", "/images", "images", tag=owner, owner=api.project) if owner in row["tags"]
+    ]
 
 
 def required(api: Api, owner: str, name: str) -> str:

@@ -47,7 +47,9 @@ def required(api: Api, name: str) -> Row:
     if row := find(api, name):
         return row
     there = ", ".join(row["name"] for row in listed(api, "network")) or "none"
-    raise CloudError(Cause.REFUSED, f"The cloud has no network {name}. It has: {there}. To have it made, give a subnet.")
+    raise CloudError(
+        Cause.REFUSED, f"The cloud has no network {name}. It has: {there}. To have it made, give a subnet."
+    )
 
 
 def routes(api: Api) -> bool:
@@ -86,12 +88,18 @@ def ensure(job: Job, name: str, subnet: str | None, external_name: str | None) -
     if not routers and job.change(f"+ router {name} to {outside['name']}"):
         routers = [create(job, "router", name=name, external_gateway_info={"network_id": outside["id"]})]
     if routers and have and not _interfaces(job, routers[0]) and job.change(f"+ {name} on its router"):
-        job.api.call("network", "PUT", f"/routers/{routers[0]['id']}/add_router_interface", {"subnet_id": have[0]["id"]})
+        job.api.call(
+            "network", "PUT", f"/routers/{routers[0]['id']}/add_router_interface", {"subnet_id": have[0]["id"]}
+        )
 
 
 def _interfaces(job: Job, router: Row) -> list[Row]:
     ports = listed(job.api, "port", device_id=router["id"])
-    return [port for port in ports if "interface" in port["device_owner"] and port["device_owner"] != "network:router_ha_interface"]
+    return [
+        port
+        for port in ports
+        if "interface" in port["device_owner"] and port["device_owner"] != "network:router_ha_interface"
+    ]
 
 
 def ensure_groups(job: Job, wanted: Sequence[Mapping[str, Any]]) -> None:
@@ -107,7 +115,9 @@ def ensure_groups(job: Job, wanted: Sequence[Mapping[str, Any]]) -> None:
         for rule in group["rules"]:
             port, members = rule.get("port"), rule["source"] == "members"
             source = (None, row and row["id"]) if members else (rule["source"], None)
-            should["tcp" if port else None, port, port, *source] = f"{rule['source']} to {f'port {port}' if port else 'every port'}"
+            should["tcp" if port else None, port, port, *source] = (
+                f"{rule['source']} to {f'port {port}' if port else 'every port'}"
+            )
         for values, says in should.items():
             if values not in have and job.change(f"+ {group['name']}: {says}") and row:
                 given = {key: value for key, value in zip(_RULE, values, strict=True) if value}
@@ -131,13 +141,17 @@ def remove(job: Job) -> None:
             continue
         for router in ours(job, "router") if routes(job.api) else ():
             for port in _interfaces(job, router) if not job.check else ():
-                job.api.call("network", "PUT", f"/routers/{router['id']}/remove_router_interface", {"port_id": port["id"]})
+                job.api.call(
+                    "network", "PUT", f"/routers/{router['id']}/remove_router_interface", {"port_id": port["id"]}
+                )
             delete(job, "router", router)
         delete(job, "network", row)
 
 
 def _in_use(ports: list[Row], job: Job) -> bool:
     return any(
-        port["description"] != job.owner and port["device_id"] not in job.spared and not port["device_owner"].startswith("network:")
+        port["description"] != job.owner
+        and port["device_id"] not in job.spared
+        and not port["device_owner"].startswith("network:")
         for port in ports
     )

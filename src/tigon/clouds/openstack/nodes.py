@@ -17,7 +17,9 @@ _STATES = {
     **dict.fromkeys(("SHUTOFF", "SUSPENDED", "PAUSED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE"), State.STOPPED),
     **dict.fromkeys(("DELETED", "SOFT_DELETED"), State.DELETING),
 }
-_NO_ROOM = re.compile("No valid host|maximum number of retries|Insufficient compute|no fixed ip|No more IP", re.IGNORECASE)
+_NO_ROOM = re.compile(
+    "No valid host|maximum number of retries|Insufficient compute|no fixed ip|No more IP", re.IGNORECASE
+)
 
 
 def node_tag(owner: str) -> str:
@@ -79,12 +81,16 @@ def booting(api: Api, flavour: str, image_id: str, settings: Mapping[str, Any]) 
     if api.call("compute", "GET", f"/flavors/{quote(flavour)}")["flavor"]["disk"]:
         return body | {"imageRef": image_id}
     root = {"boot_index": 0, "uuid": image_id, "source_type": "image", "destination_type": "volume"}
-    return body | {"block_device_mapping_v2": [root | {"volume_size": settings["disk_gib"], "delete_on_termination": True}]}
+    return body | {
+        "block_device_mapping_v2": [root | {"volume_size": settings["disk_gib"], "delete_on_termination": True}]
+    }
 
 
 def console(api: Api, server_id: str) -> str:
     action = {"os-getConsoleOutput": {"length": 2000}}
-    return str(api.call("compute", "POST", f"/servers/{quote(server_id)}/action", action, allow=[404, 409]).get("output", ""))
+    return str(
+        api.call("compute", "POST", f"/servers/{quote(server_id)}/action", action, allow=[404, 409]).get("output", "")
+    )
 
 
 def _server(row: Row) -> Server:

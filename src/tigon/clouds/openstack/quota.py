@@ -8,7 +8,11 @@ from .changes import Job
 
 Size = Mapping[str, int]  # vcpus, ram_mib and count
 
-_LIMITS = {"servers": ("maxTotalInstances", "totalInstancesUsed"), "cores": ("maxTotalCores", "totalCoresUsed"), "MiB of memory": ("maxTotalRAMSize", "totalRAMUsed")}
+_LIMITS = {
+    "servers": ("maxTotalInstances", "totalInstancesUsed"),
+    "cores": ("maxTotalCores", "totalCoresUsed"),
+    "MiB of memory": ("maxTotalRAMSize", "totalRAMUsed"),
+}
 
 
 def _sum(sizes: Sequence[Size]) -> list[int]:
@@ -18,9 +22,14 @@ def _sum(sizes: Sequence[Size]) -> list[int]:
 def check(job: Job, always: Sequence[Size], elastic: Sequence[Size]) -> None:
     """What the cluster's present servers use counts as free, since they are replaced or among those wanted."""
     limits = job.api.call("compute", "GET", "/limits")["limits"]["absolute"]
-    own = [{"vcpus": row["flavor"]["vcpus"], "ram_mib": row["flavor"]["ram"], "count": 1} for row in servers.ours(job, job.owner)]
+    own = [
+        {"vcpus": row["flavor"]["vcpus"], "ram_mib": row["flavor"]["ram"], "count": 1}
+        for row in servers.ours(job, job.owner)
+    ]
     refusals = []
-    for (what, (limit, used)), ours, least, more in zip(_LIMITS.items(), _sum(own), _sum(always), _sum(elastic), strict=True):
+    for (what, (limit, used)), ours, least, more in zip(
+        _LIMITS.items(), _sum(own), _sum(always), _sum(elastic), strict=True
+    ):
         others = limits[used] - ours
         sums = f"the quota is {limits[limit]}, of which others use {others}"
         if 0 <= limits[limit] < others + least and least > ours:

@@ -46,7 +46,8 @@ def reachable(job: Job) -> dict[str, dict[str, str]]:
             "host_key": key[1],
         }
         for name, row in hosts(job).items()
-        if (port := ports.get(row["id"])) and (key := _HOST_KEY.fullmatch(f"tigon-host-key: {row['metadata'].get('tigon_host_key')}"))
+        if (port := ports.get(row["id"]))
+        and (key := _HOST_KEY.fullmatch(f"tigon-host-key: {row['metadata'].get('tigon_host_key')}"))
     }
 
 
@@ -66,7 +67,9 @@ def _ensure(job: Job, server: Mapping[str, Any], row: Row | None, placing: Mappi
         if row["status"] == "SHUTOFF" and job.change(f"~ start {name}"):
             job.api.call("compute", "POST", f"/servers/{row['id']}/action", {"os-start": None})
         if (server.get("flavour_name") or server["flavour"]) != row["flavor"]["original_name"]:
-            job.notes.append(f"{name} keeps the flavour {row['flavor']['original_name']} until it is resized or deleted.")
+            job.notes.append(
+                f"{name} keeps the flavour {row['flavor']['original_name']} until it is resized or deleted."
+            )
     if not job.check:
         _await(job, name, row["id"], placing["boot_seconds"])
     _publish(job, server, placing)
@@ -101,7 +104,11 @@ def _volume(job: Job, server: Mapping[str, Any], placing: Mapping[str, Any]) -> 
         return ""
     row = next((row for row in volumes(job) if row["metadata"].get("tigon_host") == name), None)
     if not row and job.change(f"+ volume for {name}, of {server['volume_gib']} GiB"):
-        body = {"name": f"{job.owner}.{name}", "size": server["volume_gib"], "metadata": {"tigon_owner": job.owner, "tigon_host": name}}
+        body = {
+            "name": f"{job.owner}.{name}",
+            "size": server["volume_gib"],
+            "metadata": {"tigon_owner": job.owner, "tigon_host": name},
+        }
         row = api.call("block_storage", "POST", "/volumes", {"volume": body})["volume"]
     assert row
 

@@ -4,9 +4,9 @@
   tasks:
     - name: The inventory is the one that the cluster begins with
       ansible.builtin.copy:
-        src: start/
+        src: "{{ molecule_scenario_directory }}/start/"
         dest: "{{ molecule_scenario_directory }}/inventory"
         mode: preserve
 
 - name: Start the lab
-  ansible.builtin.import_playbook: ../create.yml
+  ansible.builtin.import_playbook: create.yml

@@ -1,0 +1,75 @@
+import json
+import re
+
+import pytest
+
+USER = "researcher@mgmt"
+
+
+def test_the_run_made_each_flavour_and_the_image_once(stack):
+    assert sorted(flavour.name.rpartition(".")[0] for flavour in stack.tenant.compute.flavors()) == [
+        "stack.hpc.large",
+        "stack.hpc.whole",
+        "stack.small",
+    ]
+    whole = stack.flavour("hpc.whole")
+    assert (whole.is_public, whole.extra_specs["hw:cpu_policy"], whole.extra_specs["hw:numa_nodes"]) == (
+        False,
+        "dedicated",
+        "2",
+    )
+    assert [image.status for image in stack.tenant.image.images(tag="tigon.stack.campus")] == ["active"]
+
+
+@pytest.mark.parametrize(("name", "zone"), [("hpc.large", "simulated"), ("hpc.whole", "simulated")])
+def test_exactly_per_host_servers_fit_a_host_and_nova_refuses_the_next(lab, stack, name, zone):
+    (planned,) = [each for each in json.loads(lab.tigon("plan", "--json"))["flavours"] if each["name"] == name]
+    flavour = stack.flavour(name)
+    assert (flavour.vcpus, flavour.ram) == (planned["vcpus"], planned["ram_mib"])
+    with stack.quota(cores=-1):
+        stack.admin.compute.put(f"/os-quota-sets/{stack.tenant.current_project_id}", json={"quota_set": {"ram": -1}})
+        servers = [stack.boot("filler", flavour, availability_zone=zone) for _ in range(planned["per_host"] + 1)]
+    stack.delete(*servers)
+    assert [server.status for server in servers] == ["ACTIVE"] * planned["per_host"] + ["ERROR"]
+    assert servers[-1].fault["message"].startswith("No valid host")
+
+
+def test_a_quota_refusal_reaches_the_jobs_owner_and_then_the_job_runs_on_our_image(lab, stack):
+    user = lab.host(USER)
+    with stack.quota(cores=0):
+        job = lab.submit(USER, "-p cloud", "until [ -e go ]; do sleep 1; done")
+        line = lab.eventually(lambda: re.search(rf" {job} .* PD .*", user.check_output("bash -lc squeue")))[0]
+        assert "over quota: Quota exceeded for cores" in line
+        assert stack.servers() == []
+    lab.eventually(lambda: user.check_output(f"squeue -hj {job} -O State:") == "RUNNING", 1800)
+
+    inside = f"srun -Q --overlap --jobid={job} "
+    (server,) = stack.servers()
+    assert user.check_output(inside + "hostname") == server.name
+    assert user.check_output(inside + "systemd-detect-virt") in ("qemu", "kvm")
+    assert user.check_output(inside + "cat /etc/tigon-image") == lab.admin("mgmt", "cat /etc/tigon-image")
+    assert user.check_output(inside + "stat -fc %s /sys/fs/cgroup", "%T") == "cgroup2fs"
+    assert "default" not in user.check_output(inside + "ip route")
+    steal = (lab.scenario.parent.parent / "roles/proof/files/steal.sh").read_text()
+    assert re.match(r"Result: \d+\.\d% of CPU time stolen", user.check_output(inside + "bash -c %s", steal))
+    assert re.search(r"<vcpupin vcpu='0' cpuset='\d+'", lab.admin("tigon-openstack", "cat /run/libvirt/qemu/*.xml"))
+    assert f"tigon: joined as {server.name}" in stack.tenant.compute.get_server_console_output(server)["output"]
+
+    user.check_output(inside + "touch go")
+    assert lab.eventually(lambda: lab.job(USER, job, "state") == "COMPLETED")
+    lab.eventually(lambda: not stack.servers() and set(lab.nodes().values()) == {"IDLE+CLOUD+POWERED_DOWN"})
+
+
+def test_the_controller_holds_only_the_tenants_credential(lab, stack):
+    secrets = json.loads((stack.file.parent / "clouds.secret").read_text())
+    found = lab.admin(
+        "mgmt",
+        f"grep -rlF -e {secrets['password']} -e {secrets['admin_password']} /etc /var/lib/tigon* /usr/local /var/log",
+    )
+    assert found == "/etc/tigon/cloud/clouds/campus.json"
+    assert secrets["admin_password"] not in lab.admin("mgmt", f"cat {found}")
+    assert lab.host(USER).run(f"cat {found} || cat /etc/tigon/cloud/kits/rc.json").stdout == ""
+    lab.admin("mgmt", f"rm {found}")
+    output = lab.playbook("site.yml", "--diff", "-vvv")
+    assert f"write {found}" in output
+    assert not [secret for secret in secrets.values() if secret in output]
