@@ -1,4 +1,4 @@
-# Each service's settings, by file. $address and $password are filled in when the lab starts.
+# Each service's settings, by file. The words that begin with $ are filled in when the lab starts.
 shared:
   - &rabbit rabbit://guest:guest@127.0.0.1/
   - &login
@@ -64,7 +64,7 @@ files:
     scheduler: {workers: 1, discover_hosts_in_cells_interval: 3}
     filter_scheduler: {enabled_filters: "ComputeFilter,ImagePropertiesFilter,NUMATopologyFilter,PciPassthroughFilter"}
     workarounds: {disable_rootwrap: true, disable_fallback_pcpu_query: true}
-    compute: {cpu_dedicated_set: $cpus}
+    compute: {$cpu_set: $cpus}
     libvirt: {virt_type: $virtualisation, cpu_mode: $cpu_mode, nfs_mount_point_base: /var/lib/volumes, disk_cachemodes: file=unsafe}
     vnc: {enabled: false}
     os_vif_ovs: {ovsdb_connection: "unix:/run/openvswitch/db.sock"}

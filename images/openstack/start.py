@@ -90,6 +90,7 @@ def configure() -> None:
         "password": LAB["admin_password"],
         "cpus": ",".join(map(str, os.sched_getaffinity(0))),
     }
+    values |= {"cpu_set": "cpu_dedicated_set" if LAB["dedicated"] else "cpu_shared_set"}
     values |= {"virtualisation": "kvm" if kvm else "qemu", "cpu_mode": "host-passthrough" if kvm else "none"}
     for name, sections in yaml.safe_load((HERE / "settings.yml").read_text())["files"].items():
         lines = (
@@ -112,7 +113,7 @@ def plumb() -> None:
         ip address flush dev eth0; ip address add {LAB["address"]} dev uplink
         ip link set eth0 master uplink; ip link set guests master uplink
         for link in uplink guests guests-ovs; do ip link set $link up; done
-        for bridge in br-lab br-int; do ovs-vsctl --may-exist add-br $bridge -- set bridge $bridge datapath_type=netdev; done
+        for name in br-lab br-int; do ovs-vsctl --may-exist add-br $name -- set bridge $name datapath_type=netdev; done
         ovs-vsctl --may-exist add-port br-lab guests-ovs
         mkdir -p {share} /var/lib/nova/instances; mount --bind {share} {share}
     """)
@@ -120,8 +121,12 @@ def plumb() -> None:
 
 def identity() -> Any:
     sh(
-        f"""for kind in fernet credential; do keystone-manage ${{kind}}_setup --keystone-user root --keystone-group root & done
-        wait; keystone-manage bootstrap --bootstrap-region-id RegionOne --bootstrap-public-url http://{ADDRESS}:5000/v3""",
+        f"""
+        for kind in fernet credential; do
+            keystone-manage ${{kind}}_setup --keystone-user root --keystone-group root
+        done
+        keystone-manage bootstrap --bootstrap-region-id RegionOne --bootstrap-public-url http://{ADDRESS}:5000/v3
+        """,
         OS_BOOTSTRAP_PASSWORD=LAB["admin_password"],
     )
     wsgi("keystone", 5000)
@@ -168,8 +173,8 @@ def hypervisors(admin: Any) -> None:
     if LAB["simulated"]:
         Path("/var/lib/simulated").mkdir(exist_ok=True)
         Path("/var/lib/simulated/compute_id").write_text(str(uuid.uuid5(uuid.NAMESPACE_DNS, "simulated")))
-        own = "host = simulated\nstate_path = /var/lib/simulated\ncompute_driver = simulated.Driver\nreserved_host_memory_mb = 0"
-        Path("/var/lib/simulated/nova.conf").write_text(f"[DEFAULT]\n{own}\n")
+        own = "host = simulated\nstate_path = /var/lib/simulated\ncompute_driver = simulated.Driver"
+        Path("/var/lib/simulated/nova.conf").write_text(f"[DEFAULT]\n{own}\nreserved_host_memory_mb = 0\n")
         daemon("nova-simulated", "nova.cmd.compute", "/var/lib/simulated/nova.conf")
     count = 1 + bool(LAB["simulated"])
     wait("the hypervisors", lambda: [each.state for each in admin.compute.hypervisors()] == ["up"] * count)
@@ -195,6 +200,8 @@ def main() -> None:
         daemon(f"cinder-{name}", f"cinder.cmd.{name}")
     networks(admin)
     hypervisors(admin)
+    for name in set(LAB["flavours"]) - {flavour.name for flavour in admin.compute.flavors()}:
+        admin.compute.create_flavor(name=name, vcpus=1, ram=2048, disk=20)
     if LAB["volumes"]:
         wait("Cinder", lambda: list(admin.block_storage.backend_pools()))
 

@@ -7,9 +7,6 @@ login:
 phys:
   hosts:
     phys[1:2]:
-rc:
-  hosts:
-    rc[1:2]:
 gpu:
   hosts:
     gpu1:

@@ -8,16 +8,27 @@ cluster_pools:
   phys:
     hardware: {cores_per_socket: 2, memory: 4GiB}
     hypervisor: true
-  rc:
-    hardware: {cores_per_socket: 2, memory: 2GiB}
+  rc:                   # rc001 is always on, and rc002 to rc004 exist only while jobs need them
+    cloud: campus
+    flavour: small
+    static: 1
+    elastic: 3
+    idle_time: 1m
   gpu:
     hardware: {cores_per_socket: 2, memory: 4GiB, gpus: {p100: 4}}
+
+cluster_clouds:
+  campus:
+    kind: lab           # on real hosts: openstack
+    host: {cores_per_socket: 8, memory: 12GiB}
+    flavours:
+      small: {cores: 2}
 
 cluster_partitions:
   physical: {pools: [phys], max_time: 30d}
   cloud: {pools: [rc], max_time: 30d, default: true}
   gpu: {pools: [gpu], max_time: 7d}
-  debug: {nodes: "phys1,rc1", max_time: 30m, accounts: [physics]}
+  debug: {nodes: "phys1,rc001", max_time: 30m, accounts: [physics]}
 
 cluster_routing:
   - {gpus: true, partition: gpu}

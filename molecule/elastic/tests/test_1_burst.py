@@ -4,9 +4,8 @@ import re
 REDEEM = """import sys
 source = sys.stdin.read().replace('if __name__ == "__main__":', "if False:")
 exec(source)
-TICKET["node"] = sys.argv[1]
 with connect() as channel:
-    channel.sendall(json.dumps({"node": TICKET["node"], "token": TICKET["token"], "host_key": "AAAA"}).encode() + b"\\n")
+    channel.sendall(json.dumps({"node": sys.argv[1], "token": TICKET["token"], "host_key": "AAAA"}).encode() + b"\\n")
     print(channel.recv(60))
 """
 

@@ -118,7 +118,7 @@ def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tm
     assert "The network own stays" in play(lab, stack, tmp_path, [{"tigon_os_removal": own}])
     neutron.delete_port(foreign)
     play(lab, stack, tmp_path, [{"tigon_os_removal": own}])
-    assert not (neutron.find_network("own") or neutron.find_router("own") or neutron.find_security_group("own"))
+    assert [neutron.find_network("own"), neutron.find_router("own"), neutron.find_security_group("own")] == [None] * 3
 
 
 def test_destroy_wants_the_clusters_name_and_leaves_alone_what_is_not_the_clusters(lab, stack):

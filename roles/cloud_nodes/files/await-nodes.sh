@@ -12,7 +12,6 @@ booting() {
 
 nodes=$(booting)
 [ -n "$nodes" ] || exit 0
-: >$run/wake
 
 # Only so many jobs wait here. In a larger burst, the rest start when Slurm next looks.
 for slot in {1..32} none; do

@@ -3,7 +3,7 @@
 import json
 import math
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -70,9 +70,7 @@ def find(store: Store, check_mode: bool) -> list[str]:
             if name not in stored or wanted - stored[name].flavours.keys():
                 raise Failed(f"The cloud {name}: {error}") from None
             found[name] = stored[name]
-            notes.append(
-                f"The cloud {name} did not answer, so what it said before is used. To leave it alone, add --skip-tags cloud."
-            )
+            notes.append(f"The cloud {name} did not answer. To go on without changing it, add --skip-tags cloud.")
         if reached.kind == "openstack":
             builds.append(_build(cluster, name, reached, found[name], store, check_mode))
     run.put("run", "surveys", {name: survey.model_dump() for name, survey in found.items()})
@@ -146,7 +144,7 @@ def _servers(
 
 def reach(store: Store) -> list[str]:
     """Tells SSH where the hosts that are servers are, and returns those that do not exist."""
-    source, hosts, lab = run.source(), {}, stand_in.lab_for_run(run.source())
+    source, hosts, lab = run.source(), dict[str, dict[str, str]](), stand_in.lab_for_run(run.source())
     cluster, folder = source.cluster, servers_folder(source.folder, in_lab=bool(lab))
     wanted = {
         name: c.servers
@@ -226,7 +224,7 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
     }
 
 
-def _cloud_files(cluster: Cluster, name: str) -> Iterator[Mapping[str, str]]:
+def _cloud_files(cluster: Cluster, name: str) -> Iterator[dict[str, str]]:
     reached, place = access(name), f"{places.SETTINGS}/clouds/{name}"
     assert reached
     credentials = dict(reached.controllers)

@@ -8,8 +8,8 @@ from ansible.utils.display import Display
 from tigon.clouds.openstack import flavours, images, network, quota, removal, servers
 from tigon.clouds.openstack.api import Api
 from tigon.clouds.openstack.changes import Job
-from tigon.clouds.openstack.credentials import entry
 from tigon.clouds.protocol import CloudError
+from tigon.inventory.clouds_yaml import entry
 from tigon.inventory.read import plain
 from tigon.programs import Failed
 
@@ -119,7 +119,8 @@ class Servers(_Module):
     options: ClassVar = {
         "servers": _several(
             **dict.fromkeys(("name", "flavour"), _TEXT | _NEEDED), flavour_name=_TEXT, user_data=_TEXT | _NEEDED,
-            groups={"type": "list", "elements": "str", "default": []}, volume_gib=_NUMBER, public=_FLAG, keeps_state=_FLAG,
+            groups={"type": "list", "elements": "str", "default": []}, volume_gib=_NUMBER,
+            public=_FLAG, keeps_state=_FLAG,
         ),
         **dict.fromkeys(("image", "network", "external_network", "zone"), _TEXT),
         "disk_gib": _NUMBER | {"default": 20},

@@ -1,4 +1,4 @@
-"""The command `tigon-cloud` on the controller, which `tigon cloud` calls. Exit status: 0 done, 1 failed, 2 bad input."""
+"""The command `tigon-cloud` on the controller, which `tigon cloud` calls."""
 
 import argparse
 import json

@@ -34,8 +34,6 @@ def connect() -> ssl.SSLSocket:
 
 def join() -> None:
     public = Path("/etc/ssh/ssh_host_ed25519_key.pub")
-    if not public.exists():
-        subprocess.run(["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", public.with_suffix("")], check=True)
     asked = {"node": TICKET["node"], "token": TICKET["token"], "host_key": public.read_text().split()[1]}
     with connect() as channel, channel.makefile("rb") as answer:
         channel.sendall(json.dumps(asked).encode() + b"\n")

@@ -33,6 +33,14 @@ def user_data(state: Path, address: str, port: int = places.JOIN_PORT) -> Callab
     return lambda node, token: script.replace("Any] = {}", f"Any] = {ticket | {'node': node, 'token': token}!r}", 1)
 
 
+def _fields(line: bytes) -> list[str]:
+    asked = json.loads(line)
+    values = [asked[name] for name in ("node", "token", "host_key")]
+    if not all(re.fullmatch(r"[\w+/=-]{1,128}", value, re.ASCII) for value in values):
+        raise ValueError
+    return values
+
+
 def serve(connection: socket.socket, state: Path, settings: Path, announce: Callable[[str, str], None]) -> str:
     """What happened, for the log."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -42,10 +50,7 @@ def serve(connection: socket.socket, state: Path, settings: Path, announce: Call
     connection.settimeout(30)
     with context.wrap_socket(connection, server_side=True) as channel, channel.makefile("rb") as request:
         try:
-            asked = json.loads(request.readline(_LONGEST_REQUEST))
-            node, token, key = (
-                re.fullmatch(r"[\w+/=-]{1,128}", asked[name], re.ASCII)[0] for name in ("node", "token", "host_key")
-            )  # type: ignore[index]
+            node, token, key = _fields(request.readline(_LONGEST_REQUEST))
         except (ValueError, KeyError, TypeError, RecursionError):
             channel.sendall(b"that is not a request to join\n")
             return f"{address} sent something that is not a request to join"

@@ -1,6 +1,6 @@
 """The reconciler's side of Slurm."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tigon.site.nodelist import expand, fold
@@ -12,6 +12,8 @@ from .model import Job
 
 _JOB = {
     "JobID": "id",
+    "ArrayJobID": "array",
+    "ArrayTaskID": "task",
     "State": "state",
     "BatchFlag": "batch",
     "Requeue": "requeue",
@@ -29,21 +31,26 @@ def plain(text: str) -> str:
     ]
 
 
+def _job(row: Mapping[str, str]) -> Job:
+    return Job(
+        # The last task of an array has the array's own id, which would stand for all its tasks.
+        id=f"{row['array']}_{row['task']}" if row["task"].isdigit() else row["id"],
+        state=row["state"],
+        batch=row["batch"] != "0",
+        requeue=row["requeue"] != "0",
+        nodes=tuple(expand(row["nodes"])) if row["nodes"] not in ("", "n/a") else (),
+        partitions=tuple(row["partitions"].split(",")),
+        note="" if row["note"] in ("(null)", "-") else row["note"],
+    )
+
+
 class Scheduler:
     def nodes(self) -> dict[str, dict[str, Any]]:
         return live.nodes()
 
     def jobs(self) -> list[Job]:
         shown = run(["squeue", "--all", "--noheader", f"--Format={':|,'.join(_JOB)}:"], timeout=_SECONDS)
-        return [
-            Job(
-                row["id"], row["state"], row["batch"] != "0", row["requeue"] != "0",
-                tuple(expand(row["nodes"])) if row["nodes"] not in ("", "n/a") else (), tuple(row["partitions"].split(",")),
-                "" if row["note"] in ("(null)", "-") else row["note"],
-            )
-            for row in rows(shown, list(_JOB.values()))
-            if row["id"].isdigit()
-        ]  # fmt: skip
+        return [_job(row) for row in rows(shown, list(_JOB.values())) if row["id"].isdigit()]
 
     def set_nodes(self, names: Iterable[str], state: str, reason: str = "") -> str:
         """What went wrong, if anything did. A node may have moved on since it was seen, and the next pass sees that."""

@@ -16,7 +16,11 @@ from .ledger import Ledger
 from .model import Launch, Node, Power
 from .settings import Settings
 
-_RECEIVE = "import os, sys; os.write(kit := os.memfd_create('kit', 0), sys.stdin.buffer.read()); os.execv(sys.executable, ['python3', f'/proc/self/fd/{kit}', sys.argv[1]])"
+# In memory, since a kit holds the cluster's keys.
+_RECEIVE = """import os, sys
+os.write(kit := os.memfd_create("kit", 0), sys.stdin.buffer.read())
+os.execv(sys.executable, ["python3", f"/proc/self/fd/{kit}", sys.argv[1]])
+"""
 _PASS_SECONDS = 180
 
 

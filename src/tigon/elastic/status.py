@@ -55,7 +55,7 @@ def save(folder: Path, world: World, ledger: Ledger) -> None:
 
 def load(folder: Path, now: float) -> dict[str, Any]:
     path = folder / "status.json"
-    saved = (
+    saved: dict[str, Any] = (
         json.loads(path.read_text())
         if path.exists()
         else {"version": 1, "at": 0, "pools": {}, "clouds": {}, "events": []}
@@ -75,7 +75,8 @@ def lines(saved: dict[str, Any]) -> Iterator[str]:
             f"{cloud['servers']} server(s)" if cloud["answers"] else f"DOES NOT ANSWER: {cloud['error']}"
         )
     for name, pool in saved["pools"].items():
-        yield f"Pool {name} ({pool['flavour']} in {pool['cloud']}): {pool['reason'].removeprefix(f'pool {name} is ') or 'open'}"
+        how = pool["reason"].removeprefix(f"pool {name} is ") or "open"
+        yield f"Pool {name} ({pool['flavour']} in {pool['cloud']}): {how}"
         yield from (f"  {state:<9} {pool['counts'][state]:>5}  {nodes}" for state, nodes in pool["nodes"].items())
         if pool["failed_boots"]:
             yield "  To see why a boot failed: tigon cloud console NODE"

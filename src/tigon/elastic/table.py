@@ -165,7 +165,8 @@ def _starting(case: Case) -> Action | None:
             return case.action(Do.GIVE_UP, case.closed or "it has left the inventory")
         if case.stuck:
             return case.action(Do.GIVE_UP, "its last server could not be deleted")
-        return case.action(Do.LAUNCH) if case.heard and not case.strays else None
+        # Slurm ignores a machine that booted before it said POWERING_UP.
+        return case.action(Do.LAUNCH) if case.heard and not case.strays and "POWERING_UP" in case.node.flags else None
     if launch.cause and launch.cause != Cause.UNANSWERED.value:
         return case.action(Do.GIVE_UP, f"{launch.cause}: {launch.error}", Blame.ROOM)
     age = case.now - launch.created
@@ -191,6 +192,8 @@ def _starting(case: Case) -> Action | None:
             return case.action(Do.GIVE_UP, "its server was deleted while it booted")
         case Server(state=State.BUILDING) if late:
             return case.action(Do.GIVE_UP, f"the cloud was still building it after {age:.0f} s", Blame.ROOM)
+        case Server() if late and launch.joined:
+            return case.action(Do.GIVE_UP, f"it had its kit, but no slurmd after {age:.0f} s", Blame.BOOT)
         case Server() if late:
             return case.action(Do.GIVE_UP, f"it had not joined after {age:.0f} s", Blame.BOOT)
     return None
@@ -230,7 +233,8 @@ def closure(world: World, pool: Pool) -> str:
     if silence and world.now - silence.since >= pool.answer_seconds:
         return f"pool {pool.name} is set aside while {pool.cloud} does not answer"
     if world.now < standing.aside_until:
-        return f"pool {pool.name} is set aside until {time.strftime('%H:%M:%S', time.localtime(standing.aside_until))}: {standing.reason}"
+        until = time.strftime("%H:%M:%S", time.localtime(standing.aside_until))
+        return f"pool {pool.name} is set aside until {until}: {standing.reason}"
     return ""
 
 

@@ -25,7 +25,7 @@ def real_access(cluster: Cluster, name: str) -> Access | None:
     cloud = cluster.site.clouds[name]
     if cloud.kind == "lab":
         return None
-    from tigon.clouds.openstack.credentials import entry  # the SDK takes a second to load
+    from tigon.inventory.clouds_yaml import entry  # the SDK takes a second to load
 
     if given := cloud.application_credential:
         auth = {

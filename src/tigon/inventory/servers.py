@@ -59,7 +59,7 @@ def user_data(cluster: Cluster, host: str, login_key: str, lab: str | None) -> s
 
 
 def write_ssh_config(folder: Path, hosts: Mapping[str, Mapping[str, str]], key: str, proxy: str | None) -> None:
-    """`proxy` is a command that leads to any of them. Without one, a server with no public address is reached through one that has."""
+    """Without `proxy`, a command that leads to any of them, each is reached through the first that is public."""
     quoted = str(folder).replace("%", "%%").replace("\\", "\\\\").replace('"', '\\"')
     lines = []
     for name, host in hosts.items():

@@ -24,10 +24,11 @@ def _links(namespace: str) -> set[str]:
 def make_switch(lab: Lab) -> None:
     if not (_NAMESPACES / lab.switch).exists():
         run(["ip", "netns", "add", lab.switch])
-    present, commands = _links(lab.switch), []
+    present, commands = _links(lab.switch), ["link set lo up"]
     for index, subnet in enumerate(lab.networks):
         if f"br{index}" not in present:
-            commands.append(f"link add br{index} type bridge")
+            # Or it would take a port's address, and change it as servers come and go.
+            commands.append(f"link add br{index} address 52:54:00:74:{index:02x}:00 type bridge")
         net = ipaddress.IPv4Network(subnet)
         commands += [f"address replace {net[1]}/{net.prefixlen} dev br{index}", f"link set br{index} up"]
     _batch(lab.switch, commands)

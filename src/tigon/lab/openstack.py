@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from tigon.inventory.clouds import named_flavours
 from tigon.share import share
 from tigon.site.cluster import Cluster
 from tigon.site.sizing import Hypervisor
@@ -24,7 +25,13 @@ RemainAfterExit=yes
 ExecStart=/usr/bin/python3 /etc/tigon-openstack/start.py
 """
 # Its guests need no cgroups, namespaces or labels of their own in a container.
-_QEMU = 'cgroup_controllers = []\nnamespaces = []\nsecurity_driver = "none"\nuser = "root"\ngroup = "root"\nremember_owner = 0\n'
+_QEMU = """cgroup_controllers = []
+namespaces = []
+security_driver = "none"
+user = "root"
+group = "root"
+remember_owner = 0
+"""
 # Without this, the guests answer a ping and hang on TCP.
 _OFFLOAD = "[Service]\nExecStartPost=ovs-vsctl --no-wait set Open_vSwitch . other_config:userspace-tso-enable=true\n"
 
@@ -36,7 +43,13 @@ def wishes(cluster: Cluster) -> dict[str, Any]:
         if cloud.zone == "simulated" and cloud.host:
             host = Hypervisor(cloud.host, cloud.reserve)
             simulated = {"cores": host.numa_cores, "threads": cloud.host.threads_per_core, "memory": host.memory}
-    return {"simulated": simulated, "volumes": any(s.volume for cloud in clouds for s in cloud.servers.values())}
+    lent = (name for name, cloud in cluster.site.clouds.items() if cloud.kind == "openstack" and not cloud.host)
+    return {
+        "simulated": simulated,
+        "volumes": any(server.volume for cloud in clouds for server in cloud.servers.values()),
+        "dedicated": any(cloud.host for cloud in clouds),
+        "flavours": sorted({flavour for name in lent for flavour in named_flavours(cluster, name).values()}),
+    }
 
 
 def files(lab: Lab, given: Mapping[str, Any]) -> dict[str, tuple[str, int]]:

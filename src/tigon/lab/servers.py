@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from tigon.clouds.protocol import Cause, CloudError, State
+from tigon.inventory.keys import new_ssh_key
 from tigon.programs import Failed, run
 
 from . import container, network, processes
@@ -23,8 +24,7 @@ Row = dict[str, Any]
 
 _FIRST_BOOT = """[Unit]
 Description=Run the server's user data
-After=basic.target dbus.service
-ConditionFirstBoot=yes
+After=ssh.service dbus.service
 [Service]
 ExecStartPre=sleep {delay}
 ExecStart={program}
@@ -44,6 +44,14 @@ class Faults(BaseModel):
     broken_boots: int = 0
     failed_deletes: int = 0
     lost_answers: int = 0
+
+
+def _own_uptime(asked: float) -> list[str]:
+    """Slurm accepts a node only if its uptime, in whole seconds, shows that it booted after it was asked for."""
+    while int(time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) % 1) <= asked:
+        time.sleep(0.02)
+    clocks = {"boottime": time.CLOCK_BOOTTIME, "monotonic": time.CLOCK_MONOTONIC}
+    return ["unshare", "--time", "--fork", *(f"--{name}=-{int(time.clock_gettime(c))}" for name, c in clocks.items())]
 
 
 class Servers:
@@ -127,21 +135,21 @@ class Servers:
         return self.lab.model_copy(update={"hosts": {row["node"]: host}}), host
 
     def _boot(self, row: Row) -> None:
-        lab, host = self._as_host(row)
+        (lab, host), asked = self._as_host(row), time.time()
         broken = "sh -c 'echo The root file system is damaged; systemctl poweroff'"
         unit = _FIRST_BOOT.format(
             delay=86400 * self.use("slow_boots"), program=broken if self.use("broken_boots") else "/var/lib/user-data"
         )
-        files = {
+        files = container.key_files(new_ssh_key(), "") | {
             "var/lib/user-data": (row["order"]["user_data"], 0o700),
-            "etc/machine-id": ("uninitialized\n", 0o644),
             "etc/systemd/system/user-data.service": (unit, 0o644),
             "etc/systemd/system/multi-user.target.d/user-data.conf": ("[Unit]\nWants=user-data.service\n", 0o644),
         }
         try:
             container.prepare(lab, row["node"], files)
             network.plug_in(lab, host)
-            processes.start(lab, f"host{host.number}", container.command(lab, row["node"]), lab.home(host) / "log")
+            command = [*_own_uptime(asked), *container.command(lab, row["node"])]
+            processes.start(lab, f"host{host.number}", command, lab.home(host) / "log")
             outcome = {"state": State.RUNNING.value}
         except (Failed, OSError) as error:
             outcome = {"state": State.FAILED.value, "fault": str(error)}

@@ -81,7 +81,7 @@ def _sizes(cluster: Cluster, name: str, cloud: Cloud) -> Problems:
     path = f"cluster_clouds.{name}"
     if not cloud.host:
         sizing = cloud.flavours or cloud.huge_pages or cloud.extra_specs or cloud.kind == "lab"
-        if sizing and "host" not in _written(cluster, name):
+        if sizing and not _written(cluster, name, "host"):
             yield Problem(f"{path}.host", "is required, since Tigon's flavours are sized from it")
         return
     try:

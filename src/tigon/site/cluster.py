@@ -89,6 +89,12 @@ class Cluster:
             for name, c in self.site.clouds.items()
         }
 
+    @cached_property
+    def lab_guests(self) -> set[str]:
+        """The hosts that have a kernel of their own in a lab."""
+        clouds = self.site.clouds.values() if self.site.lab.openstack else ()
+        return {*self.site.lab.virtual, *(host for cloud in clouds for host in cloud.servers)}
+
     def pools_in(self, cloud: str) -> dict[str, Pool]:
         return {name: pool for name, pool in self.site.pools.items() if pool.cloud == cloud}
 

@@ -174,9 +174,8 @@ class Plan:
                 yield f"{fold(absent)} left out: the cloud {pool.cloud} {why}."
             elif absent:
                 yield f"{fold(absent)} left out: not yet seen. A run that reaches a host adds it."
-            elif pool.cloud and (roles := [*self.cluster.site.software.roles, *pool.roles]):
-                if unbaked := [role for role in roles if role not in self._image_roles]:
-                    yield f"{name}'s nodes get no Ansible run: name {some(unbaked)} in cluster_images.node.roles."
+            elif pool.cloud and (unbaked := self._unbaked_roles(pool)):
+                yield f"{name}'s nodes get no Ansible run: name {some(unbaked)} in cluster_images.node.roles."
             if pool.hardware and not self.in_lab:
                 differing = defaultdict(list)
                 for host in self.cluster.group(name):
@@ -185,9 +184,9 @@ class Plan:
                 for difference, hosts in differing.items():
                     yield f"cluster_pools.{name}.hardware: {some(hosts)} reported {difference}."
 
-    @property
-    def _image_roles(self) -> list[str]:
-        return [role for image in self.cluster.site.images.values() for role in image.roles]
+    def _unbaked_roles(self, pool: Pool) -> list[str]:
+        baked = [role for image in self.cluster.site.images.values() for role in image.roles]
+        return [role for role in [*self.cluster.site.software.roles, *pool.roles] if role not in baked]
 
     @staticmethod
     def _differences(pool: Pool, seen: Observed) -> Iterator[str]:

@@ -54,8 +54,8 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
         # By name, so that an elastic node is proved where the pool has any.
         node = next(reversed(plan.cluster.pool_nodes[pool]), None)
         singles = (name for name in usable if node in plan.partitions[name] and (declared[name].min_nodes or 1) == 1)
-        if partition := next(singles, None):
-            yield job("CPU steal time", "steal", partition, f"--nodelist={node}")
+        if single := next(singles, None):
+            yield job("CPU steal time", "steal", single, f"--nodelist={node}")
 
     proved = set()
     for partition in usable:

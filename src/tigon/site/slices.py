@@ -65,7 +65,7 @@ def for_host(plan: Plan, host: str) -> Values:
     former = Pool() if host in plan.leaving else None  # it is a node until its jobs have ended
     pool = site.pools.get(plan.pool_of(host) or "", former)
     login, seen = host in cluster.logins, plan.observed[host].hardware if host in plan.observed else None
-    container = plan.in_lab and host not in site.lab.virtual
+    container = plan.in_lab and host not in cluster.lab_guests
     if host != cluster.controller:
         time_servers: list[str] | None = [plan.slurm_addresses[cluster.controller]]
     else:
@@ -221,7 +221,7 @@ def _mount(plan: Plan, name: str, fs: Filesystem) -> Values:
 def _exports(plan: Plan) -> list[Values]:
     """Each file system that we serve goes to the hosts that mount it, and to no other address."""
     cluster = plan.cluster
-    if plan.in_lab and cluster.storage not in cluster.site.lab.virtual:
+    if plan.in_lab and cluster.storage not in cluster.lab_guests:
         return []
     clients: dict[str, list[str]] = {name: [] for name, fs in cluster.filesystems.items() if not fs.source}
     for host in plan.hosts:

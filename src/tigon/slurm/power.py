@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tigon.site.nodelist import fold
 from tigon.site.plan import Plan
-from tigon.site.settings import POWER_PARTITION
+from tigon.site.settings import CLUSTER_DEFAULTS, POWER_PARTITION
 
 WAKE = "/usr/local/libexec/tigon/wake-cloud"
 AWAIT_NODES = "/usr/local/libexec/tigon/await-nodes"
@@ -15,7 +15,13 @@ def cluster_settings(plan: Plan) -> dict[str, str]:
     clouds = [plan.cluster.site.clouds[pool.cloud or ""] for pool in plan.cloud_pools.values()]
     # Later than the reconciler gives up, since it can say why, and can spare a job that may not be requeued.
     timeout = max(cloud.boot_time + 2 * cloud.answer_time for cloud in clouds) + _MARGIN_SECONDS
-    return {"ResumeProgram": WAKE, "SuspendProgram": WAKE, "ResumeFailProgram": WAKE, "ResumeTimeout": str(timeout)}
+    return {
+        **dict.fromkeys(("ResumeProgram", "SuspendProgram", "ResumeFailProgram"), WAKE),
+        "ResumeTimeout": str(timeout),
+        # The reconciler sets its own pace. Slurm looks every second, where it might otherwise miss a job for ten.
+        **dict.fromkeys(("ResumeRate", "SuspendRate"), "0"),
+        "SlurmctldParameters": f"{CLUSTER_DEFAULTS['SlurmctldParameters']},power_save_interval=0",
+    }
 
 
 def partitions(plan: Plan) -> Iterator[dict[str, object]]:

@@ -1,4 +1,4 @@
-"""The servers that are hosts of the inventory. Each keeps its port and its volume, so a new one takes the old one's place."""
+"""The servers that are hosts of the inventory. A port and a volume outlive each, for the next to take its place."""
 
 import base64
 import re

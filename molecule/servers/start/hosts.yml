@@ -1,0 +1,6 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:

@@ -1,0 +1,43 @@
+import openstack
+import pytest
+import yaml
+
+USER = "researcher@login1"
+
+
+@pytest.fixture(scope="module")
+def tenant(lab):
+    entry = yaml.safe_load((lab.inventory / ".tigon/_lab/clouds.yaml").read_text())["clouds"]["lab"]
+    return openstack.connect(load_yaml_config=False, load_envvars=False, **entry)
+
+
+def test_a_job_from_the_login_server_runs_on_the_static_node_with_the_shared_home(lab, tenant):
+    assert sorted(server.name for server in tenant.compute.servers()) == ["login1", "mgmt", "rc001"]
+    job = lab.submit(USER, "-J first -o first.out", "hostname; stat -fc %T .")
+    assert lab.ended(USER, job) == "COMPLETED"
+    assert lab.eventually(lambda: lab.host(USER).run("ls; cat first.out").stdout.endswith("rc001\nnfs\n"))
+
+
+def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
+    waiting = lab.submit(USER, "-J second --hold -o /dev/null", "true")
+    lab.eventually(lambda: lab.job(USER, waiting, "state") == "PENDING")
+    node, old = (tenant.compute.find_server(name) for name in ("rc001", "mgmt"))
+    lab.admin("mgmt", "systemctl stop slurmctld slurmdbd mariadb; sync")
+    tenant.compute.delete_server(old)
+    lab.eventually(lambda: not tenant.compute.find_server("mgmt"))
+    lab.playbook("site.yml")
+    assert tenant.compute.find_server("mgmt").id != old.id
+    assert tenant.compute.find_server("rc001").id == node.id
+    assert lab.host(USER).check_output("sacct -nPX -S now-1days -o jobname,state") == "first|COMPLETED\nsecond|PENDING"
+    assert lab.host(USER).check_output("head -1 first.out") == "rc001"
+    lab.host(USER).check_output(f"scontrol release {waiting}")
+    assert lab.ended(USER, waiting) == "COMPLETED"
+
+
+def test_destroy_leaves_nothing_but_a_volume_that_is_to_be_kept(lab, tenant):
+    lab.playbook("playbooks/destroy.yml", tigon_destroy="whole", tigon_keep_volumes=True)
+    assert [*tenant.compute.servers(), *tenant.network.ports(), *tenant.image.images()] == []
+    assert [volume.name for volume in tenant.block_storage.volumes()] == ["tigon.whole.campus.mgmt"]
+    assert "Nothing more can be foreseen" in lab.playbook("site.yml", "--check")
+    lab.playbook("playbooks/destroy.yml", tigon_destroy="whole")
+    assert [*tenant.compute.servers(), *tenant.block_storage.volumes()] == []

@@ -1,0 +1,75 @@
+import itertools
+import random
+
+import pytest
+from simulation import SimJob, Simulation
+
+
+def settled(sim):
+    done = all(job.state in ("COMPLETED", "NODE_FAIL") for job in sim.sim_jobs.values())
+    return (
+        done and not sim.rows and all((n.base, n.flags) == ("IDLE", {"POWERED_DOWN"}) for n in sim.sim_nodes.values())
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_fails_and_wherever_it_is_killed_every_job_runs_once_and_no_server_is_leaked_or_doubled(
+    tmp_path, seed
+):
+    chance, sim = random.Random(seed), Simulation(tmp_path, {"near": 5, "far": 3})
+    for second in range(150):
+        if second % 10 == 0:
+            sim.sim_jobs[str(second)] = SimJob(chance.choice([1, 1, 2, 4]), requeue=chance.random() < 0.7)
+            sim.room, sim.down = chance.choice([0, 2, 4, 99, 99]), chance.random() < 0.15
+            sim.lost_answers, sim.failed_deletes = chance.randrange(2), chance.randrange(3)
+        sim.tick(fuse=chance.choice([None, chance.randrange(9)]))
+    sim.room, sim.down = 99, False
+    for _ in range(900):
+        if not settled(sim):
+            sim.tick()
+    assert settled(sim)
+    assert {(job.state, job.runs) for job in sim.sim_jobs.values()} == {("COMPLETED", 1)}
+    assert sim.most_for_one_node == 1
+    assert not sim.ledger.launches()
+
+
+def test_a_job_that_can_never_fit_does_not_keep_small_ones_from_running(tmp_path):
+    sim = Simulation(tmp_path, {"near": 8})
+    sim.room, sim.sim_jobs = 3, {"1": SimJob(6), "2": SimJob(1), "3": SimJob(1)}
+    for _ in range(60):
+        sim.tick()
+    assert [job.runs for job in sim.sim_jobs.values()] == [0, 1, 1]
+
+
+def test_a_full_pool_is_tried_ever_less_often_until_a_node_joins(tmp_path):
+    sim, tries = Simulation(tmp_path, {"near": 1}), []
+    sim.room, sim.sim_jobs = 0, {"1": SimJob(1)}
+    for _ in range(600):
+        sim.tick()
+        tries += [made for _, _, made in sim.rows.values() if made not in tries]
+    gaps = [round((later - sooner) // 10) for sooner, later in itertools.pairwise(tries)]
+    assert gaps == [1, 2, 4, 8, 16, 16]
+    sim.room = 1
+    while not settled(sim):
+        sim.tick()
+    assert sim.ledger.standings() == {}
+
+
+def test_a_list_that_misses_a_running_server_is_not_believed(tmp_path):
+    sim = Simulation(tmp_path, {"near": 1})
+    sim.sim_jobs = {"1": SimJob(1)}
+    while sim.sim_jobs["1"].state != "RUNNING":
+        sim.tick()
+    sim.servers = list
+    for _ in range(5):
+        sim.tick()
+    assert (sim.sim_jobs["1"].state, sim.sim_jobs["1"].runs) == ("COMPLETED", 1)
+
+
+def test_a_comment_of_the_sites_own_is_kept(tmp_path):
+    sim = Simulation(tmp_path, {"near": 2})
+    sim.room, sim.sim_jobs = 0, {"1": SimJob(1, note="grant 7"), "2": SimJob(1)}
+    for _ in range(5):
+        sim.tick()
+    assert sim.sim_jobs["1"].note == "grant 7"
+    assert sim.sim_jobs["2"].note.endswith("no capacity: full")
