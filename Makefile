@@ -5,7 +5,7 @@ LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat 
 DISK_PACKAGES := e2fsprogs fdisk mtools ovmf qemu-system-x86 qemu-utils
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
-MAIN_SCENARIOS := default resize
+MAIN_SCENARIOS := default resize openstack
 
 .PHONY: lab setup check lint test test-all lab-tools test-tools disk-tools
 .NOTPARALLEL:
@@ -55,9 +55,9 @@ lint: setup
 check: lint
 	pytest -m 'not system'
 
-test: lint test-tools
+test: lint test-tools disk-tools
 	pytest
 	for scenario in $(MAIN_SCENARIOS); do molecule test -s $$scenario || exit; done
 
-test-all: disk-tools
+test-all:
 	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)'

@@ -83,9 +83,7 @@ class Lab:
         return answer
 
     def submit(self, who, options, script):
-        return self.host(who).check_output(
-            f"sbatch --parsable {options} --wrap {shlex.quote(script)}".replace("%", "%%")
-        )
+        return self.host(who).check_output(f"sbatch --parsable {options} --wrap {shlex.quote(script)}")
 
     def job(self, who, job, field):
         return self.host(who).check_output(f"sacct -nPX -j {job} -o {field}")

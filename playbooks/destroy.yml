@@ -1,4 +1,4 @@
-# Removes all that the cluster has in its OpenStack clouds. Hosts elsewhere stay as they are.
+# Removes all that the cluster has in its OpenStack clouds, or in the one that tigon_cloud names.
 - name: Check the inventory
   ansible.builtin.import_playbook: check.yml
 
@@ -8,17 +8,26 @@
   become: true
   vars:
     tigon_name: "{{ lookup('tigon_plan', 'cluster') }}"
+    tigon_all_builds: "{{ lookup('tigon_plan', 'cloud_builds') }}"
+    tigon_builds: "{{ tigon_all_builds | selectattr('cloud', '==', tigon_cloud) if tigon_cloud is defined else tigon_all_builds }}"
   tasks:
     - name: The run goes to the right clouds
       tigon_plan:
         step: admit
+
+    - name: A cloud that is to go alone is no longer used
+      ansible.builtin.assert:
+        that: tigon_builds | length == 1 and tigon_builds[0].always | length == 0
+        fail_msg: "{{ tigon_cloud }} must be an OpenStack in cluster_clouds that has no pools or servers."
+        quiet: true
+      when: tigon_cloud is defined
 
     - name: This would go
       tigon_os_removal: &removal
         cloud: "{{ item.cloud }}"
         owner: "{{ item.owner }}"
         keep_volumes: "{{ tigon_keep_volumes | default(false) }}"
-      loop: "{{ lookup('tigon_plan', 'cloud_builds') }}"
+      loop: "{{ tigon_builds }}"
       loop_control: &by_cloud
         label: "{{ item.cloud }}"
       check_mode: true
@@ -54,9 +63,11 @@
             fi
           changed_when: true
           ignore_unreachable: true
-          when: inventory_hostname not in lookup('tigon_plan', 'cloud_builds') | map(attribute='servers') | flatten | map(attribute='name')
+          when:
+            - tigon_cloud is not defined
+            - inventory_hostname not in tigon_builds | map(attribute='servers') | flatten | map(attribute='name')
 
         - name: The cluster's servers, volumes, networks, images and flavours are gone
           tigon_os_removal: *removal
-          loop: "{{ lookup('tigon_plan', 'cloud_builds') }}"
+          loop: "{{ tigon_builds }}"
           loop_control: *by_cloud

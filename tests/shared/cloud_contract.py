@@ -1,4 +1,4 @@
-"""What every kind of cloud must do. A subclass gives the fixture `rig`."""
+"""What every kind of cloud must do. A test file gives a subclass and the fixture `rig`."""
 
 import time
 import uuid

@@ -71,6 +71,7 @@ class Simulation:
         try:
             self.reconciler.one_pass()
         except Killed:
+            self.reconciler.calls.threads.shutdown()
             self.ledger.db.close()
             self.restart()
 
@@ -159,7 +160,7 @@ class Simulation:
         self._step()
         for job in map(self.sim_jobs.get, ids):
             job.note, job.requeue = values.get("admincomment", job.note), bool(values.get("requeue", job.requeue))
-            job.begin = self.now + 2 if "starttime" in values else job.begin
+            job.begin = self.now if "starttime" in values else job.begin
         return ""
 
     # The cloud.

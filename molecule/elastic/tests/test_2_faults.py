@@ -71,11 +71,11 @@ def test_servers_of_a_powered_down_node_an_unknown_node_and_a_working_node_are_r
     assert sky.starts(job) == 1
 
 
-def test_a_create_that_times_out_but_succeeds_makes_no_second_server(sky):
+def test_a_create_that_times_out_but_succeeds_makes_no_second_server(lab, sky):
     sky.faults(lost_answers=1)
     assert sky.ended(sky.submit("-w near001")) == "COMPLETED"
+    lab.eventually(lambda: any("got no answer" in event["what"] for event in sky.status()["events"]))
     assert sky.calls("create") == {"near001": 1}
-    assert any("got no answer" in event["what"] for event in sky.status()["events"])
 
 
 @pytest.mark.parametrize(("method", "path", "why"), [("POST", "/stop", "was stopped"), ("DELETE", "", "is gone")])

@@ -9,34 +9,37 @@ from tigon.clouds.openstack.changes import Job
 from tigon.clouds.protocol import Order
 
 
+@pytest.fixture(scope="module")
+def rig(lab, stack):
+    cloud, other = (lab.cloud("campus", owner=owner) for owner in ("contract", "another"))
+    jobs = [Job(each.api, each.settings["owner"]) for each in (cloud, other)]
+    for job in jobs:
+        images.ensure(job, [{"name": "empty", "path": stack.blank}], prune=False)
+        network.ensure_groups(job, [{"name": job.owner, "rules": []}])
+
+    @contextlib.contextmanager
+    def no_capacity():
+        (service,) = [s for s in stack.admin.compute.services(binary="nova-compute") if s.host != "simulated"]
+        stack.admin.compute.disable_service(service)
+        yield
+        stack.admin.compute.enable_service(service)
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        nowhere = {"compute_endpoint_override": f"http://127.0.0.1:{closed.getsockname()[1]}/v2.1"}
+        yield Rig(
+            cloud,
+            other,
+            lab.cloud("campus", credentials=cloud.settings["credentials"] | nowhere),
+            Order("", "", stack.flavour("small").id, "empty", "#!/bin/sh\n"),
+            lambda server: stack.admin.compute.suspend_server(server),
+            no_capacity,
+            lambda: stack.quota(cores=0),
+        )
+    for job in jobs:
+        images.ensure(job, [], prune=True)
+        network.remove(job)
+
+
 class TestOpenStack(Contract):
-    @pytest.fixture(scope="class")
-    def rig(self, lab, stack):
-        cloud, other = (lab.cloud("campus", owner=owner) for owner in ("contract", "another"))
-        jobs = [Job(each.api, each.settings["owner"]) for each in (cloud, other)]
-        for job in jobs:
-            images.ensure(job, [{"name": "empty", "path": stack.blank}], prune=False)
-            network.ensure_groups(job, [{"name": job.owner, "rules": []}])
-
-        @contextlib.contextmanager
-        def no_capacity():
-            (service,) = [s for s in stack.admin.compute.services(binary="nova-compute") if s.host != "simulated"]
-            stack.admin.compute.disable_service(service)
-            yield
-            stack.admin.compute.enable_service(service)
-
-        with socket.socket() as closed:
-            closed.bind(("127.0.0.1", 0))
-            nowhere = {"compute_endpoint_override": f"http://127.0.0.1:{closed.getsockname()[1]}/v2.1"}
-            yield Rig(
-                cloud,
-                other,
-                lab.cloud("campus", credentials=cloud.settings["credentials"] | nowhere),
-                Order("", "", stack.flavour("small").id, "empty", "#!/bin/sh\n"),
-                lambda server: stack.admin.compute.suspend_server(server),
-                no_capacity,
-                lambda: stack.quota(cores=0),
-            )
-        for job in jobs:
-            images.ensure(job, [], prune=True)
-            network.remove(job)
+    """With the rig above."""

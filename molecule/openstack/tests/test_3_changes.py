@@ -121,6 +121,14 @@ def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tm
     assert [neutron.find_network("own"), neutron.find_router("own"), neutron.find_security_group("own")] == [None] * 3
 
 
+def test_a_cloud_that_is_no_longer_used_can_be_removed_alone(lab, stack):
+    refusal = lab.playbook("playbooks/destroy.yml", status=2, tigon_destroy="stack", tigon_cloud="campus")
+    assert "has no pools or servers" in said(refusal)
+    lab.playbook("playbooks/destroy.yml", tigon_destroy="stack", tigon_cloud="nectar")
+    assert [name.split(".")[1] for name in names(stack) if name.startswith("stack.")] == ["small"]
+    assert lab.admin("mgmt", "systemctl is-active tigon-cloud.timer") == "active"
+
+
 def test_destroy_wants_the_clusters_name_and_leaves_alone_what_is_not_the_clusters(lab, stack):
     with lab.editing() as values:
         values["cluster_clouds"]["campus"] = yaml.safe_load((lab.scenario / "start/group_vars/all.yml").read_text())[

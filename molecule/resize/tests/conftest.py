@@ -68,7 +68,7 @@ def stream(lab, site):
     """A two-node MPI job, and a short job every few seconds, until the test calls it to end them."""
     site.user.check_output("rm -f stop; printf %s > mpi.c && mpicc -o mpi mpi.c", MPI)
     mpi = lab.submit(RESEARCHER, "-J mpi -p physical -N2 --mem=300M", "srun --mpi=pmix ./mpi")
-    lab.eventually(lambda: site.user.run(f"squeue -hs -j {mpi} -o %i".replace("%", "%%")).stdout.count(".0"))
+    lab.eventually(lambda: site.user.run(f"squeue -hs -j {mpi} -o %i").stdout.count(".0"))
     site.user.check_output("setsid -f sh -c %s > stream.log 2>&1 < /dev/null", STREAM)
 
     def end():

@@ -28,6 +28,7 @@ def connect() -> ssl.SSLSocket:
             time.sleep(0.5)
             continue
         if hashlib.sha256(channel.getpeercert(binary_form=True) or b"").hexdigest() != TICKET["certificate"]:
+            channel.close()
             raise ValueError(f"{TICKET['address']} is not the cluster's controller")
         return channel
 

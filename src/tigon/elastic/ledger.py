@@ -104,12 +104,12 @@ class Ledger:
             self.db.execute("DELETE FROM silences WHERE cloud = ?", (cloud,))
 
     def requeued(self) -> dict[str, tuple[bool, float]]:
-        """For each job that is on its way back to the queue: whether it was only lent the right to be, and when."""
+        """For each job on its way back to the queue: whether it was only lent that right, and when it may start."""
         return {job: (bool(lent), at) for job, lent, at in self.db.execute("SELECT * FROM requeued")}
 
-    def add_requeued(self, job: str, lent: bool, now: float) -> None:
+    def add_requeued(self, job: str, lent: bool, due: float) -> None:
         self.db.execute(
-            "INSERT INTO requeued VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = excluded.at", (job, lent, now)
+            "INSERT INTO requeued VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = excluded.at", (job, lent, due)
         )
 
     def drop_requeued(self, job: str) -> None:

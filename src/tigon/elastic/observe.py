@@ -13,9 +13,9 @@ from .model import Launch, Node, Pool, Silence, Standing, World
 _PATIENCE_SECONDS = 3  # with several clouds, one that hangs must not hold up the rest
 
 
-def _listing(cloud: Cloud, expected: list[str]) -> list[Server]:
+def _listing(cloud: Cloud, expected: set[str]) -> list[Server]:
     servers = cloud.servers()
-    missing = set(expected) - {server.id for server in servers}
+    missing = expected - {server.id for server in servers}
     return servers + [server for server in map(cloud.server, sorted(missing)) if server]
 
 
@@ -24,6 +24,7 @@ class Observer:
         self.clouds, self.ledger, self.clock = clouds, ledger, clock
         self.threads = ThreadPoolExecutor(max(len(clouds), 1))
         self.asked: dict[str, Future[list[Server]]] = {}
+        self.expected: dict[str, set[str]] = {}
 
     def world(self, pools: Mapping[str, Pool], shown: Mapping[str, Any]) -> World:
         """`shown` has Slurm's nodes. They are read first, so a server that Slurm has heard from is in the lists."""
@@ -34,9 +35,10 @@ class Observer:
         return World(now, pools, nodes, servers, launches, self._standings(launches, nodes), self.ledger.silences())
 
     def _servers(self, launches: Mapping[str, Launch], now: float) -> dict[str, list[Server]]:
+        made = {name: {e.server for e in launches.values() if e.cloud == name and e.server} for name in self.clouds}
         for name in self.clouds.keys() - self.asked.keys():
-            expected = [launch.server for launch in launches.values() if launch.cloud == name and launch.server]
-            self.asked[name] = self.threads.submit(_listing, self.clouds[name], expected)
+            self.expected[name] = made[name]
+            self.asked[name] = self.threads.submit(_listing, self.clouds[name], made[name])
         wait(self.asked.values(), timeout=_PATIENCE_SECONDS if len(self.clouds) > 1 else None)
         servers, silences = {}, self.ledger.silences()
         for name in [name for name, future in self.asked.items() if future.done()]:
@@ -46,7 +48,10 @@ class Observer:
                 self.ledger.set_silence(name, Silence(silences[name].since if name in silences else now, str(error)))
         for name in silences.keys() & servers.keys():
             self.ledger.set_silence(name, None)
-        return servers
+        # A list that was asked for before a server was made may rightly lack it.
+        return {
+            name: found for name, found in servers.items() if made[name] <= self.expected[name] | {s.id for s in found}
+        }
 
     def _remember_servers(self, launches: dict[str, Launch], servers: Mapping[str, list[Server]]) -> None:
         """For a request whose answer was lost."""

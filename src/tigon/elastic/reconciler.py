@@ -1,12 +1,12 @@
 """One pass: observe, let the table decide, act. Killed at any point, the next pass carries on."""
 
 import contextlib
+import math
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,19 @@ from tigon.clouds.protocol import Cause, Cloud, CloudError, Order
 from tigon.slurm.live import CLOUDS
 
 from . import consoles, jobs
+from .calls import Call, Calls
 from .ledger import Ledger
 from .model import Job, Launch, Pool, Power, Standing, World
 from .observe import Observer
 from .scheduler import Scheduler, plain
 from .table import Action, Blame, Do, blamed, closure, decide
 
-_AT_ONCE = 8
-_MOST_CALLS = 64  # of each kind in one pass, so that a large burst does not keep failures waiting
 _MOST_NOTES = 500
 _DELETE_AGAIN_SECONDS = 5
 _REQUEUE_SECONDS = 600
+# Nodes refuse a job that starts again within the second in which it was ended. And for a while Slurm goes on
+# sending a dead node the order to end it, which would reach a new server with the same address.
+_PAUSE_SECONDS, _PAUSE_AFTER_RUNNING_SECONDS = 2, 30
 
 
 @dataclass
@@ -37,6 +39,7 @@ class Reconciler:
     user_data: Callable[[str, str], str]  # from a node's name and token
     clock: Callable[[], float]
     log: Callable[[str], None]
+    calls: Calls = field(default_factory=Calls)
     deletes: dict[str, tuple[float, bool]] = field(default_factory=dict)  # when each was last tried, and if it failed
 
     @cached_property
@@ -45,6 +48,7 @@ class Reconciler:
 
     def one_pass(self) -> tuple[World, bool]:
         """What was seen, and whether anything was done."""
+        self.calls.collect()
         shown = self.slurm.nodes()
         undeletable = frozenset(server for server, (_, failed) in self.deletes.items() if failed)
         world = replace(self.observer.world(self.pools, shown), undeletable=undeletable)
@@ -80,7 +84,7 @@ class _Pass:
         self._delete(by[Do.DELETE])
         self._launch(by[Do.LAUNCH])
         self._note_waiting_jobs()
-        return bool(actions or self.ledger.requeued())
+        return bool(actions or self.r.calls.running or self.ledger.requeued())
 
     def _tell(self, node: str, what: str) -> None:
         self.r.log(f"{node}: {what}")
@@ -137,7 +141,8 @@ class _Pass:
                 self._tell(node, why)
             for job, _ in fallout.jobs:
                 if job.batch and (job.requeue or job.state == "CONFIGURING"):
-                    self.ledger.add_requeued(job.id, not job.requeue, world.now)
+                    pause = _PAUSE_SECONDS if job.state == "CONFIGURING" else _PAUSE_AFTER_RUNNING_SECONDS
+                    self.ledger.add_requeued(job.id, not job.requeue, self.r.clock() + pause)
         for job, why in fallout.jobs:
             self._warn(job, why)
         lost |= dict.fromkeys(fallout.freed, "another of its job's nodes was lost")
@@ -162,13 +167,13 @@ class _Pass:
         """Slurm would keep them waiting two minutes. A job that was lent the right to be requeued gives it back."""
         requeued = self.ledger.requeued()
         known = {job.id: job for job in self.jobs} if requeued else {}
-        for name, (lent, since) in requeued.items():
+        for name, (lent, due) in requeued.items():
             job = known.get(name)
-            if job and job.state == "PENDING":
-                self._heed(self.slurm.set_jobs([name], starttime="now+2", **({"requeue": 0} if lent else {})))
+            if job and job.state == "PENDING" and self.world.now >= due:
+                self._heed(self.slurm.set_jobs([name], starttime="now", **({"requeue": 0} if lent else {})))
             elif job and job.state == "RUNNING" and lent:
                 self._heed(self.slurm.set_jobs([name], requeue=0))
-            elif job and self.world.now - since < _REQUEUE_SECONDS:
+            elif job and self.world.now - due < _REQUEUE_SECONDS:
                 continue
             self.ledger.drop_requeued(name)
 
@@ -188,57 +193,56 @@ class _Pass:
                     now,
                     action.server.id,
                 )
-                self.ledger.add(replace(launch, joined=now, address=action.server.address), expires=0)
+                key = self.shown[action.node].get("host_key", "")
+                self.ledger.add(replace(launch, joined=now, address=action.server.address, host_key=key), expires=0)
                 self._tell(action.node, f"adopted: {action.why}")
 
     def _delete(self, actions: list[Action]) -> None:
         tried, now = self.r.deletes, self.world.now
         doomed = {action.server.id: action for action in actions if action.server}
-        for name in [
-            name for name, (at, _) in tried.items() if name not in doomed and now - at > _DELETE_AGAIN_SECONDS
-        ]:
+        due = {name for name, (at, _) in tried.items() if now - at >= _DELETE_AGAIN_SECONDS}
+        for name in due - doomed.keys():
             del tried[name]
-        due = [name for name in doomed if name not in tried or now - tried[name][0] >= _DELETE_AGAIN_SECONDS][
-            :_MOST_CALLS
-        ]
-        for name, error in zip(
-            due, _each(lambda name: self.r.clouds[doomed[name].cloud].delete(name), due), strict=True
-        ):
-            if name not in tried or tried[name][1] != bool(error):
-                self._tell(
-                    doomed[name].node,
-                    f"server {name} " + (f"could not be deleted: {error}" if error else f"deleted: {doomed[name].why}"),
-                )
-            tried[name] = now, bool(error)
+        self.r.calls.make(self._deletion(name, doomed[name]) for name in doomed if name in due or name not in tried)
+
+    def _deletion(self, server: str, action: Action) -> Call:
+        before = self.r.deletes.get(server)
+        self.r.deletes[server] = math.inf, bool(before and before[1])  # not again while this one is under way
+
+        def done(error: CloudError | None) -> None:
+            if not before or before[1] != bool(error):
+                outcome = f"could not be deleted: {error}" if error else f"deleted: {action.why}"
+                self._tell(action.node, f"server {server} {outcome}")
+            self.r.deletes[server] = self.r.clock(), bool(error)
+
+        return partial(self.r.clouds[action.cloud].delete, server), done
 
     def _launch(self, actions: list[Action]) -> None:
         """Small jobs' nodes go first, or a job that can never fit would take what room there is at every try."""
         size: Counter[str] = Counter()
         for job in self.jobs if len(actions) > 1 else ():
-            size |= Counter(dict.fromkeys(job.nodes, len(job.nodes)) if job.state == "CONFIGURING" else {})
-        names = sorted((action.node for action in actions), key=size.__getitem__)[:_MOST_CALLS]
-        for wave in ([n for n in names if size[n] <= 1], [n for n in names if size[n] > 1]):
-            orders = {}
-            with self.ledger.together() if wave else contextlib.nullcontext():
-                for name in wave:
-                    pool, now = self.pool_of[name], self.r.clock()
-                    launch = Launch(secrets.token_hex(8), name, pool.name, pool.cloud, pool.flavour, now)
-                    user_data = self.r.user_data(name, self.ledger.add(launch, now + pool.boot_seconds))
-                    orders[launch] = Order(name, launch.id, pool.flavour, pool.image, user_data, pool.shared)
-            self._create(orders)
+            size.update(dict.fromkeys(job.nodes, len(job.nodes) - 1) if job.state == "CONFIGURING" else {})
+        names = sorted((action.node for action in actions), key=size.__getitem__)
+        self.r.calls.make(self._creation(name) for name in names if not size[name])
+        self.r.calls.make(self._creation(name) for name in names if size[name])
 
-    def _create(self, orders: Mapping[Launch, Order]) -> None:
-        for launch, answer in zip(
-            orders, _each(lambda each: self.r.clouds[each.cloud].create(orders[each]), orders), strict=True
-        ):
+    def _creation(self, node: str) -> Call:
+        pool, now = self.pool_of[node], self.r.clock()
+        launch = Launch(secrets.token_hex(8), node, pool.name, pool.cloud, pool.flavour, now)
+        user_data = self.r.user_data(node, self.ledger.add(launch, now + pool.boot_seconds))
+        order = Order(node, launch.id, pool.flavour, pool.image, user_data, pool.shared)
+
+        def done(answer: str | CloudError) -> None:
             with self.ledger.together():
-                if isinstance(answer, CloudError):
-                    self.ledger.update(launch, cause=answer.cause.value, error=str(answer))
-                    if answer.cause is Cause.UNANSWERED:
-                        self._tell(launch.node, f"the request for its server got no answer: {answer}")
-                else:
+                if isinstance(answer, str):
                     self.ledger.update(launch, server=answer)
-                    self._tell(launch.node, f"server {answer} asked for")
+                    self._tell(node, f"server {answer} asked for")
+                    return
+                self.ledger.update(launch, cause=answer.cause.value, error=str(answer))
+                if answer.cause is Cause.UNANSWERED:
+                    self._tell(node, f"the request for its server got no answer: {answer}")
+
+        return partial(self.r.clouds[pool.cloud].create, order), done
 
     def _note_waiting_jobs(self) -> None:
         closed = {
@@ -250,16 +254,3 @@ class _Pass:
         }
         for note, ids in jobs.waiting_notes(self.jobs if closed else (), closed).items():
             self._heed(self.slurm.set_jobs(ids[:_MOST_NOTES], admincomment=note))
-
-
-def _each(call: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Each call's result, or its error."""
-
-    def one(item: Any) -> Any:
-        try:
-            return call(item)
-        except CloudError as error:
-            return error
-
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(one, items))

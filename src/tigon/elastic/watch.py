@@ -48,7 +48,7 @@ def watch() -> None:
             given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log
         )
         end, wake = time.monotonic() + _RUN_SECONDS, places.RUN / "wake"
-        while time.monotonic() < end and _written() == written:
+        while reconciler.calls.running or (time.monotonic() < end and _written() == written):
             wake.unlink(missing_ok=True)
             began = time.monotonic()
             try:

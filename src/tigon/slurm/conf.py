@@ -84,7 +84,7 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
     ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types if name != UNTYPED)])
     ours["GresTypes"] = ",".join(dict.fromkeys(["gpu", *others]))
     if plan.cloud_pools:
-        ours |= power.cluster_settings(plan)
+        ours = settings.combine(ours, power.cluster_settings(plan))
     if plan.switches:
         ours["TopologyPlugin"] = "topology/tree"
     if plan.in_lab and not _true_to_size(plan):

@@ -19,19 +19,20 @@ def nodes() -> dict[str, dict[str, Any]]:
 
 
 def read_nodes(shown: str) -> dict[str, dict[str, Any]]:
-    found = {}
-    for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE):
-        state, partitions, address = (
-            re.search(rf"\n   {key}=(\S+)", text) for key in ("State", "Partitions", "NodeAddr")
-        )
-        reason = re.search(r"\n   Reason=(.*?)(?: \[\S+\])?$", text, re.MULTILINE)
-        found[name] = {
-            "flags": state[1].split("+") if state else [],
-            "reason": reason[1] if reason else "",
-            "partitions": partitions[1].split(",") if partitions else [],
-            "address": address[1] if address else "",
+    return {
+        name: {
+            "flags": _field(text, r"State=(\S+)").split("+"),
+            "reason": _field(text, r"Reason=(.*?)(?: \[\S+\])?$"),
+            "partitions": [*filter(None, _field(text, r"Partitions=(\S+)").split(","))],
+            "address": _field(text, r"NodeAddr=(\S+)"),
+            "host_key": _field(text, r'Extra=\{"ssh":"([\w+/=]+)"'),  # which a cloud node gave when it joined
         }
-    return found
+        for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE)
+    }
+
+
+def _field(text: str, pattern: str) -> str:
+    return found[1] if (found := re.search(rf"\n   {pattern}", text, re.MULTILINE)) else ""
 
 
 def partition_states() -> dict[str, str]:

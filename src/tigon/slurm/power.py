@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tigon.site.nodelist import fold
 from tigon.site.plan import Plan
-from tigon.site.settings import CLUSTER_DEFAULTS, POWER_PARTITION
+from tigon.site.settings import POWER_PARTITION
 
 WAKE = "/usr/local/libexec/tigon/wake-cloud"
 AWAIT_NODES = "/usr/local/libexec/tigon/await-nodes"
@@ -20,7 +20,8 @@ def cluster_settings(plan: Plan) -> dict[str, str]:
         "ResumeTimeout": str(timeout),
         # The reconciler sets its own pace. Slurm looks every second, where it might otherwise miss a job for ten.
         **dict.fromkeys(("ResumeRate", "SuspendRate"), "0"),
-        "SlurmctldParameters": f"{CLUSTER_DEFAULTS['SlurmctldParameters']},power_save_interval=0",
+        "SlurmctldParameters": "power_save_interval=0",
+        "SchedulerParameters": "batch_sched_delay=1",
     }
 
 

@@ -11,7 +11,7 @@ cluster_clouds:
       large: {cores: 2}
     boot_time: 45s
     answer_time: 6s
-    retry_time: 10s
+    retry_time: 15s
 
 cluster_pools:
   phys: {hardware: {cores_per_socket: 2, memory: 2GiB}}
