@@ -49,7 +49,7 @@ lint: setup
 	mypy src benchmarks
 	for folder in $(PLUGINS); do mypy $$folder || exit; done
 	lint-imports
-	shellcheck .ci/run $$(find roles molecule src -name '*.sh')
+	shellcheck .ci/run $$(find images roles molecule src -name '*.sh')
 	ansible-lint
 
 check: lint

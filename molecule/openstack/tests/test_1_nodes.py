@@ -3,6 +3,11 @@ import re
 
 import pytest
 
+from tigon.clouds.openstack.api import Api
+from tigon.inventory.clouds import real_access
+from tigon.site.checks import validate
+from tigon.site.cluster import Inventory
+
 USER = "researcher@mgmt"
 
 
@@ -73,3 +78,12 @@ def test_the_controller_holds_only_the_tenants_credential(lab, stack):
     output = lab.playbook("site.yml", "--diff", "-vvv")
     assert f"write {found}" in output
     assert not [secret for secret in secrets.values() if secret in output]
+
+
+def test_an_application_credential_in_the_inventory_is_accepted(stack):
+    made = stack.admin.identity.create_application_credential(stack.admin.current_user_id, "inventory")
+    given = {"auth_url": stack.admin.auth["auth_url"], "id": made.id, "secret": made.secret + "\n"}
+    variables = {"cluster_name": "c", "cluster_pools": {"cpu": {}}, "cluster_partitions": {}}
+    variables["cluster_clouds"] = {"sky": {"kind": "openstack", "application_credential": given}}
+    cluster = validate(Inventory(variables, {"controller": ["mgmt"], "cpu": []}))
+    assert Api(real_access(cluster, "sky").credentials, 120).project == stack.admin.current_project_id

@@ -79,11 +79,13 @@ def test_a_tenant_who_may_not_make_flavours_is_told_so_and_names_existing_ones(l
     assert json.loads(lab.tigon("plan", "--json"))["pools"]["lent"]["groups"][0]["hardware"]["cpus"] == 8
 
 
-def play(lab, stack, folder, tasks, *options):
+def play(lab, stack, folder, tasks, *options, status=0):
     """A playbook of the operator's own, with only clouds.yaml."""
     (folder / "own.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
     return said(
-        lab.playbook(folder / "own.yml", "--diff", *options, before=["env", f"OS_CLIENT_CONFIG_FILE={stack.file}"])
+        lab.playbook(
+            folder / "own.yml", "--diff", *options, status=status, before=["env", f"OS_CLIENT_CONFIG_FILE={stack.file}"]
+        )
     )
 
 
@@ -97,6 +99,33 @@ def test_an_overcommitted_host_is_reported_to_whoever_may_look(lab, stack, tmp_p
         {"tigon_os_flavours": {"cloud": "lab", "owner": "tigon.own", "admin": admin}} for admin in ("lab", "lab-admin")
     ]
     assert play(lab, stack, tmp_path, tasks).count("allocation ratio above 1: simulated (MEMORY_MB 1.5)") == 1
+
+
+def _a_public_server_comes_and_goes(lab, stack, folder, own):
+    tiny = stack.admin.compute.create_flavor(name="tiny", vcpus=1, ram=256, disk=1)
+    stack.admin.compute.create_flavor_extra_specs(tiny, {"hw:cpu_policy": "dedicated"})
+    gate = {
+        "name": "gate",
+        "flavour": tiny.id,
+        "flavour_name": "tiny",
+        "user_data": "#",
+        "public": True,
+        "groups": ["own"],
+    }
+    tasks = [
+        {"tigon_os_images": own | {"images": [{"name": "own", "path": str(stack.blank)}]}},
+        {"tigon_os_servers": own | {"image": "own", "network": "own", "servers": [gate], "boot_seconds": 1}},
+    ]
+    assert "Waited 1 s for gate to boot" in play(lab, stack, folder, tasks, status=2)
+    # Its disk is empty, so its console shows no key.
+    server = stack.tenant.compute.wait_for_server(stack.tenant.compute.find_server("gate"), wait=600)
+    stack.tenant.compute.set_server_metadata(server, tigon_host_key="ssh-ed25519 AAAA" + "A" * 64)
+    assert "public: 203.0.113." in play(lab, stack, folder, tasks, "-v")
+    assert "changed=0" in play(lab, stack, folder, tasks)
+    assert [each.id for each in stack.servers()] == [server.id]
+    play(lab, stack, folder, [{"tigon_os_servers": own | {"staying": []}}])
+    assert [*stack.servers(), *stack.tenant.network.ips(), *stack.tenant.network.ports(name="gate")] == []
+    stack.admin.compute.delete_flavor(tiny)
 
 
 def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tmp_path):
@@ -113,6 +142,8 @@ def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tm
     assert "changed=1" in play(lab, stack, tmp_path, make)
     rules = neutron.security_group_rules(security_group_id=neutron.find_security_group("own").id, direction="ingress")
     assert sorted(str(rule.remote_ip_prefix) for rule in rules) == ["192.0.2.0/24", "None"]
+
+    _a_public_server_comes_and_goes(lab, stack, tmp_path, own)
 
     foreign = neutron.create_port(network_id=neutron.find_network("own").id)
     assert "The network own stays" in play(lab, stack, tmp_path, [{"tigon_os_removal": own}])

@@ -18,7 +18,10 @@
             run: [systemd-tmpfiles, --create, /etc/tmpfiles.d/tigon-cloud.conf]
             after: [/etc/tmpfiles.d/tigon-cloud.conf]
           - name: tigon-cloud-code
-            run: [sh, -ec, "python3 -m compileall -fq /usr/local/lib/tigon/tigon; systemctl daemon-reload; systemctl try-restart tigon-cloud"]
+            run:
+              - sh
+              - -ec
+              - python3 -m compileall -fq /usr/local/lib/tigon/tigon; systemctl daemon-reload; systemctl try-restart tigon-cloud
             after: [/usr/local/lib/tigon/tigon/*/*.py, /usr/local/lib/tigon/tigon/*/*/*.py, /etc/systemd/system/tigon-cloud.service]
       diff: false
 

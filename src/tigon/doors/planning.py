@@ -77,6 +77,9 @@ def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
     known = stored.get("clouds", []) if stored else []
     clouds.guard(cluster, known)
     run.put("run", "clouds", sorted({*known, *(name for name in clouds.surveys() if cluster.pools_in(name))}))
+    run.put(
+        "run", "cloud_pools", pools := [name for name, p in cluster.site.pools.items() if p.cloud in clouds.surveys()]
+    )
     run.put("run", "stored_record", stored)
     run.put("run", "members", members)
     run.put("run", "slurm_key_ids", slurm_key_ids)
@@ -87,7 +90,9 @@ def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
         recipes = {name: _recipe(cluster, name) for name in cluster.site.pools}
         changed = (h for h, pool in cluster.pool_of.items() if members.get(h, {}).get("built") != recipes[pool])
         returning = (h for h in cluster.hosts if h not in cluster.pool_of and members.get(h, {}).get("pool"))
-        chosen = list(dict.fromkeys([cluster.controller, *changed, *returning]))
+        # Every host must know a new cloud pool's names.
+        everyone = cluster.hosts if set(pools) - set(stored.get("cloud_pools", ())) else []
+        chosen = list(dict.fromkeys([cluster.controller, *changed, *returning, *everyone]))
     for key, pattern in slices.patterns(cluster, chosen).items():
         run.put("shared", key, pattern)
 
@@ -111,8 +116,8 @@ def record(built: Collection[str] = ()) -> dict[str, Any]:
     members, cluster = _members(), run.source().cluster
     for host in built:
         members[host].built = _recipe(cluster, cluster.pool_of[host])
-    hosts, used = {name: member.model_dump() for name, member in members.items()}, run.get("run", "clouds")
-    return {"version": VERSION, "hosts": hosts, **({"clouds": used} if used else {})}
+    used = {key: names for key in ("clouds", "cloud_pools") if (names := run.get("run", key))}
+    return {"version": VERSION, "hosts": {name: member.model_dump() for name, member in members.items()}, **used}
 
 
 def departures(held: Collection[str], forget: Collection[str]) -> list[dict[str, Any]]:

@@ -83,8 +83,7 @@ class Plan:
     @cached_property
     def cloud_pools(self) -> dict[str, Pool]:
         """Those whose nodes can be booted."""
-        pools = self.cluster.site.pools.items()
-        return {name: pool for name, pool in pools if pool.cloud and (pool.cloud in self.surveys or not self.live)}
+        return {name: pool for name, pool in self.cluster.site.pools.items() if pool.cloud in self.surveys}
 
     @cached_property
     def cloud_subnets(self) -> list[str]:
@@ -166,6 +165,11 @@ class Plan:
             yield "There is no partition, so no job can be submitted."
         for name in dict.fromkeys(g.pool for g in self.groups if g.shape and g.shape.real_memory < g.shape.cpus):
             yield f"cluster_pools.{name}.hardware: jobs get less than 1 MiB for each CPU. Give its memory."
+        if not any(image.nvidia or image.roles for image in self.cluster.site.images.values()) and not self.in_lab:
+            for name in dict.fromkeys(
+                g.pool for g in self.groups if g.pool in self.cloud_pools and g.shape and g.shape.gpus
+            ):
+                yield f"{name}'s nodes have GPUs, and their image has no driver: set cluster_images.node.nvidia."
         for name, pool in self.cluster.site.pools.items():
             absent = [node for node in self.cluster.pool_nodes[name] if node not in self.nodes]
             if absent and pool.cloud:
