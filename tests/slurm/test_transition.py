@@ -97,3 +97,12 @@ def test_jobs_are_touched_only_when_that_is_asked_for():
         ["drain n2"],
         ["drain n2", "cancel job 1"],
     ]
+
+
+def test_a_leaving_cloud_node_is_drained_even_if_withheld_but_not_while_it_boots_for_a_job():
+    before, after = files(dict.fromkeys(NODES, 0), {"a": NODES}), files({"n1": 0}, {"a": NODES})
+    jobs, reasons = [job(1, "CONFIGURING", ["a"], ["n3"])], {"n2": "tigon cloud: pool rc is set aside"}
+    leaving = change(before, after, jobs, reasons)
+    leaving.live["nodes"]["n3"]["flags"] = ["ALLOCATED", "CLOUD", "POWERING_UP"]
+    assert [step.says for step in leaving.preparations()] == ["drain n[2,4]"]
+    assert "n3" in leaving.kept_nodes
