@@ -6,14 +6,8 @@ description:
   - Where the credentials may look, it warns of each host whose allocation ratio is above 1.
   - It runs on the control host, and supports check mode and diffs.
 options:
-  cloud:
-    description: One of C(cluster_clouds), or in a playbook that makes no plan an entry of C(clouds.yaml).
-    type: str
-    required: true
-  owner:
-    description: The tag that marks what is this cluster's. Nothing without it is changed.
-    type: str
-    required: true
+  cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
+  owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
   flavours:
     description: Each has C(name), C(vcpus), C(ram_mib), C(disk_gib) and C(extra_specs). A new size needs a new name.
     type: list

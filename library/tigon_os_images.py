@@ -6,14 +6,8 @@ description:
   - An upload is checked against Glance's hash. One that was cut short is made again.
   - It runs on the control host, and supports check mode and diffs.
 options:
-  cloud:
-    description: One of C(cluster_clouds), or in a playbook that makes no plan an entry of C(clouds.yaml).
-    type: str
-    required: true
-  owner:
-    description: The tag that marks what is this cluster's. Nothing without it is changed.
-    type: str
-    required: true
+  cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
+  owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
   images:
     description: Each has C(name), the C(path) of a qcow2, and optionally Glance's C(properties).
     type: list

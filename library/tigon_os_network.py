@@ -5,14 +5,8 @@ description:
   - A network that exists and is not the cluster's is used as it is.
   - It runs on the control host, and supports check mode and diffs.
 options:
-  cloud:
-    description: One of C(cluster_clouds), or in a playbook that makes no plan an entry of C(clouds.yaml).
-    type: str
-    required: true
-  owner:
-    description: The tag that marks what is this cluster's. Nothing without it is changed.
-    type: str
-    required: true
+  cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
+  owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
   name: {description: The network's name or id., type: str, required: true}
   subnet: {description: "Make the network with this subnet, and a router, if it is missing.", type: str}
   external: {description: "The router's external network. Unless given, the only one.", type: str}

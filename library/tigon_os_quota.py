@@ -5,14 +5,8 @@ description:
   - What the cluster's present servers use counts as free.
   - It runs on the control host, and supports check mode and diffs.
 options:
-  cloud:
-    description: One of C(cluster_clouds), or in a playbook that makes no plan an entry of C(clouds.yaml).
-    type: str
-    required: true
-  owner:
-    description: The tag that marks what is this cluster's. Nothing without it is changed.
-    type: str
-    required: true
+  cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
+  owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
   always:
     description: The servers that must fit, each with C(vcpus), C(ram_mib) and C(count).
     type: list

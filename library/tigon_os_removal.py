@@ -5,14 +5,8 @@ description:
   - A network, security group, image or flavour that another's server uses stays, with a warning.
   - It runs on the control host, and supports check mode and diffs.
 options:
-  cloud:
-    description: One of C(cluster_clouds), or in a playbook that makes no plan an entry of C(clouds.yaml).
-    type: str
-    required: true
-  owner:
-    description: The tag that marks what is this cluster's. Nothing without it is changed.
-    type: str
-    required: true
+  cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
+  owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
   keep_volumes: {description: Leave the volumes., type: bool, default: false}
   admin:
     description: The entry of C(clouds.yaml) that may change flavours. Unless given, the cloud's C(admin), or the cloud.

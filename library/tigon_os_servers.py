@@ -7,14 +7,8 @@ description:
   - Compute nodes are not among them. The controller's reconciler keeps those.
   - It runs on the control host, and supports check mode and diffs.
 options:
-  cloud:
-    description: One of C(cluster_clouds), or in a playbook that makes no plan an entry of C(clouds.yaml).
-    type: str
-    required: true
-  owner:
-    description: The tag that marks what is this cluster's. Nothing without it is changed.
-    type: str
-    required: true
+  cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
+  owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
   servers:
     description:
       - Each has C(name), the id of its C(flavour), C(user_data), and optionally C(groups), C(volume_gib) and C(public).
