@@ -26,6 +26,7 @@ _PASS_SECONDS = 180
 
 def settle(given: Settings, ledger: Ledger) -> dict[str, list[str]]:
     changes, notes = list[str](), list[str]()
+    fresh_status()  # by which a node whose flavour has changed is on its way down
     missing = _missing(given)
     for name, standing in ledger.standings().items():
         if standing.stopped or (name in given.pools and given.pools[name].static & missing):
