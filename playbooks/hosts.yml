@@ -7,6 +7,8 @@
   tasks:
     - name: Names
       ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
+    - name: A server's volume
+      ansible.builtin.import_role: {name: state_volume, rolespec_validate: false}
     - name: Time
       ansible.builtin.import_role: {name: clock, rolespec_validate: false}
     - name: Users

@@ -4,6 +4,8 @@ import random
 import pytest
 from simulation import SimJob, Simulation
 
+from tigon.clouds.protocol import Cause, CloudError
+
 
 def settled(sim):
     done = all(job.state in ("COMPLETED", "NODE_FAIL") for job in sim.sim_jobs.values())
@@ -73,3 +75,34 @@ def test_a_comment_of_the_sites_own_is_kept(tmp_path):
         sim.tick()
     assert sim.sim_jobs["1"].note == "grant 7"
     assert sim.sim_jobs["2"].note.endswith("no capacity: full")
+
+
+def test_a_part_of_the_cloud_that_is_down_stops_neither_its_job_nor_the_rest(tmp_path):
+    sim = Simulation(tmp_path, {"near": 2})
+    sim.sim_jobs = {"1": SimJob(1)}
+    while sim.sim_jobs["1"].state != "RUNNING":
+        sim.tick()
+    sim.sim_jobs["1"].begin, whole = float("inf"), sim.servers
+
+    def fail(server_id):
+        raise CloudError(Cause.UNANSWERED, "cell1 is down")
+
+    sim.servers, sim.server = lambda: [server for server in whole() if server.node != "near0"], fail
+    sim.sim_jobs["2"] = SimJob(1)
+    for _ in range(40):
+        sim.tick()
+    assert ([job.state for job in sim.sim_jobs.values()], len(sim.rows)) == (["RUNNING", "COMPLETED"], 1)
+
+
+def test_a_node_that_a_job_got_while_the_cloud_hung_is_not_drained_under_it(tmp_path):
+    sim = Simulation(tmp_path, {"near": 1})
+    sim.down = True
+    sim.tick()
+
+    def hang():
+        sim.sim_nodes["near0"].base = "ALLOCATED"
+        raise CloudError(Cause.UNANSWERED, "timed out")
+
+    sim.servers, sim.now = hang, sim.now + 60
+    sim.tick()
+    assert "DRAIN" not in sim.sim_nodes["near0"].flags

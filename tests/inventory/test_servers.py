@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from tigon.inventory.servers import kept_paths, user_data, write_ssh_config
+from tigon.inventory.servers import user_data, write_ssh_config
 from tigon.inventory.store import Store, servers_folder
 
 HOSTS = {
@@ -29,8 +29,8 @@ def test_a_server_is_reached_through_the_public_one_and_only_with_its_own_key(tm
 
 def test_a_hosts_volume_keeps_all_the_state_that_it_has(planned):
     cluster = planned(groups={"database": ["db"]}, filesystems={"home": {}, "far": {"source": "nas:/far"}}).cluster
-    assert kept_paths(cluster, "mgmt") == ["/var/lib/slurm", "/var/lib/tigon-cloud", "/home"]
-    assert (kept_paths(cluster, "db"), kept_paths(cluster, "n1")) == (["/var/lib/mysql"], [])
+    assert cluster.state_paths("mgmt") == ["/var/lib/slurm", "/var/lib/tigon-cloud", "/home"]
+    assert (cluster.state_paths("db"), cluster.state_paths("n1")) == (["/var/lib/mysql"], [])
     (script,) = json.loads(user_data(cluster, "db", "key", None).partition("\n")[2])["runcmd"]
     subprocess.run(["sh", "-n"], input=script, text=True, check=True)
 

@@ -144,6 +144,17 @@ def test_a_persons_drain_outlasts_the_nodes_server_and_its_pools_troubles(lab, s
     lab.admin("mgmt", "scontrol update nodename=near[001-002] state=resume")
 
 
+def test_a_suspended_job_keeps_its_server_although_its_node_is_to_power_down(lab, sky):
+    job = sky.hold("-w near001")
+    lab.admin("mgmt", f"scontrol suspend {job}; scontrol update nodename=near001 state=power_down_asap")
+    since = sky.status()["at"]
+    lab.eventually(lambda: sky.status()["at"] > since + 5)
+    lab.admin("mgmt", f"scontrol resume {job}")
+    assert not sky.calls("delete")
+    sky.release(job)
+    assert sky.starts(job) == 1
+
+
 def test_a_busy_node_outlives_the_loss_of_the_ledger(lab, sky):
     job = sky.hold("-w near001")
     lab.admin("mgmt", "systemctl stop tigon-cloud.timer tigon-cloud; rm /var/lib/tigon-cloud/ledger.sqlite")

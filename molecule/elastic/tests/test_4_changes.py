@@ -25,6 +25,7 @@ def test_static_nodes_shrink_only_as_their_jobs_end(lab, sky):
     job = sky.hold("-p steady -w steady003")
     with lab.editing() as values:
         values["cluster_pools"]["steady"]["static"] = 1
+    assert "needs a run with no --limit" in " ".join(lab.playbook("site.yml", "--limit=mgmt", status=2).split())
     assert "steady003 is still draining" in resize(lab)
     lab.eventually(lambda: sorted(server["node"] for server in sky.servers("steady")) == ["steady001", "steady003"])
     sky.release(job)

@@ -26,14 +26,14 @@ def test_the_run_made_each_flavour_and_the_image_once(stack):
     assert [image.status for image in stack.tenant.image.images(tag="tigon.stack.campus")] == ["active"]
 
 
-@pytest.mark.parametrize(("name", "zone"), [("hpc.large", "simulated"), ("hpc.whole", "simulated")])
-def test_exactly_per_host_servers_fit_a_host_and_nova_refuses_the_next(lab, stack, name, zone):
+@pytest.mark.parametrize("name", ["hpc.large", "hpc.whole"])
+def test_exactly_per_host_servers_fit_a_host_and_nova_refuses_the_next(lab, stack, name):
     (planned,) = [each for each in json.loads(lab.tigon("plan", "--json"))["flavours"] if each["name"] == name]
     flavour = stack.flavour(name)
     assert (flavour.vcpus, flavour.ram) == (planned["vcpus"], planned["ram_mib"])
     with stack.quota(cores=-1):
         stack.admin.compute.put(f"/os-quota-sets/{stack.tenant.current_project_id}", json={"quota_set": {"ram": -1}})
-        servers = [stack.boot("filler", flavour, availability_zone=zone) for _ in range(planned["per_host"] + 1)]
+        servers = [stack.boot("filler", flavour, availability_zone="simulated") for _ in range(planned["per_host"] + 1)]
     stack.delete(*servers)
     assert [server.status for server in servers] == ["ACTIVE"] * planned["per_host"] + ["ERROR"]
     assert servers[-1].fault["message"].startswith("No valid host")
@@ -67,10 +67,8 @@ def test_a_quota_refusal_reaches_the_jobs_owner_and_then_the_job_runs_on_our_ima
 
 def test_the_controller_holds_only_the_tenants_credential(lab, stack):
     secrets = json.loads((stack.file.parent / "clouds.secret").read_text())
-    found = lab.admin(
-        "mgmt",
-        f"grep -rlF -e {secrets['password']} -e {secrets['admin_password']} /etc /var/lib/tigon* /usr/local /var/log",
-    )
+    search = "grep -rlF -e %s -e %s /etc /var/lib/tigon* /usr/local /var/log"  # not by sudo, which would log it
+    found = lab.host("mgmt").check_output(search, secrets["password"], secrets["admin_password"])
     assert found == "/etc/tigon/cloud/clouds/campus.json"
     assert secrets["admin_password"] not in lab.admin("mgmt", f"cat {found}")
     assert lab.host(USER).run(f"cat {found} || cat /etc/tigon/cloud/kits/rc.json").stdout == ""

@@ -19,10 +19,12 @@ def rig(lab, stack):
 
     @contextlib.contextmanager
     def no_capacity():
-        (service,) = [s for s in stack.admin.compute.services(binary="nova-compute") if s.host != "simulated"]
-        stack.admin.compute.disable_service(service)
-        yield
-        stack.admin.compute.enable_service(service)
+        flavour, absent = stack.flavour("small"), "trait:HW_CPU_AARCH64_SVE"
+        stack.admin.compute.create_flavor_extra_specs(flavour, {absent: "required"})
+        try:
+            yield
+        finally:
+            stack.admin.compute.delete_flavor_extra_specs_property(flavour, absent)
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -148,6 +148,12 @@ def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tm
     foreign = neutron.create_port(network_id=neutron.find_network("own").id)
     assert "The network own stays" in play(lab, stack, tmp_path, [{"tigon_os_removal": own}])
     neutron.delete_port(foreign)
+    theirs = neutron.create_subnet(network_id=neutron.create_network().id, cidr="10.45.0.0/24", ip_version=4)
+    neutron.add_interface_to_router(router := neutron.find_router("own"), subnet=theirs.id)
+    assert "The router own stays" in play(lab, stack, tmp_path, [{"tigon_os_removal": own}])
+    neutron.remove_interface_from_router(router, subnet=theirs.id)
+    neutron.delete_network(theirs.network_id)
+    play(lab, stack, tmp_path, make)
     play(lab, stack, tmp_path, [{"tigon_os_removal": own}])
     assert [neutron.find_network("own"), neutron.find_router("own"), neutron.find_security_group("own")] == [None] * 3
 

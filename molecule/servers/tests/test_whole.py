@@ -18,6 +18,14 @@ def test_a_job_from_the_login_server_runs_on_the_static_node_with_the_shared_hom
     assert lab.eventually(lambda: lab.host(USER).run("ls; cat first.out").stdout.endswith("rc001\nnfs\n"))
 
 
+def test_a_file_system_that_is_added_later_is_on_the_volume_and_reaches_the_running_node(lab):
+    with lab.editing() as values:
+        values["cluster_filesystems"] = {name: {} for name in ("home", "project", "scratch", "data")}
+    lab.playbook("site.yml")
+    assert len(set(lab.admin("mgmt", "stat -c %d /data /home /var/lib/mysql /srv/state").split())) == 1
+    assert lab.host(USER).check_output("srun -Q stat -fc %T /data") == "nfs"
+
+
 def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
     waiting = lab.submit(USER, "-J second --hold -o /dev/null", "true")
     lab.eventually(lambda: lab.job(USER, waiting, "state") == "PENDING")

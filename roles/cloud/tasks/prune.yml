@@ -2,7 +2,7 @@
   tigon_os_servers:
     cloud: "{{ cloud_build.cloud }}"
     owner: "{{ cloud_build.owner }}"
-    staying: "{{ cloud_build.staying }}"
+    staying: "{{ cloud_staying }}"
 
 - name: Flavours that nothing uses are retired
   tigon_os_flavours:

@@ -12,6 +12,7 @@ class State(Enum):
     STOPPED = "stopped"
     FAILED = "failed"
     DELETING = "deleting"
+    UNKNOWN = "unknown"  # the part of the cloud that has it does not answer
 
 
 class Cause(Enum):

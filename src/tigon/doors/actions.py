@@ -53,7 +53,11 @@ class Plan(Door):
             case "check":
                 result = planning.check(manager)
             case "admit":
-                result = planning.admit(manager, check_mode, options["only_changed"])
+                scope = {
+                    "limited": bool(variables.get("ansible_limit")),
+                    "cloudless": "cloud" in variables["ansible_skip_tags"],
+                }
+                result = planning.admit(manager, check_mode, options["only_changed"], scope)
             case "reach":
                 result = planning.reach(manager, check_mode)
             case _:

@@ -22,7 +22,7 @@ from tigon.site import slices
 from tigon.site.clouds import Survey
 from tigon.site.cluster import Cluster
 from tigon.site.flavours import nova_flavours
-from tigon.site.nodelist import fold
+from tigon.site.nodelist import expand, fold
 from tigon.site.plan import Plan
 
 from . import run
@@ -115,7 +115,6 @@ def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: 
         "always": [*(size(p.flavour, p.static) for p in pools), *(size(s.flavour, 1) for s in cloud.servers.values())],
         "elastic": [size(pool.flavour, pool.elastic) for pool in pools],
         "servers": list(_servers(cluster, name, survey, [group["name"] for group in groups], store, check_mode)),
-        "staying": cluster.hosts,
         "zone": cloud.zone,
         "disk_gib": math.ceil(cloud.disk / 1024),
         "boot_seconds": cloud.boot_time,
@@ -137,7 +136,7 @@ def _servers(
             "groups": groups,
             "public": server.public,
             "volume_gib": math.ceil((server.volume or 0) / 1024),
-            "keeps_state": bool(servers.kept_paths(cluster, host)),
+            "keeps_state": bool(cluster.state_paths(host)),
             "user_data": servers.user_data(cluster, host, keys.admin_public, run.get("run", "lab")),
         }
 
@@ -198,6 +197,7 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
             "retry_seconds": cloud.retry_time,
         }
         files.append({"path": f"{places.SETTINGS}/kits/{name}.json", "secret": run.kit_host(name)})
+    _keep_to_reach(pools)
     used = sorted({pool["cloud"] for pool in pools.values()})
     for name in used:
         files += _cloud_files(cluster, name)
@@ -222,6 +222,23 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
             "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,
         }
     }
+
+
+def _keep_to_reach(pools: dict[str, Values]) -> None:
+    """A run that leaves out the cloud, or takes nothing away, must not tell the reconciler otherwise."""
+    before, reach = (run.get("run", "stored_record") or {}).get("cloud_pools", {}), run.get("run", "reach")
+    for name in (before.keys() | pools.keys()) if reach["controller"] else ():
+        old, new = before.get(name), pools.get(name)
+        resized = bool(old and new and old["flavour"] != new["flavour"])
+        shrunk = bool(old and (not new or set(expand(old["nodes"])) - set(expand(new["nodes"]))))
+        if reach["limited"] and (resized or shrunk):
+            raise Failed(f"The pool {name} shrinks or changes its flavour, which needs a run with no --limit.")
+        if reach["cloudless"] and (resized or not old):
+            raise Failed(f"The pool {name} is new or changes its flavour, which needs a run with the tag cloud.")
+        if reach["cloudless"] and new:
+            new["image"] = old["image"]
+    given = {name: {key: pool[key] for key in ("flavour", "image", "nodes")} for name, pool in pools.items()}
+    run.put("run", "cloud_pools", given if reach["controller"] else before)
 
 
 def _cloud_files(cluster: Cluster, name: str) -> Iterator[dict[str, str]]:

@@ -47,11 +47,12 @@ def check(variables: Any) -> dict[str, Any]:
     return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts."}
 
 
-def admit(variables: Any, check_mode: bool, only_changed: bool) -> dict[str, Any]:
+def admit(variables: Any, check_mode: bool, only_changed: bool, scope: Mapping[str, bool]) -> dict[str, Any]:
     """Says whether the run's hosts and clouds must be a lab's, and whether it is for all of them."""
     lab = stand_in.lab_for_run(run.source())
     run.put("run", "lab", lab and lab.id)
     run.put("run", "only_changed", only_changed)
+    run.put("run", "scope", scope)
     return {"notes": clouds.find(_store(run.source(), variables)[0], check_mode)}
 
 
@@ -77,9 +78,8 @@ def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
     known = stored.get("clouds", []) if stored else []
     clouds.guard(cluster, known)
     run.put("run", "clouds", sorted({*known, *(name for name in clouds.surveys() if cluster.pools_in(name))}))
-    run.put(
-        "run", "cloud_pools", pools := [name for name, p in cluster.site.pools.items() if p.cloud in clouds.surveys()]
-    )
+    run.put("run", "cloud_pools", stored.get("cloud_pools", {}) if stored else {})
+    pools = [name for name, pool in cluster.site.pools.items() if pool.cloud in clouds.surveys()]
     run.put("run", "stored_record", stored)
     run.put("run", "members", members)
     run.put("run", "slurm_key_ids", slurm_key_ids)
@@ -176,6 +176,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     keys = cluster_keys(site, secrets)
     _guard_keys(keys, store, replace_keys)
 
+    run.put("run", "reach", run.get("run", "scope") | {"controller": cluster.controller in answers})
     for key, value in _shared(source, planned, keys, answers).items():
         run.put("shared", key, value)
     for name, content in keys.files.items():

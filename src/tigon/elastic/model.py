@@ -19,6 +19,12 @@ _SLURMS = (
     "Kill task failed",
     "Duplicate jobid",
     "batch job complete failure",
+    "Prolog/Epilog failure",
+    "Job env setup error",
+    "SlurmdSpoolDir is full",
+    "reboot timed out",
+    "switch_g_job_postfini failed",
+    "Bad core count",
     "Low ",
     "gres/",
 )
@@ -49,7 +55,8 @@ class Node:
     @property
     def power(self) -> Power:
         flags = self.flags
-        if "POWERING_DOWN" in flags or ("POWER_DOWN" in flags and not self.busy and "POWERING_UP" not in flags):
+        # Not yet with POWER_DOWN, for which Slurm waits: a node whose jobs are suspended looks idle.
+        if "POWERING_DOWN" in flags:
             return Power.STOPPING
         if "POWERED_DOWN" in flags:  # a job has it a moment before Slurm says that it is powering up
             return Power.STARTING if flags & {"ALLOCATED", "MIXED", "POWER_UP"} else Power.OFF

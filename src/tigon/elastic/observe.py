@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any
 
-from tigon.clouds.protocol import Cloud, CloudError, Server
+from tigon.clouds.protocol import Cloud, CloudError, Server, State
 
 from .ledger import Ledger
 from .model import Launch, Node, Pool, Silence, Standing, World
@@ -13,10 +13,16 @@ from .model import Launch, Node, Pool, Silence, Standing, World
 _PATIENCE_SECONDS = 3  # with several clouds, one that hangs must not hold up the rest
 
 
-def _listing(cloud: Cloud, expected: set[str]) -> list[Server]:
+def _listing(cloud: Cloud, expected: list[Launch]) -> list[Server]:
     servers = cloud.servers()
-    missing = expected - {server.id for server in servers}
-    return servers + [server for server in map(cloud.server, sorted(missing)) if server]
+    listed, answers = {server.id for server in servers}, True
+    for launch in (launch for launch in expected if launch.server not in listed):
+        try:
+            servers += filter(None, [cloud.server(launch.server)] if answers else ())
+        except CloudError:
+            answers = False  # each of the others might take as long to fail
+        servers += [] if answers else [Server(launch.server, launch.node, launch.id, State.UNKNOWN)]
+    return servers
 
 
 class Observer:
@@ -37,8 +43,11 @@ class Observer:
     def _servers(self, launches: Mapping[str, Launch], now: float) -> dict[str, list[Server]]:
         made = {name: {e.server for e in launches.values() if e.cloud == name and e.server} for name in self.clouds}
         for name in self.clouds.keys() - self.asked.keys():
-            self.expected[name] = made[name]
-            self.asked[name] = self.threads.submit(_listing, self.clouds[name], made[name])
+            self.expected[name], expected = (
+                made[name],
+                [each for each in launches.values() if each.server in made[name]],
+            )
+            self.asked[name] = self.threads.submit(_listing, self.clouds[name], expected)
         wait(self.asked.values(), timeout=_PATIENCE_SECONDS if len(self.clouds) > 1 else None)
         servers, silences = {}, self.ledger.silences()
         for name in [name for name, future in self.asked.items() if future.done()]:

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from tigon.clouds.protocol import Cause, Cloud, CloudError, Order
+from tigon.clouds.protocol import Cause, Cloud, CloudError, Order, State
 from tigon.slurm.live import CLOUDS
 
 from . import consoles, jobs
@@ -22,7 +22,7 @@ from .scheduler import Scheduler, plain
 from .table import Action, Blame, Do, blamed, closure, decide
 
 _MOST_NOTES = 500
-_DELETE_AGAIN_SECONDS = 5
+_DELETE_AGAIN_SECONDS = {False: 5, True: 60}  # by whether the cloud says that it is at it
 _REQUEUE_SECONDS = 600
 # Nodes refuse a job that starts again within the second in which it was ended. And for a while Slurm goes on
 # sending a dead node the order to end it, which would reach a new server with the same address.
@@ -73,9 +73,9 @@ class _Pass:
         by: dict[Do, list[Action]] = defaultdict(list)
         for action in actions:
             by[action.do].append(action)
-        self._set_nodes(by[Do.WITHHOLD], "drain", with_reason=True)
+        self._set_nodes(self._still(by[Do.WITHHOLD]), "drain", with_reason=True)
         self._hasten_requeued()
-        self._give_up(by[Do.GIVE_UP])
+        self._give_up(self._still(by[Do.GIVE_UP]))
         self._keep_books(by[Do.FORGET], by[Do.ADOPT])
         self._set_nodes(by[Do.POWER_DOWN], "power_down_force")
         self._set_nodes(by[Do.RETIRE], "power_down_asap")
@@ -85,6 +85,11 @@ class _Pass:
         self._launch(by[Do.LAUNCH])
         self._note_waiting_jobs()
         return bool(actions or self.r.calls.running or self.ledger.requeued())
+
+    def _still(self, actions: list[Action]) -> list[Action]:
+        """Those whose nodes are as they were. While a slow cloud was asked, Slurm may have given one to a job."""
+        now = self.slurm.nodes() if actions else {}
+        return [a for a in actions if a.node in now and set(now[a.node]["flags"]) == self.world.nodes[a.node].flags]
 
     def _tell(self, node: str, what: str) -> None:
         self.r.log(f"{node}: {what}")
@@ -200,7 +205,8 @@ class _Pass:
     def _delete(self, actions: list[Action]) -> None:
         tried, now = self.r.deletes, self.world.now
         doomed = {action.server.id: action for action in actions if action.server}
-        due = {name for name, (at, _) in tried.items() if now - at >= _DELETE_AGAIN_SECONDS}
+        going = {a.server.id for a in actions if a.server and a.server.state is State.DELETING}
+        due = {name for name, (at, _) in tried.items() if now - at >= _DELETE_AGAIN_SECONDS[name in going]}
         for name in due - doomed.keys():
             del tried[name]
         self.r.calls.make(self._deletion(name, doomed[name]) for name in doomed if name in due or name not in tried)

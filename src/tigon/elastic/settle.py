@@ -26,7 +26,7 @@ _PASS_SECONDS = 180
 
 def settle(given: Settings, ledger: Ledger) -> dict[str, list[str]]:
     changes, notes = list[str](), list[str]()
-    fresh_status()  # by which a node whose flavour has changed is on its way down
+    _let_outdated_nodes_go()
     missing = _missing(given)
     for name, standing in ledger.standings().items():
         if standing.stopped or (name in given.pools and given.pools[name].static & missing):
@@ -55,6 +55,14 @@ def fresh_status() -> dict[str, Any]:
         (places.RUN / "wake").touch()
         time.sleep(0.5)
     return seen
+
+
+def _let_outdated_nodes_go() -> None:
+    """After a pass, and Slurm's next look, an idle node whose flavour has changed is on its way down."""
+    fresh_status()
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline and any("POWER_DOWN" in n.flags and not n.busy for n in _nodes().values()):
+        time.sleep(0.3)
 
 
 def _nodes() -> dict[str, Node]:

@@ -76,16 +76,9 @@ def decide(world: World) -> Iterator[Action]:
             yield Action(Do.ADOPT, name, "the ledger did not know its server", *heir)
             continue
         strays = [(cloud, server) for cloud, server in found if server is not own]
-        for cloud, server in strays:
-            if server.state is not State.DELETING:
-                why = (
-                    "Slurm has no such node"
-                    if not node
-                    else "the node has another"
-                    if own
-                    else "its node was powered down"
-                )
-                yield Action(Do.DELETE, name, why, cloud, server)
+        why = "Slurm has no such node" if not node else "the node has another" if own else "its node was powered down"
+        # Also one that the cloud says it is deleting, which it may never finish unless it is asked again.
+        yield from (Action(Do.DELETE, name, why, cloud, server) for cloud, server in strays)
         if not node:
             yield from [Action(Do.FORGET, name)] if launch else []
             continue
@@ -131,7 +124,7 @@ def next_action(case: Case) -> Action | None:
         case Power.OFF | Power.STOPPING:
             return _at_rest(case)
         case _ if "DOWN" in node.flags and not node.held:
-            return case.action(Do.POWER_DOWN, node.reason.removeprefix(CLOUDS))
+            return None if "POWER_DOWN" in node.flags else case.action(Do.POWER_DOWN, node.reason.removeprefix(CLOUDS))
         case Power.STARTING:
             return _starting(case)
         case Power.ON:
@@ -172,8 +165,8 @@ def _starting(case: Case) -> Action | None:
     age = case.now - launch.created
     late = pool is not None and age > pool.boot_seconds
     match server:
-        case None if not case.heard:
-            return None  # Slurm's own ResumeTimeout bounds this
+        case None | Server(state=State.UNKNOWN) if server or not case.heard:
+            return case.action(Do.GIVE_UP, "its cloud did not answer while it booted", Blame.ROOM) if late else None
         case None if launch.server:
             return case.action(Do.GIVE_UP, "its server vanished while it booted")
         case None if pool and age < 2 * pool.answer_seconds:
@@ -206,7 +199,7 @@ def _on(case: Case) -> Action | None:
         if outdated:
             return case.action(Do.POWER_DOWN, "it is out of date")
         return case.action(Do.GIVE_UP, f"Slurm refused it: {node.reason}", Blame.BOOT)
-    if not case.heard or "DOWN" in node.flags:
+    if not case.heard or "DOWN" in node.flags or ("POWER_DOWN" in node.flags and not launch):
         return None
     match case.server:
         case None | Server(state=State.DELETING):

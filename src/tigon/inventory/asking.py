@@ -53,7 +53,7 @@ def _play(
 
 def ask(inventories: Sequence[str], vault_password_file: Path | None) -> dict[str, Any]:
     """What a change would do."""
-    forecast, status, error = _play("forecast.yml", inventories, vault_password_file, "--check", "--skip-tags=cloud")
+    forecast, status, error = _play("forecast.yml", inventories, vault_password_file, "--check")
     # 4 is for a node that does not answer, which the forecast allows for.
     if not forecast or (status not in (0, 4) and not forecast["refusals"]):
         raise Failed(error)

@@ -12,7 +12,7 @@ from .store import write_private
 
 ADMIN = "tigon-admin"
 
-_KEEP_ON_VOLUME = """
+_MOUNT_VOLUME = """
 serial=@volume@
 if [ -n "$serial" ]; then
     udevadm settle
@@ -23,37 +23,38 @@ if [ -n "$serial" ]; then
     mkdir -p /srv/state
     echo "$device /srv/state ext4 defaults 0 2" >>/etc/fstab
     mount /srv/state
-    for path in "$@"; do
-        mkdir -p "$path" "/srv/state${path%/*}"
-        [ -e "/srv/state$path" ] || cp -a "$path" "/srv/state$path"
-        echo "/srv/state$path $path none bind,x-systemd.requires-mounts-for=/srv/state 0 0" >>/etc/fstab
-        mount "$path"
-    done
-    systemctl daemon-reload
 fi
+exec "$@"
 """
-
-
-def kept_paths(cluster: Cluster, host: str) -> list[str]:
-    """What would be lost with the host."""
-    paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host == cluster.controller)
-    paths += ["/var/lib/mysql"] * (host == cluster.database)
-    return paths + sorted(
-        fs.path or "" for fs in cluster.filesystems.values() if host == cluster.storage and not fs.source
-    )
+_PROGRAM = "/usr/local/libexec/tigon/keep-on-volume"
+_KEEP_ON_VOLUME = """#!/bin/sh -e
+mountpoint -q /srv/state || exit 0
+for path in "$@"; do
+    mountpoint -q "$path" && continue
+    kept=/srv/state$path
+    mkdir -p "$path" "${kept%/*}"
+    [ -e "$kept" ] || { rm -rf "$kept.new"; cp -a "$path" "$kept.new"; mv "$kept.new" "$kept"; }
+    echo "$kept $path none bind,x-systemd.requires-mounts-for=/srv/state 0 0" >>/etc/fstab
+    mount "$path"
+done
+systemctl daemon-reload
+"""
 
 
 def user_data(cluster: Cluster, host: str, login_key: str, lab: str | None) -> str:
     """It holds no secret. The administrator's home is where no shared file system will hide it."""
     admin = {"name": ADMIN, "system": True, "homedir": f"/var/lib/{ADMIN}", "shell": "/bin/bash"}
     admin |= {"sudo": "ALL=(ALL) NOPASSWD:ALL", "ssh_authorized_keys": [login_key]}
-    keep = shlex.join(["sh", "-ec", _KEEP_ON_VOLUME, "sh", *kept_paths(cluster, host)])
+    keep = shlex.join(["sh", "-ec", _MOUNT_VOLUME, "sh", _PROGRAM, *cluster.state_paths(host)])
     say = 'echo "tigon-host-key: $(cat /etc/ssh/ssh_host_ed25519_key.pub)"'
     config = {
         "hostname": short_name(host),
         "users": [admin],
         "runcmd": [f"{{ {keep} && {say} || echo tigon-setup-failed; }} >/dev/console 2>&1"],
-        **({"write_files": [{"path": "/etc/tigon-lab", "content": f"{lab}\n"}]} if lab else {}),
+        "write_files": [
+            {"path": _PROGRAM, "content": _KEEP_ON_VOLUME, "permissions": "0755"},
+            *([{"path": "/etc/tigon-lab", "content": f"{lab}\n"}] if lab else ()),
+        ],
     }
     return "#cloud-config\n" + json.dumps(config)
 

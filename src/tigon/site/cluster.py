@@ -95,6 +95,14 @@ class Cluster:
         clouds = self.site.clouds.values() if self.site.lab.openstack else ()
         return {*self.site.lab.virtual, *(host for cloud in clouds for host in cloud.servers)}
 
+    def state_paths(self, host: str) -> list[str]:
+        """What would be lost with the host."""
+        paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host == self.controller)
+        paths += ["/var/lib/mysql"] * (host == self.database)
+        return paths + sorted(
+            fs.path or "" for fs in self.filesystems.values() if host == self.storage and not fs.source
+        )
+
     def pools_in(self, cloud: str) -> dict[str, Pool]:
         return {name: pool for name, pool in self.site.pools.items() if pool.cloud == cloud}
 

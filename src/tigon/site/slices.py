@@ -41,6 +41,7 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
     mpi = cluster.network_for("mpi") or cluster.network_for("slurm")
     return {
         "storage": cluster.storage,
+        "present": plan.hosts,
         "vital": [cluster.controller, cluster.database],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
         "controller_addresses": sorted(
@@ -84,11 +85,17 @@ def for_host(plan: Plan, host: str) -> Values:
         "shared_paths": [fs.path for fs in _mounted(plan, host, served_too=True).values()],
         "folders": list(_folders(plan, host)),
         "makes_homes": _makes(cluster, host, "home"),
+        "volume_paths": cluster.state_paths(host) if _has_volume(plan, host) else [],
         "database_cache_mib": min(max(seen.memory_kib // 2**19 * 128, 128), 4096) if seen else 128,
         "rdma": bool(pool and pool.rdma),
         "packages": [*site.software.packages, *(pool.packages if pool else ())] if pool or login else [],
         "site_roles": [*site.software.roles, *(pool.roles if pool else ())],
     }
+
+
+def _has_volume(plan: Plan, host: str) -> bool:
+    clouds = (plan.cluster.site.clouds[name] for name, survey in plan.surveys.items() if survey.kind != "lab")
+    return any(host in cloud.servers and cloud.servers[host].volume for cloud in clouds)
 
 
 def for_cloud_node(plan: Plan, name: str) -> Values:

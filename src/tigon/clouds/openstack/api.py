@@ -50,7 +50,9 @@ class Api:
         return str(self.guarded(lambda: self.connection.current_project_id))
 
     def offers(self, service: str) -> bool:
-        return bool(self.guarded(lambda: self.connection.has_service(service)))
+        session = self.connection.session
+        catalog = self.guarded(lambda: self.connection.config.get_auth().get_access(session).service_catalog)  # type: ignore[union-attr]
+        return any(catalog.get_endpoints_data(service_type=service).values())
 
     def call(
         self, service: str, method: str, path: str, body: object = None, *, allow: Collection[int] = (), **options: Any

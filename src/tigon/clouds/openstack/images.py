@@ -45,8 +45,19 @@ def ensure(job: Job, wanted: Sequence[Mapping[str, Any]], prune: bool) -> None:
     for row in unwanted:
         if job.uses(image=row["id"]):
             job.notes.append(f"The image {row['name']} stays while servers use it.")
-        elif job.change(f"- image {row['name']}"):
-            job.api.call("image", "DELETE", f"/images/{row['id']}", allow=[404])
+        elif job.check or _deleted(job, row):
+            job.change(f"- image {row['name']}")
+
+
+def _deleted(job: Job, row: Row) -> bool:
+    try:
+        job.api.call("image", "DELETE", f"/images/{row['id']}", allow=[404])
+    except CloudError as error:
+        if error.status != 409:
+            raise
+        job.notes.append(f"The image {row['name']} stays while volumes are made from it.")
+        return False
+    return True
 
 
 def _upload(job: Job, image: Mapping[str, Any]) -> None:

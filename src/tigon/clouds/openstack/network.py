@@ -52,6 +52,11 @@ def required(api: Api, name: str) -> Row:
     )
 
 
+def filters(network: Row) -> bool:
+    """Whether its ports can have security groups. Networks for SR-IOV and RDMA often cannot."""
+    return bool(network.get("port_security_enabled", True))
+
+
 def routes(api: Api) -> bool:
     """Whether the cloud has routers and floating addresses."""
     return bool(api.call("network", "GET", "/extensions/router", allow=[404]))
@@ -73,6 +78,8 @@ def external(api: Api, name: str | None) -> Row | None:
 def ensure(job: Job, name: str, subnet: str | None, external_name: str | None) -> None:
     """A network that is not the cluster's is used as it is."""
     network = find(job.api, name) if subnet else required(job.api, name)
+    if network and not filters(network):
+        job.notes.append(f"The network {name} has port security off, so no security group protects its servers.")
     if network and network["description"] != job.owner:
         return
     if not network and job.change(f"+ network {name}"):
@@ -87,7 +94,8 @@ def ensure(job: Job, name: str, subnet: str | None, external_name: str | None) -
     routers = ours(job, "router")
     if not routers and job.change(f"+ router {name} to {outside['name']}"):
         routers = [create(job, "router", name=name, external_gateway_info={"network_id": outside["id"]})]
-    if routers and have and not _interfaces(job, routers[0]) and job.change(f"+ {name} on its router"):
+    joined = routers and have and any(p["network_id"] == have[0]["network_id"] for p in _interfaces(job, routers[0]))
+    if routers and have and not joined and job.change(f"+ {name} on its router"):
         job.api.call(
             "network", "PUT", f"/routers/{routers[0]['id']}/add_router_interface", {"subnet_id": have[0]["id"]}
         )
@@ -140,12 +148,19 @@ def remove(job: Job) -> None:
             job.notes.append(f"The network {row['name']} stays, since a port that is not the cluster's is on it.")
             continue
         for router in ours(job, "router") if routes(job.api) else ():
-            for port in _interfaces(job, router) if not job.check else ():
-                job.api.call(
-                    "network", "PUT", f"/routers/{router['id']}/remove_router_interface", {"port_id": port["id"]}
-                )
-            delete(job, "router", router)
+            _leave(job, router, row)
         delete(job, "network", row)
+
+
+def _leave(job: Job, router: Row, network: Row) -> None:
+    ports = _interfaces(job, router)
+    own = [port for port in ports if port["network_id"] == network["id"]]
+    for port in () if job.check else own:
+        job.api.call("network", "PUT", f"/routers/{router['id']}/remove_router_interface", {"port_id": port["id"]})
+    if own == ports:
+        delete(job, "router", router)
+    else:
+        job.notes.append(f"The router {router['name']} stays, since a network that is not the cluster's is on it.")
 
 
 def _in_use(ports: list[Row], job: Job) -> bool:

@@ -59,10 +59,10 @@ class OpenStack:
             raise
 
     def _find_placing(self, flavour: str, image: str) -> Row:
-        settings = self.settings
+        settings, on = self.settings, network.required(self.api, self.settings["network"])
         return {
-            "networks": [{"uuid": network.required(self.api, settings["network"])["id"]}],
-            "security_groups": [{"name": settings["owner"]}],
+            "networks": [{"uuid": on["id"]}],
+            **({"security_groups": [{"name": settings["owner"]}]} if network.filters(on) else {}),
             **booting(self.api, flavour, images.required(self.api, settings["owner"], image), settings),
         }
 

@@ -64,6 +64,13 @@ def _ensure(job: Job, server: Mapping[str, Any], row: Row | None, placing: Mappi
             return
         row = _create(job, server, placing)
     else:
+        gained = server.get("keeps_state") and row["metadata"].get("tigon_keeps_state") != "True"
+        if gained and job.change(f"~ {name} now keeps state"):
+            job.api.call(
+                "compute", "POST", f"/servers/{row['id']}/metadata", {"metadata": {"tigon_keeps_state": "True"}}
+            )
+        if server.get("volume_gib") and not row["os-extended-volumes:volumes_attached"]:
+            job.notes.append(f"{name} was made with no volume, so its state is on its own disk.")
         if row["status"] == "SHUTOFF" and job.change(f"~ start {name}"):
             job.api.call("compute", "POST", f"/servers/{row['id']}/action", {"os-start": None})
         if (server.get("flavour_name") or server["flavour"]) != row["flavor"]["original_name"]:
@@ -80,8 +87,8 @@ def _create(job: Job, server: Mapping[str, Any], placing: Mapping[str, Any]) -> 
     port = next(iter(network.ours(job, "port", name=name)), None)
     if not port:
         groups = [row["id"] for row in network.ours(job, "security_group") if row["name"] in server["groups"]]
-        on = network.required(api, placing["network"])["id"]
-        port = network.create(job, "port", name=name, network_id=on, security_groups=groups)
+        on = network.required(api, placing["network"])
+        port = network.create(job, "port", name=name, network_id=on["id"], security_groups=groups * network.filters(on))
     body = nodes.booting(api, server["flavour"], images.required(api, job.owner, placing["image"]), placing)
     volume = _volume(job, server, placing) if server.get("volume_gib") else ""
     if volume:
@@ -109,6 +116,9 @@ def _volume(job: Job, server: Mapping[str, Any], placing: Mapping[str, Any]) -> 
             "size": server["volume_gib"],
             "metadata": {"tigon_owner": job.owner, "tigon_host": name},
         }
+        zones = api.call("block_storage", "GET", "/os-availability-zone")["availabilityZoneInfo"]
+        if placing["zone"] in [zone["zoneName"] for zone in zones]:
+            body["availability_zone"] = placing["zone"]
         row = api.call("block_storage", "POST", "/volumes", {"volume": body})["volume"]
     assert row
 
