@@ -7,7 +7,7 @@ INI = "[controller]\nmgmt\n\n[cpu]\nn[1:2]\n"
 
 @pytest.mark.parametrize(
     ("name", "nodes", "partitions"),
-    [("lab", 5, 4), ("spartan", 197, 24), ("nemo", 1000, 2), ("formosa3", 76, 6), ("cori", 9688 + 2388, 3)],
+    [("lab", 7, 4), ("spartan", 197, 24), ("nemo", 1000, 2), ("formosa3", 76, 6), ("cori", 9688 + 2388, 3)],
 )
 def test_each_example_is_planned(tigon, name, nodes, partitions):
     plan = tigon("plan", "-i", f"inventories/{name}", "--json")

@@ -40,6 +40,7 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
     cluster, site = plan.cluster, plan.cluster.site
     mpi = cluster.network_for("mpi") or cluster.network_for("slurm")
     return {
+        "cluster": site.name,
         "storage": cluster.storage,
         "present": plan.hosts,
         "vital": [cluster.controller, cluster.database],
