@@ -10,7 +10,13 @@ ENTRY += "      application_credential_id: a\n      application_credential_secre
 
 
 @pytest.mark.parametrize(
-    "data", [ENTRY.encode(), codecs.BOM_UTF8 + ENTRY.replace("\n", "\r\n").encode(), ENTRY.encode("utf-16")]
+    "data",
+    [
+        ENTRY.encode(),
+        (ENTRY + "    region_name:\n    interface:\n").encode(),
+        codecs.BOM_UTF8 + ENTRY.replace("\n", "\r\n").encode(),
+        ENTRY.encode("utf-16"),
+    ],
 )
 def test_clouds_yaml_reads_as_any_editor_saves_it(tmp_path, monkeypatch, data):
     (tmp_path / "clouds.yaml").write_bytes(data)

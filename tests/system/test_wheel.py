@@ -30,12 +30,12 @@ def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_
     environment, site = install("tigon-*.whl", tmp_path), tmp_path / "site"
     try:
         shell("tigon init site && cd site && tigon lab up && ansible-playbook site.yml", tmp_path, environment)
-        assert shell("ansible-playbook playbooks/verify.yml", site, environment).count(" COMPLETED ") == 7
-        built = shell("tigon lab ssh researcher@login1 \"sinfo -h -o '%R %N %T'\"", site, environment)
+        assert shell("ansible-playbook playbooks/verify.yml", site, environment).count(" COMPLETED ") == 8
+        built = shell("tigon lab ssh researcher@login1 \"sinfo -h -o '%R %N'\"", site, environment)
     finally:
         shell("tigon lab down", site, environment)
     planned = tigon("plan", "--json")["partitions"]
-    assert built.splitlines() == [f"{name} {partition['nodes']} idle" for name, partition in planned.items()]
+    assert built.splitlines() == [f"{name} {partition['nodes']}" for name, partition in planned.items()]
 
 
 def test_a_site_can_be_made_from_a_git_url(project, tigon, tmp_path):

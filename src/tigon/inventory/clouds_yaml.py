@@ -31,7 +31,12 @@ def _first(variable: str, usual: list[str]) -> dict[str, Any]:
     clouds = (document.get("clouds") or {}) if isinstance(document, dict) else None
     if not isinstance(clouds, dict) or not all(isinstance(each, dict) for each in clouds.values()):
         raise BadInput(f"{path} must have `clouds:`, and under it each cloud's name with its settings.")
-    return {"clouds": clouds}
+    return {"clouds": _without_blanks(clouds)}
+
+
+def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
+    """A key with nothing after its colon says nothing."""
+    return {k: _without_blanks(v) if isinstance(v, dict) else v for k, v in values.items() if v is not None}
 
 
 def entry(name: str) -> dict[str, Any] | None:
@@ -46,5 +51,8 @@ def entry(name: str) -> dict[str, Any] | None:
         for file, document in zip(files, documents, strict=True):
             file.write_text(json.dumps(document, default=str))
         config = loader.OpenStackConfig(config_files=[str(files[0])], secure_files=[str(files[1])], load_envvars=False)
-    values = Api.guarded(lambda: config.get_one(name)).config
+    try:
+        values = Api.guarded(lambda: config.get_one(name)).config
+    except (AttributeError, TypeError, ValueError, KeyError):
+        raise BadInput(f'The entry "{name}" of clouds.yaml has a value of the wrong kind.') from None
     return {k: v for k, v in values.items() if v is not None and (k in _KEPT or k.endswith("_endpoint_override"))}
