@@ -43,8 +43,8 @@ def test_a_quota_refusal_reaches_the_jobs_owner_and_then_the_job_runs_on_our_ima
     user = lab.host(USER)
     with stack.quota(cores=0):
         job = lab.submit(USER, "-p cloud", "until [ -e go ]; do sleep 1; done")
-        line = lab.eventually(lambda: re.search(rf" {job} .* PD .*", user.check_output("bash -lc squeue")))[0]
-        assert "over quota: Quota exceeded for cores" in line
+        told = rf" {job} .* PD .* over quota: Quota exceeded for cores"
+        lab.eventually(lambda: re.search(told, user.check_output("bash -lc squeue")))
         assert stack.servers() == []
     lab.eventually(lambda: user.check_output(f"squeue -hj {job} -O State:") == "RUNNING", 1800)
 
