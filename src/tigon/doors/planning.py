@@ -26,7 +26,7 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import clouds, run
+from . import cloud_nodes, clouds, run
 
 _POLICY_CODE = ("commands.py", "live.py", "accounting.py", "reservations.py", "policy.py")
 
@@ -207,7 +207,7 @@ def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str])
     certificate = site.directory and site.directory.ca_certificate
     return (
         shared
-        | clouds.for_controller(planned, wanted=bool(run.get("run", "clouds")))
+        | cloud_nodes.for_controller(planned, wanted=bool(run.get("run", "clouds")))
         | {
             "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),
             "slurm_files": bundle(planned, shared),

@@ -16,11 +16,12 @@ from tigon.slurm.live import CLOUDS
 from . import consoles, jobs
 from .calls import Call, Calls
 from .ledger import Ledger
-from .model import Job, Launch, Pool, Power, Standing, World
+from .model import Job, Launch, Node, Pool, Power, Standing, World
 from .observe import Observer
 from .scheduler import Scheduler, plain
 from .table import Action, Blame, Do, blamed, closure, decide
 
+_IN_SLURM = (Do.GIVE_UP, Do.POWER_DOWN, Do.RETIRE, Do.WITHHOLD, Do.OFFER)
 _MOST_NOTES = 500
 _DELETE_AGAIN_SECONDS = {False: 5, True: 60}  # by whether the cloud says that it is at it
 _REQUEUE_SECONDS = 600
@@ -71,11 +72,11 @@ class _Pass:
             self.world = replace(self.world, standings=self.ledger.standings())
             actions = list(decide(self.world))
         by: dict[Do, list[Action]] = defaultdict(list)
-        for action in actions:
+        for action in self._still(actions):
             by[action.do].append(action)
-        self._set_nodes(self._still(by[Do.WITHHOLD]), "drain", with_reason=True)
+        self._set_nodes(by[Do.WITHHOLD], "drain", with_reason=True)
         self._hasten_requeued()
-        self._give_up(self._still(by[Do.GIVE_UP]))
+        self._give_up(by[Do.GIVE_UP])
         self._keep_books(by[Do.FORGET], by[Do.ADOPT])
         self._set_nodes(by[Do.POWER_DOWN], "power_down_force")
         self._set_nodes(by[Do.RETIRE], "power_down_asap")
@@ -87,9 +88,14 @@ class _Pass:
         return bool(actions or self.r.calls.running or self.ledger.requeued())
 
     def _still(self, actions: list[Action]) -> list[Action]:
-        """Those whose nodes are as they were. While a slow cloud was asked, Slurm may have given one to a job."""
-        now = self.slurm.nodes() if actions else {}
-        return [a for a in actions if a.node in now and set(now[a.node]["flags"]) == self.world.nodes[a.node].flags]
+        """While a slow cloud was asked, a job may have got a node, or a person may have drained it."""
+        now = self.slurm.nodes() if any(action.do in _IN_SLURM for action in actions) else {}
+        return [
+            action
+            for action in actions
+            if action.do not in _IN_SLURM
+            or (action.node in now and Node.of(action.node, now[action.node]) == self.world.nodes[action.node])
+        ]
 
     def _tell(self, node: str, what: str) -> None:
         self.r.log(f"{node}: {what}")

@@ -141,9 +141,8 @@ def _at_rest(case: Case) -> Action | None:
             return case.action(Do.OFFER) if case.heard and not case.strays else None
         case "" if node.shut:
             return case.action(Do.OFFER) if case.heard else None
-        case "" if (
-            "NOT_RESPONDING" in node.flags
-        ):  # left by `scontrol resume`, and it would hide the node after a restart
+        case "" if "NOT_RESPONDING" in node.flags:
+            # `scontrol resume` leaves that flag, which would hide the node from jobs after a restart.
             return case.action(Do.POWER_DOWN)
         case "":
             return case.action(Do.POWER_UP) if node.name in case.pool.static else None

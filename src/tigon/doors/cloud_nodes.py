@@ -1,0 +1,112 @@
+"""What a run gives the controller, so that it can start and stop cloud nodes."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from tigon.elastic import places, settings
+from tigon.inventory import clouds
+from tigon.programs import Failed
+from tigon.share import PACKAGE
+from tigon.site import slices
+from tigon.site.cluster import Cluster
+from tigon.site.nodelist import expand, fold
+from tigon.site.plan import Plan
+
+from . import run
+from .clouds import Values, access, flavour_of, image_name
+
+# What the controller runs.
+_CODE = (
+    "__init__.py",
+    "programs.py",
+    "share.py",
+    "site/__init__.py",
+    "site/nodelist.py",
+    "site/problems.py",
+    "slurm/__init__.py",
+    "slurm/commands.py",
+    "slurm/live.py",
+    "host/*.py",
+    "clouds/**/*.py",
+    "elastic/*.py",
+)
+
+
+def for_controller(plan: Plan, wanted: bool) -> Values:
+    """The shared values that the role `cloud_nodes` reads. Its secrets are put aside by name."""
+    cluster, pools, files = plan.cluster, {}, []
+    if not wanted:
+        return {"cloud_runtime": None}
+    for name, pool in plan.cloud_pools.items():
+        assert pool.cloud
+        cloud, own = cluster.site.clouds[pool.cloud], slices.for_cloud_node(plan, name)
+        run.put("host", run.kit_host(name), own)
+        pools[name] = {
+            "cloud": pool.cloud,
+            "flavour": flavour_of(cluster, pool.cloud, plan.surveys[pool.cloud], pool.flavour or "")["id"],
+            "image": image_name(cluster),
+            "nodes": fold(cluster.pool_nodes[name]),
+            "static": pool.static,
+            "shared": own["shared_paths"],
+            "boot_seconds": cloud.boot_time,
+            "answer_seconds": cloud.answer_time,
+            "retry_seconds": cloud.retry_time,
+        }
+        files.append({"path": f"{places.SETTINGS}/kits/{name}.json", "secret": run.kit_host(name)})
+    _keep_to_reach(pools)
+    used = sorted({pool["cloud"] for pool in pools.values()})
+    for name in used:
+        files += _cloud_files(cluster, name)
+    document = {
+        "version": settings.VERSION,
+        "controller": plan.slurm_addresses[cluster.controller],
+        "clouds": used,
+        "pools": pools,
+    }
+    files.append({"path": f"{places.SETTINGS}/plan.json", "content": json.dumps(document, indent=1)})
+    code = [path for pattern in _CODE for path in sorted(PACKAGE.glob(pattern))]
+    timeout = {key.lower(): value for key, value in cluster.site.slurm.items()}.get("prologepilogtimeout", "")
+    return {
+        "cloud_runtime": {
+            "pools": list(pools),
+            "kinds": sorted({plan.surveys[name].kind for name in used}),
+            "files": [file | {"owner": "slurm", "mode": "0600"} for file in files],
+            "code": [
+                {"path": f"/usr/local/lib/tigon/tigon/{p.relative_to(PACKAGE)}", "content": p.read_text()} for p in code
+            ],
+            "port": places.JOIN_PORT,
+            "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,
+        }
+    }
+
+
+def _keep_to_reach(pools: dict[str, Values]) -> None:
+    """A run that leaves out the cloud, or takes nothing away, must not tell the reconciler otherwise."""
+    before, reach = (run.get("run", "stored_record") or {}).get("cloud_pools", {}), run.get("run", "reach")
+    for name in (before.keys() | pools.keys()) if reach["controller"] else ():
+        old, new = before.get(name), pools.get(name)
+        resized = bool(old and new and old["flavour"] != new["flavour"])
+        shrunk = bool(old and (not new or set(expand(old["nodes"])) - set(expand(new["nodes"]))))
+        if reach["limited"] and (resized or shrunk):
+            raise Failed(f"The pool {name} shrinks or changes its flavour, which needs a run with no --limit.")
+        if reach["cloudless"] and (resized or not old):
+            raise Failed(f"The pool {name} is new or changes its flavour, which needs a run with the tag cloud.")
+        if reach["cloudless"] and new:
+            new["image"] = old["image"]
+    given = {name: {key: pool[key] for key in ("flavour", "image", "nodes")} for name, pool in pools.items()}
+    run.put("run", "cloud_pools", given if reach["controller"] else before)
+
+
+def _cloud_files(cluster: Cluster, name: str) -> Iterator[dict[str, str]]:
+    reached, place = access(name), f"{places.SETTINGS}/clouds/{name}"
+    assert reached
+    credentials = dict(reached.controllers)
+    for key in ("cacert", "verify"):
+        if isinstance(path := credentials.get(key), str):
+            credentials[key] = f"{place}.pem"
+            yield {"path": f"{place}.pem", "content": Path(path).expanduser().read_text()}
+    run.put(
+        "secret", f"cloud_{name}", json.dumps(clouds.settings(cluster, name, reached) | {"credentials": credentials})
+    )
+    yield {"path": f"{place}.json", "secret": f"cloud_{name}"}
