@@ -44,8 +44,9 @@ files:
     nova: *login
     oslo_concurrency: {lock_path: /run/lock}
     agent: {root_helper: sudo}
-    ml2: {type_drivers: "flat,local", tenant_network_types: local, mechanism_drivers: openvswitch, extension_drivers: port_security}
-    ovs: {datapath_type: netdev, bridge_mappings: "lab:br-lab"}
+    ml2: {type_drivers: "flat,vlan", tenant_network_types: vlan, mechanism_drivers: openvswitch, extension_drivers: port_security}
+    ml2_type_vlan: {network_vlan_ranges: "tenant:100:199"}
+    ovs: {datapath_type: netdev, bridge_mappings: "lab:br-lab,tenant:br-tenant"}
     securitygroup: {firewall_driver: noop}
   /etc/nova/lab.conf:
     DEFAULT:

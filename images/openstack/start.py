@@ -113,7 +113,9 @@ def plumb() -> None:
         ip address flush dev eth0; ip address add {LAB["address"]} dev uplink
         ip link set eth0 master uplink; ip link set guests master uplink
         for link in uplink guests guests-ovs; do ip link set $link up; done
-        for name in br-lab br-int; do ovs-vsctl --may-exist add-br $name -- set bridge $name datapath_type=netdev; done
+        for name in br-lab br-tenant br-int; do
+            ovs-vsctl --may-exist add-br $name -- set bridge $name datapath_type=netdev
+        done
         ovs-vsctl --may-exist add-port br-lab guests-ovs
         mkdir -p {share} /var/lib/nova/instances; mount --bind {share} {share}
     """)

@@ -32,6 +32,8 @@ user = "root"
 group = "root"
 remember_owner = 0
 """
+# MariaDB's newer default makes some of Nova's transactions fail.
+_DATABASE = "[mariadbd]\ninnodb_snapshot_isolation = OFF\n"
 # Without this, the guests answer a ping and hang on TCP.
 _OFFLOAD = "[Service]\nExecStartPost=ovs-vsctl --no-wait set Open_vSwitch . other_config:userspace-tso-enable=true\n"
 
@@ -62,6 +64,7 @@ def files(lab: Lab, given: Mapping[str, Any]) -> dict[str, tuple[str, int]]:
         },
         "etc/tigon-openstack/lab.json": (json.dumps({**given, **values, "pool": pool}), 0o600),
         "usr/lib/python3/dist-packages/nova/virt/simulated.py": ((source / "simulated.py").read_text(), 0o644),
+        "etc/mysql/mariadb.conf.d/99-openstack.cnf": (_DATABASE, 0o644),
         "etc/libvirt/qemu.conf": (_QEMU, 0o644),
         "etc/systemd/system/ovsdb-server.service.d/lab.conf": (_OFFLOAD, 0o644),
         "etc/systemd/system/multi-user.target.d/openstack.conf": (f"[Unit]\nWants={UNIT}\n", 0o644),

@@ -191,7 +191,14 @@ def release(job: Job, port: Row) -> None:
 
 def delete(job: Job, rows: Sequence[Row]) -> None:
     doomed = {row["id"] for row in rows if job.change(f"- server {row['name']}")}
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(lambda each: job.api.call("compute", "DELETE", f"/servers/{each}", allow=[404]), doomed))
+
+    def gone() -> bool:
+        """A delete can fail after it was accepted, and is then asked for again."""
+        left = [row for row in ours(job, job.owner) if row["id"] in doomed]
+        places = [f"/servers/{row['id']}" for row in left if row.get("OS-EXT-STS:task_state") != "deleting"]
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(lambda place: job.api.call("compute", "DELETE", place, allow=[404, 409]), places))
+        return not left
+
     if doomed:
-        wait("the servers to go", 900, lambda: not doomed & {row["id"] for row in ours(job, job.owner)})
+        wait("the servers to go", 900, gone)
