@@ -78,12 +78,11 @@ def booting(api: Api, flavour: str, image_id: str, settings: Mapping[str, Any]) 
     body: Row = {"flavorRef": flavour, "config_drive": True}
     if settings["zone"]:
         body["availability_zone"] = settings["zone"]
+    root = {"boot_index": 0, "uuid": image_id, "source_type": "image", "delete_on_termination": True}
     if api.call("compute", "GET", f"/flavors/{quote(flavour)}")["flavor"]["disk"]:
-        return body | {"imageRef": image_id}
-    root = {"boot_index": 0, "uuid": image_id, "source_type": "image", "destination_type": "volume"}
-    return body | {
-        "block_device_mapping_v2": [root | {"volume_size": settings["disk_gib"], "delete_on_termination": True}]
-    }
+        return body | {"imageRef": image_id, "block_device_mapping_v2": [root | {"destination_type": "local"}]}
+    volume = {"destination_type": "volume", "volume_size": settings["disk_gib"]}
+    return body | {"block_device_mapping_v2": [root | volume]}
 
 
 def console(api: Api, server_id: str) -> str:

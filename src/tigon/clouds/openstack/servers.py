@@ -93,7 +93,7 @@ def _create(job: Job, server: Mapping[str, Any], placing: Mapping[str, Any]) -> 
     volume = _volume(job, server, placing) if server.get("volume_gib") else ""
     if volume:
         attached = {"boot_index": -1, "uuid": volume, "source_type": "volume", "destination_type": "volume"}
-        body["block_device_mapping_v2"] = [*body.get("block_device_mapping_v2", ()), attached]
+        body["block_device_mapping_v2"].append(attached)
     body |= {
         "name": name,
         "networks": [{"port": port["id"]}],
