@@ -84,7 +84,7 @@ files:
       osapi_volume_workers: 1
       enabled_backends: files
       api_paste_config: /usr/share/cinder-common/api-paste.ini
-    # The share is mounted already, by a bind mount, so no NFS is spoken.
+    # No NFS is spoken: mount.nfs is a script here, which binds a folder.
     files:
       volume_driver: cinder.volume.drivers.nfs.NfsDriver
       nas_host: 127.0.0.1

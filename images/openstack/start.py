@@ -1,6 +1,5 @@
 """Runs at each boot of the lab's OpenStack host, and ends when servers can be created."""
 
-import hashlib
 import json
 import os
 import re
@@ -106,7 +105,6 @@ def configure() -> None:
 
 def plumb() -> None:
     """Open vSwitch runs in user space, and joins the lab's network through a bridge that has this host's address."""
-    share = f"/var/lib/volumes/{hashlib.md5(b'127.0.0.1:/volumes').hexdigest()}"
     sh(f"""
         ip link del uplink 2>/dev/null || true; ip link del guests 2>/dev/null || true
         ip link add uplink type bridge; ip link add guests type veth peer guests-ovs
@@ -117,7 +115,7 @@ def plumb() -> None:
             ovs-vsctl --may-exist add-br $name -- set bridge $name datapath_type=netdev
         done
         ovs-vsctl --may-exist add-port br-lab guests-ovs
-        mkdir -p {share} /var/lib/nova/instances; mount --bind {share} {share}
+        mkdir -p /var/lib/nova/instances
     """)
 
 

@@ -15,6 +15,7 @@ from tigon.site.problems import BadInput
 MAX_HOSTS = 64
 FIRST_SERVER, MAX_SERVERS = 100, 64  # the numbers of the lab cloud's servers
 OPENSTACK = "tigon-openstack"  # the name of its host
+VOLUMES = "/srv/tigon-volumes"  # where that keeps Cinder's files
 LABS = Path("/var/lib/tigon-labs")
 _OWN_SUBNET = "10.213.0.0/16"
 
@@ -92,7 +93,7 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
         if (net := ipaddress.IPv4Network(networks[0])).prefixlen > 24:
             raise BadInput(f"cluster_networks.{first}: {net} is too small for a lab with OpenStack, which needs a /24")
         addresses = {networks[0]: f"{net[-2]}/{net.prefixlen}"}
-        hosts[OPENSTACK] = Host(number=250, kind="openstack", addresses=addresses, gpus=0, shared=[], memory=0)
+        hosts[OPENSTACK] = Host(number=250, kind="openstack", addresses=addresses, gpus=0, shared=[VOLUMES], memory=0)
     servers = {host for name, kind in clouds.items() if kind == "openstack" for host in site.clouds[name].servers}
     for name in cluster.hosts:
         if name in hosts or name in servers:

@@ -10,7 +10,7 @@ from tigon.share import share
 from tigon.site.cluster import Cluster
 from tigon.site.sizing import Hypervisor
 
-from .layout import OPENSTACK, Lab
+from .layout import OPENSTACK, VOLUMES, Lab
 
 NETWORK = "lab"
 PORTS = {"identity": 5000, "compute": 8774, "image": 9292, "network": 9696, "placement": 8778, "block_storage": 8776}
@@ -65,6 +65,7 @@ def files(lab: Lab, given: Mapping[str, Any]) -> dict[str, tuple[str, int]]:
         "etc/tigon-openstack/lab.json": (json.dumps({**given, **values, "pool": pool}), 0o600),
         "usr/lib/python3/dist-packages/nova/virt/simulated.py": ((source / "simulated.py").read_text(), 0o644),
         "etc/mysql/mariadb.conf.d/99-openstack.cnf": (_DATABASE, 0o644),
+        "usr/sbin/mount.nfs": (f'#!/bin/sh\nexec mount --bind {VOLUMES} "$2"\n', 0o755),
         "etc/libvirt/qemu.conf": (_QEMU, 0o644),
         "etc/systemd/system/ovsdb-server.service.d/lab.conf": (_OFFLOAD, 0o644),
         "etc/systemd/system/multi-user.target.d/openstack.conf": (f"[Unit]\nWants={UNIT}\n", 0o644),
