@@ -11,6 +11,7 @@ from tigon.site.nodelist import short_name
 from .store import write_private
 
 ADMIN = "tigon-admin"
+_ADMIN_UID = 64901  # far from the ids that sites give their users
 
 _MOUNT_VOLUME = """
 serial=@volume@
@@ -43,7 +44,7 @@ systemctl daemon-reload
 
 def user_data(cluster: Cluster, host: str, login_key: str, lab: str | None) -> str:
     """It holds no secret. The administrator's home is where no shared file system will hide it."""
-    admin = {"name": ADMIN, "system": True, "homedir": f"/var/lib/{ADMIN}", "shell": "/bin/bash"}
+    admin = {"name": ADMIN, "uid": _ADMIN_UID, "homedir": f"/var/lib/{ADMIN}", "shell": "/bin/bash"}
     admin |= {"sudo": "ALL=(ALL) NOPASSWD:ALL", "ssh_authorized_keys": [login_key]}
     keep = shlex.join(["sh", "-ec", _MOUNT_VOLUME, "sh", _PROGRAM, *cluster.state_paths(host)])
     say = 'echo "tigon-host-key: $(cat /etc/ssh/ssh_host_ed25519_key.pub)"'
