@@ -89,12 +89,9 @@ def _create(job: Job, server: Mapping[str, Any], placing: Mapping[str, Any]) -> 
         groups = [row["id"] for row in network.ours(job, "security_group") if row["name"] in server["groups"]]
         on = network.required(api, placing["network"])
         port = network.create(job, "port", name=name, network_id=on["id"], security_groups=groups * network.filters(on))
-    place = f"/ports/{port['id']}"
-    wait(
-        f"{name}'s last server to let go of its port",
-        120,
-        lambda: not api.call("network", "GET", place)["port"]["device_id"],
-    )
+    # Nova does not always let go of a deleted server's port.
+    if port["device_id"] and not api.call("compute", "GET", f"/servers/{port['device_id']}", allow=[404]):
+        api.call("network", "PUT", f"/ports/{port['id']}", {"port": {"device_id": "", "device_owner": ""}})
     body = nodes.booting(api, server["flavour"], images.required(api, job.owner, placing["image"]), placing)
     volume = _volume(job, server, placing) if server.get("volume_gib") else ""
     if volume:
