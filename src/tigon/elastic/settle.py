@@ -103,6 +103,7 @@ def _await_static(given: Settings, ledger: Ledger) -> None:
 
 
 def _console(nodes: list[str], since: float) -> Iterator[str]:
+    fresh_status()  # the pass that found the failure may not have kept it yet
     for node in nodes:
         if (path := consoles.latest(places.STATE / "consoles", node)) and path.stat().st_mtime > since:
             yield from [f"{node}'s console ends:", *path.read_text().splitlines()[-40:]]
