@@ -1,1 +1,15 @@
-../../../inventories/lab/hosts.yml
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+phys:
+  hosts:
+    phys[1:2]:
+rc:
+  hosts:
+    rc[1:2]:
+gpu:
+  hosts:
+    gpu1:
