@@ -167,6 +167,11 @@ def networks(admin: Any) -> None:
             )
 
 
+def make_zone(admin: Any, name: str, host: str) -> None:
+    zone = admin.compute.find_aggregate(name) or admin.compute.create_aggregate(name=name, availability_zone=name)
+    wait(f"the zone {name}", lambda: zone.hosts or admin.compute.add_host_to_aggregate(zone, host))
+
+
 def hypervisors(admin: Any) -> None:
     wait("Nova", lambda: socket.create_connection((ADDRESS, 8774)) and socket.create_connection((ADDRESS, 8778)))
     daemon("nova-compute", "nova.cmd.compute")
@@ -178,11 +183,9 @@ def hypervisors(admin: Any) -> None:
         daemon("nova-simulated", "nova.cmd.compute", "/var/lib/simulated/nova.conf")
     count = 1 + bool(LAB["simulated"])
     wait("the hypervisors", lambda: [each.state for each in admin.compute.hypervisors()] == ["up"] * count)
-    if LAB["simulated"]:
-        zone = admin.compute.find_aggregate("simulated") or admin.compute.create_aggregate(
-            name="simulated", availability_zone="simulated"
-        )
-        wait("the simulated zone", lambda: zone.hosts or admin.compute.add_host_to_aggregate(zone, "simulated"))
+    # The real one too, since the scheduler keeps a server to its zone only where that is an aggregate.
+    for name, host in (("nova", socket.gethostname()), ("simulated", "simulated"))[:count]:
+        make_zone(admin, name, host)
     wait("Neutron's agent", lambda: any(agent.is_alive for agent in admin.network.agents()))
 
 
