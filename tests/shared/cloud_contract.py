@@ -49,6 +49,7 @@ class Contract:
         made, order = rig.create()
         assert [(s.id, s.node, s.launch) for s in rig.cloud.servers()] == [(made, order.node, order.launch)]
         running = rig.until(made, State.RUNNING)
+        assert running.flavour == order.flavour
         assert running.address.count(".") == 3
         assert isinstance(rig.cloud.console(made), str)
         rig.stop(made)

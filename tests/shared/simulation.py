@@ -181,7 +181,9 @@ class Simulation:
     def create(self, order):
         self._answer()
         number = next(self.ids)
-        server = Server(f"id{number}", order.node, order.launch, State.BUILDING, f"10.0.0.{number}")
+        server = Server(
+            f"id{number}", order.node, order.launch, State.BUILDING, f"10.0.0.{number}", flavour=order.flavour
+        )
         present = [each for each, _, _ in list(self.rows.values())]
         if sum(each.state is not State.FAILED for each in present) >= self.room:
             server = replace(server, state=State.FAILED, cause=Cause.CAPACITY, fault="full")

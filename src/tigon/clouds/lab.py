@@ -49,4 +49,5 @@ class LabCloud:
 
 def _server(row: Mapping[str, str]) -> Server:
     cause = Cause(row["cause"]) if row["cause"] else None
-    return Server(row["id"], row["node"], row["launch"], State(row["state"]), row["address"], cause, row["fault"])
+    state, flavour = State(row["state"]), row.get("flavour", "")
+    return Server(row["id"], row["node"], row["launch"], state, row["address"], cause, row["fault"], flavour)

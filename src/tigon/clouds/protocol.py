@@ -37,6 +37,7 @@ class Server:
     address: str = ""
     cause: Cause | None = None  # of its failure
     fault: str = ""
+    flavour: str = ""  # as it was ordered
 
 
 @dataclass(frozen=True)

@@ -200,7 +200,7 @@ class _Pass:
                     action.node,
                     pool.name if pool else "",
                     action.cloud,
-                    "",
+                    action.server.flavour or "unknown",  # which is no pool's, so it is replaced once it is idle
                     now,
                     action.server.id,
                 )

@@ -96,6 +96,7 @@ class Servers:
                 "owner": owner,
                 "node": order["node"],
                 "launch": order["launch"],
+                "flavour": order["flavour"],
                 "order": order,
             }
             row |= {"state": State.BUILDING.value, "cause": "", "fault": "", "address": "", "number": 0}

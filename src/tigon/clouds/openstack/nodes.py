@@ -48,7 +48,7 @@ class OpenStack:
         body = {
             "name": order.node,
             "tags": [self.settings["owner"], self.tag],
-            "metadata": {"tigon_node": order.node, "tigon_launch": order.launch},
+            "metadata": {"tigon_node": order.node, "tigon_launch": order.launch, "tigon_flavour": order.flavour},
             "user_data": base64.b64encode(order.user_data.encode()).decode(),
             **placing,
         }
@@ -100,5 +100,5 @@ def _server(row: Row) -> Server:
     cause = None
     if state is State.FAILED:
         cause = Cause.CAPACITY if _NO_ROOM.search(fault) else Cause.QUOTA if "quota" in fault.lower() else None
-    node, launch = (row["metadata"].get(f"tigon_{key}", "") for key in ("node", "launch"))
-    return Server(row["id"], node or row["name"], launch, state, next(fixed, ""), cause, fault)
+    node, launch, flavour = (row["metadata"].get(f"tigon_{key}", "") for key in ("node", "launch", "flavour"))
+    return Server(row["id"], node or row["name"], launch, state, next(fixed, ""), cause, fault, flavour)
