@@ -6,6 +6,9 @@ base: [systemd-sysv, systemd-timesyncd, libpam-systemd, dbus, openssh-server, py
 # The root tree has the install.yml of each of these roles: the part that is the same on every host.
 roles: [clock, filesystems, slurm, slurm_node, slurm_login, lmod, mpi, singularity]
 
+# And of these, if a pool is of hypervisors.
+hypervisor: [vm_options, hypervisor]
+
 # The bootable disk has these as well.
 disk:
   roles: [boot]

@@ -9,6 +9,10 @@ options:
     description: Build the bootable qcow2 as well as the root tree.
     type: bool
     default: true
+  vms:
+    description: Build these images for VM jobs, by their ids in the plan, and not the node image.
+    type: list
+    elements: str
 author: Tigon
 """
 
@@ -22,6 +26,7 @@ EXAMPLES = """
 RETURN = """
 name: {description: "The image's name, a digest of all that goes into it.", type: str, returned: success}
 base: {description: The tree of plain Debian that it was made from., type: str, returned: success}
+files: {description: The file of each image for VM jobs., type: dict, returned: with vms}
 tree: {description: The root tree., type: str, returned: success}
 tree_packages: {description: The file that lists the tree's packages., type: str, returned: success}
 disk: {description: The qcow2., type: str, returned: with disk}

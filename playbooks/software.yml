@@ -1,4 +1,18 @@
 # The plan has checked the roles' values. To check them again would take a task for each role on each host.
+- name: Give the controller the images for VM jobs
+  hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [software, vm]
+  tasks:
+    # Whatever the run's limit, or a new hypervisor could not fetch them.
+    - name: Images
+      ansible.builtin.import_role: {name: vm_images, rolespec_validate: false}
+      run_once: true
+      delegate_to: "{{ groups.controller[0] }}"
+      when: lookup('tigon_plan', 'vm_depot') is not none
+
 - name: Install the researchers' tools
   hosts: "{{ lookup('tigon_plan', 'researcher_hosts') }}"
   gather_facts: false
@@ -11,6 +25,17 @@
       ansible.builtin.import_role: {name: mpi, rolespec_validate: false}
     - name: Containers
       ansible.builtin.import_role: {name: singularity, rolespec_validate: false}
+    - name: VM jobs
+      when: lookup('tigon_plan', 'vm_settings') is not none
+      tags: [vm]
+      block:
+        - name: Their options
+          ansible.builtin.import_role: {name: vm_options, rolespec_validate: false}
+        - name: Their command
+          ansible.builtin.import_role: {name: vm_jobs, rolespec_validate: false}
+        - name: The hypervisor
+          ansible.builtin.import_role: {name: hypervisor, rolespec_validate: false}
+          when: lookup('tigon_plan', 'hypervisor') is not none
 
 - name: Install the site's own software
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"

@@ -40,7 +40,7 @@ def submit(planned, project, tmp_path):
         ],
     )
     (tmp_path / "routing.lua").write_text(routing.table(plan))
-    shutil.copy(project / "src/tigon/slurm/scripts/job_fit.lua", tmp_path)
+    shutil.copytree(project / "src/tigon/slurm/scripts", tmp_path, dirs_exist_ok=True)
 
     def run(cloud=None, **fields):
         lua, told = lua51.LuaRuntime(), []

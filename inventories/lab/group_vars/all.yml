@@ -7,7 +7,8 @@ cluster_lab:
 cluster_pools:
   phys:
     hardware: {cores_per_socket: 2, memory: 4GiB}
-    hypervisor: true
+    hypervisor: true    # these nodes also run VM jobs
+    vm: {emulation: true}
   rc:                   # rc001 is always on, and rc002 to rc004 exist only while jobs need them
     cloud: campus
     flavour: small
@@ -34,6 +35,10 @@ cluster_routing:
   - {gpus: true, partition: gpu}
   - {max_nodes: 1, partition: cloud}
   - {partition: physical}
+
+cluster_images:          # for VM jobs
+  debian13: {}
+  debian12: {}
 
 cluster_networks:
   management: 10.213.0.0/24

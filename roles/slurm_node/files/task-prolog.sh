@@ -1,5 +1,9 @@
 #!/bin/sh
 # Runs as the user before each task. What it prints sets the task's environment.
+if [ -n "${SLURM_SPANK__SLURM_SPANK_OPTION_tigon_vm_image:-}" ] && [ -z "${TIGON_VM_PLUGIN:-}" ]; then
+    echo "print tigon: this node cannot start the job's VM, since Slurm did not load Tigon's plugin."
+    exit 1
+fi
 case ${TMPDIR:-/tmp} in
 /tmp | /var/local/tmp/*) echo "export TMPDIR=/var/local/tmp/$SLURM_JOB_ID" ;;
 esac

@@ -13,6 +13,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from tigon.clouds.protocol import CloudError
+from tigon.images import guests
 from tigon.images.build import build
 from tigon.inventory.read import plain
 from tigon.programs import Failed, as_root
@@ -78,10 +79,22 @@ class Image(Door):
     _requires_connection = False
 
     def act(self, variables: Result) -> Result:
-        _, options = self.validate_argument_spec({"disk": {"type": "bool", "default": True}})
+        spec = {"disk": {"type": "bool", "default": True}, "vms": {"type": "list", "elements": "str"}}
+        _, options = self.validate_argument_spec(spec)
+        if options["vms"] is not None:
+            return self._vms(options["vms"])
         arguments = {"recipe": run.get("shared", "image"), "with_disk": options["disk"]}
         with contextlib.redirect_stderr(_Progress()):
             return build(**arguments, check=True) if self._task.check_mode else as_root(build, **arguments)
+
+    def _vms(self, wanted: list[str]) -> Result:
+        recipes = {each["id"]: each for each in run.get("run", "vm_images").values() if each["id"] in wanted}
+        if self._task.check_mode:
+            return {"changed": bool(recipes), "files": {}}
+        with contextlib.redirect_stderr(_Progress()):
+            built = {name: as_root(guests.build, recipe=each) for name, each in recipes.items() if "file" not in each}
+        files = {name: built.get(name, each)["file"] for name, each in recipes.items()}
+        return {"changed": any(each["changed"] for each in built.values()), "files": files}
 
 
 class Facts(Door):
@@ -105,7 +118,7 @@ class Facts(Door):
 class Ensure(Door):
     def act(self, variables: Result) -> Result:
         host, image = self._task.delegate_to or variables["inventory_hostname"], variables.get("tigon_image")
-        software = plain(image["software"]) | {"through": "control"} if image else run.get("shared", "software")
+        software = {"through": "control"} | plain(image["software"]) if image else run.get("shared", "software")
         if software is run.MISSING:
             raise Failed("There is no plan. Begin the playbook by importing playbooks/plan.yml.")
         _, options = self.validate_argument_spec(request.OPTIONS)

@@ -7,7 +7,6 @@ from pathlib import Path
 from tigon.elastic import places, settings
 from tigon.inventory import clouds
 from tigon.programs import Failed
-from tigon.share import PACKAGE
 from tigon.site import slices
 from tigon.site.cluster import Cluster
 from tigon.site.nodelist import expand, fold
@@ -15,6 +14,7 @@ from tigon.site.plan import Plan
 
 from . import run
 from .clouds import Values, access, flavour_of, image_name
+from .code import package_files
 
 # What the controller runs.
 _CODE = (
@@ -65,16 +65,13 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
         "pools": pools,
     }
     files.append({"path": f"{places.SETTINGS}/plan.json", "content": json.dumps(document, indent=1)})
-    code = [path for pattern in _CODE for path in sorted(PACKAGE.glob(pattern))]
     timeout = {key.lower(): value for key, value in cluster.site.slurm.items()}.get("prologepilogtimeout", "")
     return {
         "cloud_runtime": {
             "pools": list(pools),
             "kinds": sorted({plan.surveys[name].kind for name in used}),
             "files": [file | {"owner": "slurm", "mode": "0600"} for file in files],
-            "code": [
-                {"path": f"/usr/local/lib/tigon/tigon/{p.relative_to(PACKAGE)}", "content": p.read_text()} for p in code
-            ],
+            "code": package_files(_CODE),
             "port": places.JOIN_PORT,
             "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,
         }

@@ -7,6 +7,7 @@ from typing import Any
 
 from ansible import constants
 
+from tigon.images import guests
 from tigon.images.recipe import find_role, recipe, software
 from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys, cluster_keys
@@ -26,7 +27,7 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, run
+from . import cloud_nodes, clouds, run, vm_jobs
 
 _POLICY_CODE = ("commands.py", "live.py", "accounting.py", "reservations.py", "policy.py")
 
@@ -43,7 +44,10 @@ def check(variables: Any) -> dict[str, Any]:
     run.keep_source(source)
     run.put("shared", "image", recipe(site, source.files, constants.DEFAULT_ROLES_PATH))
     run.put("shared", "cluster", site.name)
-    run.put("shared", "image_wanted", bool(site.images))
+    run.put("shared", "image_wanted", "node" in site.images)
+    run.put(
+        "run", "vm_images", guests.recipes(source.cluster, source.folder, source.files, constants.DEFAULT_ROLES_PATH)
+    )
     return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts."}
 
 
@@ -101,7 +105,8 @@ def _recipe(cluster: Cluster, name: str) -> str:
     """A digest of what its pool puts on a node. The pool's other keys reach only the controller."""
     pool = cluster.site.pools[name]
     mounts = [path for path, fs in cluster.filesystems.items() if fs.pools and name in fs.pools]
-    return hashlib.sha256(repr([pool.packages, pool.roles, pool.rdma, mounts]).encode()).hexdigest()[:12]
+    vms = [pool.vm.model_dump(), pool.hardware] * pool.hypervisor + [True] * bool(cluster.hypervisors)
+    return hashlib.sha256(repr([pool.packages, pool.roles, pool.rdma, mounts, *vms]).encode()).hexdigest()[:12]
 
 
 def _members() -> dict[str, Member]:
@@ -172,6 +177,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     seen = {host: known[host] for host in leaving if host in known} | observed
     planned = Plan(cluster, seen, True, lab_cpus, leaving, clouds.surveys())
     planned.require_addresses()
+    notes = [*planned.warnings(), *vm_jobs.admit(planned, answers)]
     secrets = store.secrets()
     keys = cluster_keys(site, secrets)
     _guard_keys(keys, store, replace_keys)
@@ -183,6 +189,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
         run.put("secret", name, content)
     for host, facts in answers.items():
         own = slices.for_host(planned, host) | {key: facts[key] for key in ("system", "admin")}
+        own |= vm_jobs.for_host(planned, host, own["shared_paths"])
         hidden = any(Path(facts["admin_home"]).is_relative_to(mount["path"]) for mount in own["mounts"])
         run.put("host", host, own | {"hidden_home": facts["admin_home"] if hidden else ""})
 
@@ -195,7 +202,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     return {
         "changed": bool(keys.generated),
         "msg": f"{site.name}{where}: {len(planned.nodes)} nodes in {len(planned.partitions)} partitions.",
-        "notes": list(planned.warnings()),
+        "notes": notes,
     }
 
 
@@ -207,6 +214,7 @@ def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str])
     certificate = site.directory and site.directory.ca_certificate
     return (
         shared
+        | vm_jobs.shared(source, planned)
         | cloud_nodes.for_controller(planned, wanted=bool(run.get("run", "clouds")))
         | {
             "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),

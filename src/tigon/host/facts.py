@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from . import nvidia
+from . import kvm, nvidia
 from .cpus import Cpus
 
 LAB_MARK = Path("/etc/tigon-lab")
@@ -28,6 +28,8 @@ def gather() -> dict[str, Any]:
         "admin": admin.pw_name,
         "admin_home": admin.pw_dir,
         "gpu_error": gpu_error,
+        "no_kvm": kvm.obstacle(),
+        "iommu": any(Path("/sys/kernel/iommu_groups").glob("*")),
         "observed": {
             "address": reached if reached in addresses else _routed(addresses),
             "addresses": addresses,

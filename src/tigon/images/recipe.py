@@ -11,7 +11,8 @@ import yaml
 
 from tigon.share import PACKAGE, share
 from tigon.site.problems import InvalidInventory, Problem
-from tigon.site.schema import Image, Site
+from tigon.site.schema import Site
+from tigon.site.vms import Image
 from tigon.supply.debian import Repository
 
 Recipe = dict[str, Any]  # plain data, since it crosses sudo
@@ -35,19 +36,20 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) ->
     site_roles = [find_role("cluster_images.node.roles", name, roles_path) for name in image.roles]
     base = {"packages": ours["base"], "mirror": site.software.mirror, "revision": image.revision}
     base["name"] = "debian-" + digest(base, [PACKAGE / "images/tree.py"])
+    roles = ours["roles"] + ours["hypervisor"] * any(pool.hypervisor for pool in site.pools.values())
     tree = {
         "software": sources,
-        "roles": ours["roles"],
+        "roles": roles,
         "packages": [*site.software.packages, *image.packages, *_for_cloud_nodes(site)],
     }
     code = [share() / "playbooks/image_roles.yml", PACKAGE / "host"]
-    tree["name"] = "node-" + digest([base, tree], [*code, *_installing(ours["roles"]), *site_roles])
+    tree["name"] = "node-" + digest([base, tree], [*code, *installing(roles), *site_roles])
     disk = {
         "software": sources,
         "roles": ours["disk"]["roles"] + ours["disk"]["nvidia"] * image.nvidia,
         "datasources": image.datasources or ours["disk"]["datasources"],
     }
-    disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *_installing(disk["roles"])])
+    disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *installing(disk["roles"])])
     return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk}
 
 
@@ -76,7 +78,7 @@ def find_role(key: str, name: str, roles_path: Iterable[str]) -> Path:
     raise InvalidInventory([Problem(key, f'no role "{name}" in {where}')])
 
 
-def _installing(roles: Iterable[str]) -> list[Path]:
+def installing(roles: Iterable[str]) -> list[Path]:
     """The parts of our roles that an image is made from."""
     folders = [share() / "roles" / role for role in roles]
     return [f for role in folders for f in _files(role) if not set(f.relative_to(role).parts) & set(_NOT_IN_IMAGES)]

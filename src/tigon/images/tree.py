@@ -38,9 +38,10 @@ _PRIVATE = (
 
 def plain_debian(base: Recipe, root: Path) -> None:
     require({"mmdebstrap": "mmdebstrap", KEYRING: "debian-archive-keyring"})
+    suite = base.get("suite", SUITE)
     run([
         "mmdebstrap", "--mode=root", "--variant=minbase", f"--keyring={KEYRING}",
-        f"--include={','.join(base['packages'])}", SUITE, root, *debian_sources(base["mirror"]),
+        f"--include={','.join(base['packages'])}", suite, root, *debian_sources(base["mirror"], suite),
     ])  # fmt: skip
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n")
     scrub(root)

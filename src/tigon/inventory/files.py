@@ -4,10 +4,12 @@ import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
+from tigon.host.disks import header
 from tigon.site.problems import Problem
 from tigon.site.schema import Site
 
 MAX_BYTES = 1024**2
+_ALERT = "cluster_vm.audit.alert"
 
 
 def decode(data: bytes) -> str:
@@ -23,6 +25,9 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
     named += [(f"cluster_software.repositories.{name}.key", r.key) for name, r in site.software.repositories.items()]
     if site.directory and site.directory.ca_certificate:
         named.append(("cluster_directory.ca_certificate", site.directory.ca_certificate))
+    if site.vm.audit and site.vm.audit.alert:
+        named.append((_ALERT, site.vm.audit.alert))
+    yield from _disks(site, folder)
     for key, path in named:
         file = folder / path
         try:
@@ -31,10 +36,21 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
             if file.stat().st_size > MAX_BYTES:
                 raise ValueError(f"{file} is larger than 1 MiB")
             data = file.read_bytes()
-            if key.startswith("cluster_hooks"):
+            if key.startswith(("cluster_hooks", _ALERT)):
                 data = decode(data).lstrip().encode(errors="surrogateescape")
                 if not data.startswith(b"#!") and not key.endswith("submit"):
-                    raise ValueError(f"{file} does not begin with #!, so Slurm could not run it")
+                    raise ValueError(f"{file} does not begin with #!, so it could not be run")
             found[path] = data
         except (OSError, ValueError) as error:
             yield Problem(key, str(error))
+
+
+def _disks(site: Site, folder: Path) -> Iterator[Problem]:
+    for name, file in ((name, folder / image.file) for name, image in site.images.items() if image.file):
+        try:
+            if not file.is_file():
+                raise ValueError("there is no such file")
+            with file.open("rb") as disk:
+                header(disk.fileno())
+        except (OSError, ValueError) as error:
+            yield Problem(f"cluster_images.{name}.file", f"{file}: {error}")

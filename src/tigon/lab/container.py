@@ -4,6 +4,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from tigon.host import kvm
 from tigon.inventory.keys import public_ssh_key
 from tigon.site.nodelist import short_name
 
@@ -41,6 +42,7 @@ def prepare(lab: Lab, name: str, own: Files) -> None:
     host = lab.hosts[name]
     lower, upper = Path(lab.images[host.kind]), lab.home(host) / "upper"
     devices = ["[ -e /dev/fuse ] || mknod -m 666 /dev/fuse c 10 229", *stand_in_gpus(host)]
+    devices += [] if kvm.obstacle() else ["[ -e /dev/kvm ] || mknod -m 666 /dev/kvm c 10 232"]
     files = {
         "etc/tigon-lab": (lab.id + "\n", 0o644),
         "etc/hostname": (short_name(name) + "\n", 0o644),
@@ -63,7 +65,7 @@ def _shared(lab: Lab, path: str) -> Path:
 def command(lab: Lab, name: str) -> list[str]:
     host = lab.hosts[name]
     home = lab.home(host)
-    kvm = ["--bind=/dev/kvm"] if host.kind == "openstack" and Path("/dev/kvm").exists() else []
+    nested = ["--bind=/dev/kvm"] if host.kind == "openstack" and Path("/dev/kvm").exists() else []
     layers = f"lowerdir={lab.images[host.kind]},upperdir={home}/upper,workdir={home}/work"
     nspawn = [
         # Entered first, or /sys would list this machine's interfaces.
@@ -73,7 +75,7 @@ def command(lab: Lab, name: str) -> list[str]:
         "--register=no", "--keep-unit", "--resolv-conf=off", "--timezone=off", "--link-journal=no", "--console=pipe",
         "--capability=CAP_NET_ADMIN", "--drop-capability=CAP_SYS_TIME,CAP_SYS_MODULE",
         "--system-call-filter=bpf",  # with cgroup v2, Slurm keeps jobs from devices by a BPF program
-        *kvm, *(f"--bind={_shared(lab, path)}:{path}" for path in host.shared),
+        *nested, *(f"--bind={_shared(lab, path)}:{path}" for path in host.shared),
         "/usr/local/sbin/tigon-lab-init",
     ]  # fmt: skip
     # These mounts are in a namespace that ends with the container.

@@ -10,6 +10,7 @@ from . import sizing
 from .clouds import USUAL_SUBNET
 from .nodelist import natural, short_name
 from .schema import SERVICE_GROUPS, Account, Filesystem, Partition, Pool, Site, User
+from .vms import SHIPPED, Image
 
 DEFAULT_ACCOUNT = "general"
 PROOF_USER = "tigon-proof"  # the ordinary user who runs verify.yml's jobs
@@ -88,6 +89,22 @@ class Cluster:
             name: sizing.flavours(c.host, c.reserve, c.flavours, c.huge_pages) if c.host else []
             for name, c in self.site.clouds.items()
         }
+
+    @property
+    def node_image(self) -> Image:
+        return self.site.images.get("node", Image())
+
+    @cached_property
+    def hypervisors(self) -> dict[str, Pool]:
+        return {name: pool for name, pool in self.site.pools.items() if pool.hypervisor}
+
+    @cached_property
+    def vm_images(self) -> dict[str, Image]:
+        """The operator's images. The audit scans disks from one that Tigon builds."""
+        images = {name: image for name, image in self.site.images.items() if name != "node"}
+        if not images or (self.site.vm.audit and all(image.file for image in images.values())):
+            images[SHIPPED[0] if SHIPPED[0] not in images else "tigon-scanner"] = Image(base="debian13")
+        return images if self.hypervisors else {}
 
     @cached_property
     def lab_guests(self) -> set[str]:

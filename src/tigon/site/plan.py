@@ -165,7 +165,7 @@ class Plan:
             yield "There is no partition, so no job can be submitted."
         for name in dict.fromkeys(g.pool for g in self.groups if g.shape and g.shape.real_memory < g.shape.cpus):
             yield f"cluster_pools.{name}.hardware: jobs get less than 1 MiB for each CPU. Give its memory."
-        if not any(image.nvidia or image.roles for image in self.cluster.site.images.values()) and not self.in_lab:
+        if not (self.cluster.node_image.nvidia or self.cluster.node_image.roles) and not self.in_lab:
             for name in dict.fromkeys(
                 g.pool for g in self.groups if g.pool in self.cloud_pools and g.shape and g.shape.gpus
             ):
@@ -189,7 +189,7 @@ class Plan:
                     yield f"cluster_pools.{name}.hardware: {some(hosts)} reported {difference}."
 
     def _unbaked_roles(self, pool: Pool) -> list[str]:
-        baked = [role for image in self.cluster.site.images.values() for role in image.roles]
+        baked = self.cluster.node_image.roles
         return [role for role in [*self.cluster.site.software.roles, *pool.roles] if role not in baked]
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 from .cluster import PROOF_USER
 from .plan import Plan
+from .vms import LOAN_GRES, VF_GRES
 
 _MINUTES = 10
 
@@ -57,6 +58,12 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
         if single := next(singles, None):
             yield job("CPU steal time", "steal", single, f"--nodelist={node}")
 
+    for name in plan.cluster.hypervisors:
+        singles = (each for each in usable if pools(each)[name] and (declared[each].min_nodes or 1) == 1)
+        if single := next(singles, None):
+            for title, script, options in _vm_proofs(plan, name):
+                yield job(title, script, single, f"--constraint={name}", *options)
+
     proved = set()
     for partition in usable:
         for node in plan.partitions[partition]:
@@ -69,3 +76,18 @@ def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
             ):
                 proved.add(pool)
                 yield job("GPU", "gpu", partition, f"--constraint={pool}", "--gres=gpu:1")
+
+
+def _vm_proofs(plan: Plan, pool: str) -> Iterator[tuple[str, str, list[str]]]:
+    cluster, vm = plan.cluster, plan.cluster.site.pools[pool].vm
+    built = [name for name, image in cluster.vm_images.items() if not image.file]
+    image = [*built, *cluster.vm_images][0]
+    yield "VM", "vm", [f"--vm-image={image}"]
+    within = [f"--export=ALL,PROOF_IMAGE={image}", *["--exclusive"] * vm.whole_node]
+    if vm.passthrough and not plan.in_lab:
+        yield "GPU in a VM", "vm-devices", [*within, f"--gres=gpu:1,{LOAN_GRES}:1"]
+    if vm.sriov and not plan.in_lab:
+        yield "SR-IOV in a VM", "vm-devices", [*within, f"--gres={VF_GRES}:1"]
+    if cluster.site.vm.verify_hpl and built:
+        size = 200 if vm.emulation else 4000
+        yield "HPL in a VM", "hpl", [f"{within[0]},PROOF_SIZE={size}", *within[1:]]

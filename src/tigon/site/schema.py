@@ -35,6 +35,7 @@ from .fields import (
 from .hardware import Hardware
 from .policy import Directory, GroupName, Limits, Qos, Reservation
 from .sizing import Reserve
+from .vms import FEATURE, LOAN_GRES, SHARED_FEATURE, VF_GRES, Image, PoolVms, Vms
 
 SERVICE_GROUPS = ("controller", "login", "database", "storage", "monitor")
 
@@ -57,9 +58,11 @@ class Pool(Section):
     nodes_per_switch: Positive | None = None
     """Put the nodes, in order of name, on leaf switches of this size."""
     hypervisor: bool = False
-    """Derive the sizes of the VMs that these nodes can hold."""
+    """These nodes also run VM jobs."""
+    vm: PoolVms = PoolVms()
+    """How they run them."""
     reserve: Reserve = Reserve()
-    """What a hypervisor keeps for itself."""
+    """What `tigon plan` leaves to a hypervisor itself, when it lists the sizes of VM that fill one."""
     cloud: Name | None = None
     """The cloud that holds these nodes. Their names are generated: `rc001`, `rc002`, ..."""
     flavour: Text | None = None
@@ -76,6 +79,16 @@ class Pool(Section):
     """The site's own roles, run on these nodes."""
     slurm: Settings = {}
     """Further settings for the pool's `NodeName` lines."""
+
+    @property
+    def all_features(self) -> list[str]:
+        marks = [FEATURE, *[SHARED_FEATURE] * (not self.vm.whole_node)] if self.hypervisor else []
+        return [*self.features, *marks]
+
+    @property
+    def all_gres(self) -> dict[str, str]:
+        own = {VF_GRES: sum(self.vm.sriov.values()), LOAN_GRES: int(self.vm.passthrough)}
+        return self.gres | {name: str(count) for name, count in own.items() if count}
 
 
 class Partition(Section):
@@ -231,19 +244,6 @@ class Software(Section):
     """Who fetches Debian's packages: the control host, or each host from its own sources."""
 
 
-class Image(Section):
-    packages: Several[Package] = []
-    """Further packages for the image alone."""
-    roles: Several[Name] = []
-    """The site's own roles, run in the image."""
-    nvidia: bool = False
-    """Build NVIDIA's driver into the bootable disk."""
-    datasources: Several[Name] | None = None
-    """Where cloud-init may look for its data. Unless given, `NoCloud` and `ConfigDrive`."""
-    revision: Number = 0
-    """Raise it to build the image again with Debian's latest packages."""
-
-
 class Secrets(Section):
     slurm_key: SecretStr | None = None
     """At least 32 characters that Slurm's daemons prove themselves with. Unless given, it is generated."""
@@ -309,8 +309,10 @@ class Site(Section):
     """The site's own scripts, which chain with Tigon's."""
     software: Software = Software()
     """The site's own packages and roles."""
-    images: dict[Literal["node"], Image] = {}
-    """Additions to the image named `node`."""
+    images: dict[Name, Image] = {}
+    """Additions to the image named `node`, and the images for VM jobs. Unless any is named, those have `debian13`."""
+    vm: Vms = Vms()
+    """What holds for all VM jobs."""
     time_servers: Several[Word] | None = None
     """Where the controller gets the time: Debian's pool unless given. The other hosts follow the controller."""
     secrets: Secrets = Secrets()

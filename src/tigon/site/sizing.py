@@ -4,21 +4,13 @@ Every core carries an equal share of memory, and a VM's memory plus the hypervis
 exceeds its cores' share. So any mix of flavours that fits by cores also fits by memory, on each NUMA node.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .fields import Count, Name, Positive, Section, Size
 from .hardware import Hardware
+from .overhead import RAM_STEP, SMALLEST_RAM, most_ram, overhead
 from .units import format_size
-
-# The hypervisor's cost for one VM, in MiB: QEMU itself, each vCPU's threads, and the guest's page tables.
-COST_PER_VM = 128
-COST_PER_VCPU = 8
-RAM_PER_PAGE_TABLE_MIB = 512
-
-SMALLEST_RAM = 256
-RAM_STEP = 2  # each NUMA node's part is a whole number of 2 MiB huge pages
 
 
 class Reserve(Section):
@@ -70,10 +62,6 @@ class Flavour:
 
 class DoesNotFit(ValueError):
     pass
-
-
-def overhead(vcpus: int, ram_mib: int) -> int:
-    return COST_PER_VM + COST_PER_VCPU * vcpus + math.ceil(ram_mib / RAM_PER_PAGE_TABLE_MIB)
 
 
 class Hypervisor:
@@ -166,7 +154,7 @@ class Hypervisor:
 
     def _ram(self, cores: int, span: int, wanted: int | None) -> int:
         vcpus, share, step = cores * self.host.threads_per_core, cores * self.memory_per_core, self.step * span
-        most = (share - overhead(vcpus, 0)) * RAM_PER_PAGE_TABLE_MIB // (RAM_PER_PAGE_TABLE_MIB + 1) // step * step
+        most = most_ram(vcpus, share, step)
         sums = (
             f"{cores} cores x {self.memory_per_core} MiB = {share} MiB, "
             f"less {share - most} MiB for the hypervisor, leave {most} MiB"

@@ -9,7 +9,8 @@ from tigon.site.plan import Plan
 from . import conf
 from .compose import NAMES
 
-_SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh", "job_fit.lua": "", "job_submit.lua": ""}
+_SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh"}
+_SCRIPTS |= dict.fromkeys(("job_fit.lua", "job_vm.lua", "job_submit.lua"), "")
 
 
 def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:

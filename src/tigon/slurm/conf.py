@@ -79,7 +79,7 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
     if any(qos.preempts for qos in site.qos.values()):
         ours |= {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"}
     types = sorted({gpu.type for group in plan.groups if group.shape for gpu in group.shape.gpus})
-    others = [name.partition(":")[0] for pool in site.pools.values() for name in pool.gres]
+    others = [name.partition(":")[0] for pool in site.pools.values() for name in pool.all_gres]
     # Always, so that a limit on GPUs can be set before the first one joins.
     ours["AccountingStorageTRES"] = ",".join(["gres/gpu", *(f"gres/gpu:{name}" for name in types if name != UNTYPED)])
     ours["GresTypes"] = ",".join(dict.fromkeys(["gpu", *others]))
@@ -126,10 +126,10 @@ def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
         yield "# The hardware of these nodes is not yet known."
     gpus = {"gpu" if name == UNTYPED else f"gpu:{name}": n for name, n in (shape.gpu_counts if shape else {}).items()}
     values |= {
-        "Gres": ",".join(f"{name}:{count}" for name, count in [*gpus.items(), *pool.gres.items()]) or None,
+        "Gres": ",".join(f"{name}:{count}" for name, count in [*gpus.items(), *pool.all_gres.items()]) or None,
         "TmpDisk": pool.local_disk,
         "Weight": pool.weight,
-        "Features": ",".join(dict.fromkeys([group.pool, *pool.features])),
+        "Features": ",".join(dict.fromkeys([group.pool, *pool.all_features])),
         "State": "CLOUD" if pool.cloud else None,
         **pool.slurm,
         "NodeAddr": ",".join(group.addresses[name] for name in expand(names)) if group.addresses else None,
@@ -159,7 +159,7 @@ def _partition_line(plan: Plan, name: str) -> str:
 def _gres_lines(plan: Plan) -> Iterator[str]:
     yield "AutoDetect=off"
     for group in plan.groups:
-        for resource, count in plan.cluster.site.pools[group.pool].gres.items():
+        for resource, count in plan.cluster.site.pools[group.pool].all_gres.items():
             name, *kind = (part for part in resource.split(":") if part != "no_consume")
             flags = None if name in ("mps", "shard") else "CountOnly"
             line = {"Name": name, "Type": next(iter(kind), None), "Count": count, "Flags": flags}

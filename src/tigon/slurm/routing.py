@@ -1,8 +1,11 @@
 """The table that job_submit.lua reads. Lua runs under the controller's locks, so all is worked out here."""
 
 from collections import defaultdict
+from typing import Any
 
+from tigon.site import overhead
 from tigon.site.plan import NodeGroup, Plan
+from tigon.site.schema import Pool
 
 
 def counts_memory(plan: Plan) -> bool:
@@ -32,10 +35,39 @@ def table(plan: Plan) -> str:
     successors = {old: name for name, partition in site.partitions.items() for old in partition.replaces}
     whole = {"site_rules": len(site.hooks.submit), "rules": rules, "partitions": partitions, "successors": successors}
     whole["notes"] = bool(plan.cloud_pools) or None
+    whole["vm"] = _vms(plan) if plan.cluster.hypervisors else None
     return f"return {_lua(whole)}\n"
 
 
-def _partition(plan: Plan, name: str) -> dict[str, object]:
+def _vms(plan: Plan) -> dict[str, object]:
+    """A VM job that names no partition tries those of the routing rules, then the default one, then the others."""
+    site, partitions = plan.cluster.site, dict[str, Any]()
+    for name in plan.partitions:
+        planned = _partition(plan, name)
+        if kinds := sorted((kind for kind in planned["kinds"] if kind["vm"]), key=lambda kind: kind["vm"]["whole"]):
+            partitions[name] = planned | {"kinds": kinds, "memory_per_cpu": default_memory_per_cpu(plan, name)}
+
+    def order(gpus: bool) -> list[str]:
+        ruled = [rule.partition for rule in site.routing if rule.gpus == gpus and (rule.min_nodes or 1) == 1]
+        plain = sorted(partitions, key=lambda name: any(kind["gpus"]["*"] for kind in partitions[name]["kinds"]))
+        return [name for name in dict.fromkeys([*ruled, plan.default_partition, *plain]) if name in partitions]
+
+    return {
+        "partitions": partitions,
+        "order": order(gpus=False),
+        "order_with_gpus": order(gpus=True),
+        "cost_per_cpu": overhead.COST_PER_VCPU,
+    }
+
+
+def _vm(name: str, pool: Pool) -> dict[str, object] | None:
+    ram = max(overhead.SMALLEST_RAM, pool.vm.huge_pages or 0)
+    least = ram + overhead.overhead(0, ram) + overhead.COST_OF_EMULATION * pool.vm.emulation
+    values = {"pool": name, "whole": pool.vm.whole_node, "passthrough": pool.vm.passthrough}
+    return values | {"sriov": bool(pool.vm.sriov), "least": least} if pool.hypervisor else None
+
+
+def _partition(plan: Plan, name: str) -> dict[str, Any]:
     cluster = plan.cluster
     allowed = set(cluster.site.partitions[name].accounts)
     accounts = {a: True for a in [*cluster.accounts, "root"] if allowed.intersection(cluster.lineage(a))}
@@ -49,7 +81,8 @@ def _partition(plan: Plan, name: str) -> dict[str, object]:
             "memory": group.shape.real_memory,
             "disk": cluster.site.pools[group.pool].local_disk or 0,
             "gpus": {name.lower(): n for name, n in group.shape.gpu_counts.items()} | {"*": len(group.shape.gpus)},
-            "features": dict.fromkeys([group.pool, *cluster.site.pools[group.pool].features], True),
+            "features": dict.fromkeys([group.pool, *cluster.site.pools[group.pool].all_features], True),
+            "vm": _vm(group.pool, cluster.site.pools[group.pool]),
         }
         for group, nodes in _kinds(plan, name)
         if group.shape

@@ -38,14 +38,14 @@ class Repository:
         return " ".join([f"deb [signed-by={keyrings / self.key_file}]", self.url, self.suite, *components])
 
 
-def debian_sources(mirror: str | None) -> list[str]:
+def debian_sources(mirror: str | None, suite: str = SUITE) -> list[str]:
     """Lines for sources.list. Without a mirror of the site's, they are the ones that mmdebstrap would choose."""
     if mirror:
-        return [f"deb {mirror} {suite} main" for suite in (SUITE, f"{SUITE}-updates")]
+        return [f"deb {mirror} {each} main" for each in (suite, f"{suite}-updates")]
     require({"mmdebstrap": "mmdebstrap", KEYRING: "debian-archive-keyring"})
     with tempfile.TemporaryDirectory() as folder:
         nothing = ["--mode=chrootless", "--variant=custom", "--skip=update,cleanup,check/chrootless"]
-        run(["mmdebstrap", *nothing, f"--keyring={KEYRING}", SUITE, folder])
+        run(["mmdebstrap", *nothing, f"--keyring={KEYRING}", suite, folder])
         return re.sub(r"\[.*\] ", "", Path(folder, "etc/apt/sources.list").read_text()).splitlines()
 
 

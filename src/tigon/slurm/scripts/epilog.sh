@@ -8,3 +8,8 @@ findmnt --raw --noheadings --output TARGET | grep "^$folder/" | sort -r | while 
     umount --lazy --no-canonicalize "$(/usr/bin/printf '%b' "$target")"
 done
 rm -rf --one-file-system "$folder"
+
+# A device that cannot be taken back from the job's VM drains the node.
+for loan in /run/tigon-vm/loans/"$SLURM_JOB_ID"-*.json; do
+    if [ -e "$loan" ]; then PATH=/usr/sbin:$PATH exec /usr/local/libexec/tigon/vm-service after-job "$SLURM_JOB_ID"; fi
+done

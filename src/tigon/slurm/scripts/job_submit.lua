@@ -3,6 +3,9 @@
 local folder = TIGON_FOLDER or "/etc/slurm"
 local plan = dofile(folder .. "/routing.lua")
 local fit = dofile(folder .. "/job_fit.lua")
+local vm = dofile(folder .. "/job_vm.lua")
+
+local NOT_AVAILABLE = 2014 -- Slurm prints: Requested node configuration is not available
 
 -- Each of the site's files is a job_submit.lua of its own, so each gets its own globals.
 local site_rules = {}
@@ -96,6 +99,12 @@ function slurm_job_submit(job, partitions, user)
     local answer = ask_site("slurm_job_submit", job, partitions, user)
     if plan.notes and not job.admin_comment then job.admin_comment = "-" end -- or squeue would show "(null)"
     if job.partition then redirect(job, partitions) end
+    local options = vm.options(job)
+    if answer == slurm.SUCCESS and options then
+        local refusal = vm.place(job, options, partitions, plan.vm, fit)
+        if refusal then slurm.log_user("%s", refusal) end
+        return refusal and NOT_AVAILABLE or answer
+    end
     -- A reservation brings its own partition.
     if answer == slurm.SUCCESS and not job.partition and not job.reservation then
         route(job, partitions)

@@ -1,0 +1,1 @@
+vm_options_packages: [gcc, libc6-dev, libslurm-dev]

@@ -1,0 +1,93 @@
+"""The operator's images for VM jobs: what goes into each, and building those that the cache lacks."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tigon.host.disks import header
+from tigon.programs import locked, require, say
+from tigon.share import PACKAGE, cache, share
+from tigon.site.cluster import Cluster
+from tigon.site.vms import Image
+
+from . import disk, tree
+from .build import draft
+from .recipe import Recipe, digest, find_role, installing, software
+
+
+def recipes(cluster: Cluster, folder: Path, files: Mapping[str, bytes], roles_path: Iterable[str]) -> dict[str, Recipe]:
+    """Each has an `id` that stands for its content."""
+    return {
+        name: _given(folder / image.file) if image.file else _built(cluster, name, image, files, roles_path)
+        for name, image in cluster.vm_images.items()
+    }
+
+
+def _built(cluster: Cluster, name: str, image: Image, files: Mapping[str, bytes], roles_path: Iterable[str]) -> Recipe:
+    site, system = cluster.site, image.base or name
+    ours = yaml.safe_load((share() / "images/guest.yml").read_text())
+    site_roles = [find_role(f"cluster_images.{name}.roles", role, roles_path) for role in image.roles]
+    base = {
+        "suite": ours["suites"][system],
+        "packages": [*ours["packages"], *ours["hpl"] * site.vm.verify_hpl],
+        "mirror": site.software.mirror,
+        "revision": image.revision,
+    }
+    stage = {
+        # The control host's store of packages, and the site's repositories, are for the nodes' release.
+        "software": software(site, files) | {"through": "control" if system == "debian13" else "host"},
+        "roles": ours["roles"] + ["nvidia"] * image.nvidia,
+        "datasources": ["NoCloud"],
+    }
+    own = {"roles": [], "packages": image.packages, "site_roles": list(map(str, site_roles))}
+    code = [PACKAGE / "images/tree.py", PACKAGE / "images/disk.py", *installing(stage["roles"]), *site_roles]
+    return {
+        "id": f"{system}-{digest([base, stage, image.packages], code)}",
+        "format": "qcow2",
+        "base": base,
+        # The site's part comes first, while the tree can still resolve names.
+        "stages": [*[stage | own] * bool(image.packages or site_roles), stage],
+    }
+
+
+def _given(file: Path) -> Recipe:
+    """A large file is read again only when it has changed."""
+    status = file.stat()
+    known = json.dumps([str(file.resolve()), status.st_ino, status.st_size, status.st_ctime_ns])
+    note = cache() / "digests" / hashlib.sha256(known.encode()).hexdigest()
+    with file.open("rb") as content:
+        if not (note.exists() and note.stat().st_size):
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_text(hashlib.file_digest(content, "sha256").hexdigest()[:24])
+        return {"id": f"file-{note.read_text()}", "format": header(content.fileno()).format, "file": str(file)}
+
+
+def build(recipe: Recipe) -> dict[str, Any]:
+    """Needs root."""
+    qcow2 = cache() / "images" / f"{recipe['id']}.qcow2"
+    result = {"changed": not qcow2.exists(), "file": str(qcow2)}
+    if not qcow2.exists():
+        require(disk.TOOLS)
+        os.umask(0o022)
+        with locked(qcow2.parent):
+            if not qcow2.exists():
+                _make(recipe, qcow2)
+    os.utime(qcow2)
+    return result
+
+
+def _make(recipe: Recipe, qcow2: Path) -> None:
+    say(f"Building the image {recipe['id']}")
+    (trees := cache() / "trees").mkdir(mode=0o700, exist_ok=True)
+    with draft(trees) as made:
+        tree.plain_debian(recipe["base"], made)
+        for stage in recipe["stages"]:
+            tree.apply_roles(stage, made)
+        qcow2.with_suffix(".packages").write_text(tree.package_list(made))
+        disk.write(made, made.with_name("disk.qcow2"), made.parent)
+        made.with_name("disk.qcow2").rename(qcow2)

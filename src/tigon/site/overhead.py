@@ -1,0 +1,19 @@
+"""What a hypervisor needs for one VM. A node works this out at each start, so it imports nothing."""
+
+# In MiB: QEMU itself, each vCPU's threads, and the guest's page tables.
+COST_PER_VM = 128
+COST_PER_VCPU = 8
+RAM_PER_PAGE_TABLE_MIB = 512
+COST_OF_EMULATION = 128  # the guest's code, translated
+
+SMALLEST_RAM = 256
+RAM_STEP = 2  # each NUMA node's part is a whole number of 2 MiB huge pages
+
+
+def overhead(vcpus: int, ram_mib: int) -> int:
+    return COST_PER_VM + COST_PER_VCPU * vcpus - (-ram_mib // RAM_PER_PAGE_TABLE_MIB)
+
+
+def most_ram(vcpus: int, share_mib: int, step: int) -> int:
+    """The largest multiple of `step` that fits the share together with its cost."""
+    return (share_mib - overhead(vcpus, 0)) * RAM_PER_PAGE_TABLE_MIB // (RAM_PER_PAGE_TABLE_MIB + 1) // step * step

@@ -1,0 +1,71 @@
+"""What hypervisors and login nodes are told about VM jobs."""
+
+import ipaddress
+from collections.abc import Mapping
+from typing import Any
+
+from .cluster import is_address
+from .nodelist import short_name
+from .plan import Plan
+
+VERSION = 1
+
+
+def for_host(plan: Plan, host: str, images: Mapping[str, Any], shared_paths: list[str]) -> dict[str, Any]:
+    """`images` has the id and format of each of the operator's images."""
+    site = plan.cluster.site
+    pool = site.pools.get(plan.pool_of(host) or "")
+    values: dict[str, Any] = {"version": VERSION, "cluster": site.name, "images": images, "hypervisor": None}
+    if not (pool and pool.hypervisor):
+        return values
+    shape = group.shape if (group := plan.nodes.get(short_name(host))) else None
+    built = [name for name, image in plan.cluster.vm_images.items() if not image.file]
+    audit = site.vm.audit and site.vm.audit.model_dump(exclude={"alert"}) | {"scanner": built[0]}
+    hypervisor = pool.vm.model_dump() | site.vm.model_dump(include={"disk", "start_time", "save_rate"})
+    return values | {
+        "hypervisor": hypervisor
+        | {
+            "node": short_name(host),
+            "controller": plan.slurm_addresses[plan.cluster.controller],
+            "shares": shared_paths,
+            "cpus": shape.cpus if shape else 0,
+            "threads_per_cpu": shape.cores * shape.threads_per_core // shape.cpus if shape else 1,
+            "memory": shape.real_memory if shape else 0,
+            "gpus": [list(gpu.files) for gpu in shape.gpus] if shape else [],
+            "outbound": bool(site.vm.outbound),
+            "audit": audit,
+        }
+    }
+
+
+# Addresses that `internet` does not mean: private, shared, multicast and reserved ones.
+_NOT_PUBLIC = ["0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "224.0.0.0/3"]
+
+
+def outbound(plan: Plan) -> dict[str, Any]:
+    """Where a user's own image may and may not connect. The first list that holds an address decides."""
+    site = plan.cluster.site
+    own = [
+        *(network.subnet for network in site.networks.values()),
+        *plan.cloud_subnets,
+        *(address for seen in plan.observed.values() for address in seen.addresses),
+        *plan.slurm_addresses.values(),
+        *(each for fs in plan.cluster.filesystems.values() for each in _addresses(fs.source or "")),
+        "127.0.0.0/8",
+        "169.254.0.0/16",
+    ]
+    return {
+        "never": _merged(own),
+        "allowed": _merged([subnet for subnet in site.vm.outbound if subnet != "0.0.0.0/0"]),
+        "not_public": _NOT_PUBLIC,
+        "internet": "0.0.0.0/0" in site.vm.outbound,
+    }
+
+
+def _addresses(source: str) -> list[str]:
+    words = "".join(letter if letter in "0123456789." else " " for letter in source).split()
+    return [word for word in words if is_address(word)]
+
+
+def _merged(subnets: list[str]) -> list[str]:
+    return list(map(str, ipaddress.collapse_addresses(map(ipaddress.IPv4Network, subnets))))

@@ -1,0 +1,102 @@
+"""The inventory's keys for images and for VM jobs."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from .fields import (
+    AbsolutePath,
+    AnyCase,
+    Name,
+    Number,
+    Package,
+    Positive,
+    Seconds,
+    Section,
+    Several,
+    Size,
+    Subnet,
+    Text,
+    matching,
+)
+
+SHIPPED = ("debian13", "debian12")
+
+# What Slurm is told of hypervisors.
+FEATURE, SHARED_FEATURE = "tigon-vm", "tigon-vm-shared"
+VF_GRES, LOAN_GRES = "vf", "vfio"
+
+Interface = Annotated[str, BeforeValidator(matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}", "a network interface's name"))]
+
+
+class Image(Section):
+    base: Annotated[Literal["debian13", "debian12"], AnyCase] | None = None
+    """The system that a VM's image is built from. Unless given, the image's name."""
+    file: Text | None = None
+    """A qcow2 or raw disk with cloud-init, in place of a built image. The path starts from the inventory's folder."""
+    packages: Several[Package] = []
+    """Further packages for the image alone."""
+    roles: Several[Name] = []
+    """The site's own roles, run in the image."""
+    nvidia: bool = False
+    """Build NVIDIA's driver into the bootable disk."""
+    datasources: Several[Name] | None = None
+    """Where a node's cloud-init may look for its data. Unless given, `NoCloud` and `ConfigDrive`."""
+    revision: Number = 0
+    """Raise it to build the image again with Debian's latest packages."""
+
+
+def _page(size: int) -> int:
+    if size not in (2, 1024):
+        raise ValueError("a huge page has 2MiB or 1GiB")
+    return size
+
+
+class PoolVms(Section):
+    emulation: bool = False
+    """Let a node with no hardware virtualisation run VMs, ten or more times slower."""
+    whole_node: bool = False
+    """A VM job takes its node whole. Otherwise it shares the node with other jobs."""
+    passthrough: bool = False
+    """Give a VM the GPUs of its job."""
+    sriov: dict[Interface, Positive] = {}
+    """How many SR-IOV functions each interface gets. A job asks for one with `--gres=vf:1`."""
+    huge_pages: Annotated[Size, AfterValidator(_page)] | None = None
+    """Back each VM's memory with pages of `2MiB` or `1GiB`, taken when it starts. Such VMs boot cold."""
+    cache: Annotated[Size, Field(ge=1024)] = 20 * 1024
+    """Space for images and templates under `/var/cache/tigon-vm`."""
+
+
+class Audit(Section):
+    interval: Annotated[Seconds, Field(ge=1)] = 600
+    """The time between two checks of a running VM's files."""
+    paths: Annotated[Several[AbsolutePath], Field(min_length=1)] = ["/boot", "/etc", "/usr"]
+    """The files and folders that AIDE watches."""
+    alert: Text | None = None
+    """A script that gets each finding as JSON on its input. The path starts from the inventory's folder."""
+
+
+def _outbound(value: Any) -> Any:
+    words = {"none": [], "internet": ["0.0.0.0/0"]}
+    if isinstance(value, list):
+        return [each for item in value for each in words.get(str(item).lower(), [item])]
+    return words.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _switch(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+class Vms(Section):
+    outbound: Annotated[Several[Subnet], BeforeValidator(_outbound)] = []
+    """What a user's own image may reach: `none`, `internet`, or subnets. It never reaches the cluster."""
+    disk: Size = 20 * 1024
+    """The size of a VM's disk, if its image is smaller. Only what the VM writes takes space."""
+    start_time: Annotated[Seconds, Field(ge=1)] = 600
+    """How long a VM may take to boot."""
+    save_rate: Annotated[Size, Field(ge=1)] = 200
+    """What a node can write to the home folders in a second. It sets how early a VM hibernates."""
+    audit: Annotated[Audit | None, BeforeValidator(_switch)] = None
+    """Watch the system files of VMs from the operator's images, and scan their disks afterwards. `true` will do."""
+    verify_hpl: bool = False
+    """Put HPL on the hypervisors and in built images, so that `verify.yml` compares the two."""

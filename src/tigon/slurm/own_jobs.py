@@ -1,0 +1,79 @@
+"""What a job, or its owner, asks Slurm about it."""
+
+import json
+import os
+import re
+import subprocess
+from typing import NamedTuple
+
+from .commands import SlurmError, rows, run
+
+
+class Job(NamedTuple):
+    name: str  # as scontrol takes it. An array's own number would mean all its tasks.
+    uid: int
+    states: list[str]
+    preempted: bool
+    start: int
+    end: int | None
+    resources: list[str]  # on each node
+    memory: dict[str, int]  # MiB on each
+
+
+def show(job: int, timeout: float = 60) -> Job:
+    """From JSON, since in the plain form a job's own name could pass for any field."""
+    answer = json.loads(
+        run(["/usr/bin/scontrol", "--json=v0.0.42", "--details", "show", "job", str(job)], None, "", timeout)
+    )
+    for record in answer["jobs"]:
+        if record["job_id"] == job:
+            task, limited = record["array_task_id"], not record["time_limit"]["infinite"]
+            placed = (record["job_resources"] or {}).get("nodes", {}).get("allocation", [])
+            return Job(
+                f"{record['array_job_id']['number']}_{task['number']}" if task["set"] else str(job),
+                record["user_id"],
+                record["job_state"],
+                record["preempt_time"]["number"] >= record["start_time"]["number"] > 0,
+                record["start_time"]["number"],
+                record["end_time"]["number"] if limited else None,
+                record["gres_detail"],
+                {node["name"]: node["memory"]["allocated"] for node in placed},
+            )
+    raise SlurmError(f"Slurm has no job {job}")
+
+
+def resources_on(job: Job, node: str) -> str | None:
+    """Such as `gpu:p100:2(IDX:0-1),vf(CNT:1)`, or None if the job is not on the node."""
+    return dict(zip(job.memory, [*job.resources, *[""] * len(job.memory)], strict=False)).get(node)
+
+
+def indexes(resources: str, name: str) -> str:
+    return ",".join(re.findall(rf"(?:^|,){name}[^,(]*\(IDX:([\d,-]+)\)", resources))
+
+
+def count(resources: str, name: str) -> int:
+    return sum(map(int, re.findall(rf"(?:^|,){name}(?::|\(CNT:)(\d+)", resources)))
+
+
+def requeue(job: Job) -> None:
+    run(["/usr/bin/scontrol", "requeue", job.name])
+
+
+def mine() -> list[dict[str, str]]:
+    fields = {"id": "%A", "name": "%i", "state": "%T", "nodes": "%N"}
+    listed = run(["/usr/bin/squeue", "--me", "--all", "--array", "--noheader", f"--format={'|'.join(fields.values())}"])
+    return rows(listed, list(fields))
+
+
+def node_names(nodes: str) -> list[str]:
+    return run(["/usr/bin/scontrol", "show", "hostnames", nodes]).split() if re.search(r"[\[,]", nodes) else [nodes]
+
+
+def notice_step(job: int) -> "subprocess.Popen[bytes]":
+    """Slurm tells a job's steps when its grace time begins, and not its script. This one ends when it is told."""
+    options = ["--overlap", "--nodes=1", "--ntasks=1", "--cpu-bind=none", "--mpi=none", "--job-name=vm-notice"]
+    return subprocess.Popen(
+        ["/usr/bin/srun", f"--jobid={job}", *options, "--chdir=/", "/usr/bin/cat"],
+        stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath}, start_new_session=True,
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""VM jobs. This runs on hypervisors and login nodes, with nothing but Python."""

@@ -1,0 +1,83 @@
+"""A node's images and templates. Only the user tigon-vm writes them, so no job can change what another boots."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+FOLDER = Path("/var/cache/tigon-vm")
+
+
+def hold(entry: Path) -> bool:
+    """Whether it is there. If so, it stays for as long as this process does."""
+    try:
+        lock = os.open(entry / "lock", os.O_RDONLY)
+        fcntl.lockf(lock, fcntl.LOCK_SH)  # only a writer can take the other kind, so no user can block this
+        os.utime(entry / "used")
+    except FileNotFoundError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _turn(entry: Path, wait: bool = True) -> Iterator[None]:
+    with open(
+        entry.with_name(f".{entry.name}.turn"), "w", opener=lambda path, flags: os.open(path, flags, 0o600)
+    ) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
+def ensure(entry: Path, make: Callable[[Path], None]) -> None:
+    """Of several processes that want the same entry, one makes it and the others wait."""
+    with _turn(entry):
+        if hold(entry):
+            return
+        draft = entry.with_name(f".{entry.name}.draft")
+        for remains in (draft, entry):
+            shutil.rmtree(remains, ignore_errors=True)
+        draft.mkdir()
+        try:
+            make(draft)
+            (draft / "lock").touch()
+            os.mkfifo(draft / "used")  # anyone may set its time, and no one can fill it
+            for path in draft.iterdir():
+                path.chmod(0o666 if path.is_fifo() else 0o644)
+            draft.chmod(0o755)
+            draft.rename(entry)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        hold(entry)
+
+
+def _size(entry: Path) -> int:
+    try:
+        return sum(path.stat().st_blocks * 512 for path in entry.iterdir())
+    except FileNotFoundError:
+        return 0
+
+
+def _used(entry: Path) -> float:
+    try:
+        return (entry / "used").stat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def trim(folder: Path, limit: int, keep: set[Path]) -> None:
+    """Removes what was used longest ago, until the rest fits. What a VM stands on stays."""
+    for draft in folder.glob(".*.draft"):  # of a service that was killed
+        with contextlib.suppress(BlockingIOError), _turn(draft.with_name(draft.stem[1:]), wait=False):
+            shutil.rmtree(draft, ignore_errors=True)
+    sizes = {entry: _size(entry) for entry in folder.iterdir() if entry.is_dir()}
+    excess = sum(sizes.values()) - limit
+    for entry in sorted((each for each in sizes.keys() - keep if not each.name.startswith(".")), key=_used):
+        if excess <= 0:
+            return
+        with contextlib.suppress(OSError), _turn(entry, wait=False), (entry / "lock").open("a") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            (entry / "used").unlink(missing_ok=True)
+            shutil.rmtree(entry)
+            excess -= sizes[entry]

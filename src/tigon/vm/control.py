@@ -1,0 +1,74 @@
+"""A VM's own socket, by which its owner lists, enters and saves it."""
+
+import contextlib
+import socket
+import threading
+from pathlib import Path
+from typing import Any
+
+from tigon.site.problems import BadInput
+
+from . import saving
+from .guest import identity
+from .machine import Machine
+from .service import Line
+
+_SSHD = f"""
+sshd=$(command -v sshd) || {{ echo "The image has no sshd." >&2; exit 127; }}
+keys={identity.OWN}/keys.$$; printf '%s\\n' "$1" >$keys
+$sshd -i -f /dev/null -h {identity.HOST_KEY} -o AuthorizedKeysFile=$keys -o StrictModes=no -o UsePAM=yes \\
+    -o PasswordAuthentication=no -o PrintMotd=no -o 'Subsystem sftp internal-sftp'
+rm -f $keys
+"""
+_STALLED = 60  # a login that reads nothing would hold up the job's output
+
+
+class Control:
+    def __init__(self, folder: Path, machine: Machine, about: dict[str, Any]) -> None:
+        self.machine, self.about, self.saving = machine, about, threading.Lock()
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(str(folder / "control"))
+        self._listener.listen()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        while True:
+            threading.Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with connection:
+            Line(connection).serve(self._handle)
+
+    def _handle(self, line: Line, request: dict[str, Any]) -> None:
+        match request["do"]:
+            case "describe":
+                line.send(**self.about, private_mib=_private_mib(self.machine.pid))
+            case "save":
+                with self.saving:
+                    saving.save(self.machine, Path(request["path"]), request["replace"])
+                line.send(path=request["path"])
+            case "ssh":
+                line.send(ready=True)
+                self._log_in(line.connection, request["key"])
+            case other:
+                raise BadInput(f"A VM cannot {other}.")
+
+    def _log_in(self, connection: socket.socket, key: str) -> None:
+        def hang_up() -> None:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+        connection.settimeout(_STALLED)
+        sshd = self.machine.link.spawn(["sh", "-c", _SSHD, "sh", key], [connection.sendall] * 2, hang_up)
+        with contextlib.suppress(OSError):
+            while not sshd.ended.is_set():
+                with contextlib.suppress(TimeoutError):
+                    if not sshd.write(connection.recv(2**16)):
+                        break
+        sshd.close()
+
+
+def _private_mib(pid: int) -> int:
+    """What QEMU holds for this VM alone. A template's memory is shared, and is not counted."""
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return sum(int(fields.get(name, "0").split()[0]) for name in ("RssAnon", "RssShmem", "HugetlbPages")) // 1024

@@ -1,0 +1,192 @@
+"""One VM, from its start to its end. This runs as the job's user, in the job's cgroup."""
+
+import contextlib
+import os
+import pwd
+import queue
+import shutil
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+from tigon.programs import Failed, say
+from tigon.site.problems import BadInput
+
+from . import allocation, disks, launch, persona, saving, streams
+from .control import Control
+from .guest import identity, wire
+from .link import ROOT, Process
+from .loans import borrow
+from .machine import Machine
+from .request import Request
+from .settings import Settings
+from .shape import place
+from .watch import Watch
+
+LOOK_SECONDS = 2  # at the clock, in a job that may hibernate
+_WAKE = 0  # among the numbers of signals
+
+
+class Job:
+    def __init__(self, request: Request, settings: Settings) -> None:
+        self.request, self.settings, self.node = request, settings, settings.hypervisor
+        self.env = allocation.environment()
+        self.given = allocation.read(self.env, self.node)
+        self.folder = self.given.folder / f".vm-{os.getpid()}"
+        self.seats = allocation.own_seats(self.given, allocation.seats(os.sched_getaffinity(0)))
+        self.events: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self.about: dict[str, Any] = {}
+        self.keeper = None
+        if request.hibernate:
+            from .keeper import Keeper
+
+            if not request.batch:
+                raise BadInput("--vm-hibernate is for sbatch: only a batch job can be requeued.")
+            self.keeper = Keeper(settings, self.given.job, lambda: self.events.put(_WAKE))
+
+    def run(self) -> int:
+        os.sched_setaffinity(0, self.seats)
+        with contextlib.ExitStack() as self.ending:
+            self.folder.mkdir(0o700)
+            self.ending.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            record = self.keeper.record(self.env) if self.keeper else None
+            machine, process = self._go_on(record) if record else self._begin()
+            control = Control(self.folder, machine, self._described(machine))
+            status = self._follow(machine, process)
+            with control.saving:
+                return self._finish(machine, status)
+
+    def _order(self, image: disks.Image, script: bytes | None) -> launch.Order:
+        node, request = self.node, self.request
+        placement = place(self.seats, self.given.memory, node.emulated(), node.huge_pages)
+        loan = self.ending.enter_context(borrow(self.given, placement, node, request.hibernate))
+        if loan.devices and request.hibernate:
+            raise BadInput("A VM with a GPU or an SR-IOV function cannot hibernate.")
+        reasons = {
+            "it is your own image": not image.trusted,
+            "it is given devices": loan.devices,
+            "it may hibernate": request.hibernate,
+            "it has huge pages": loan.huge_page,
+            "you asked for that": request.cold,
+        }
+        # The job's own folder stays behind on this node.
+        shares = [*node.shares, *[str(self.given.folder)] * (not request.hibernate)] if image.trusted else []
+        why_cold = next((reason for reason, holds in reasons.items() if holds), None)
+        seeded = None if image.trusted else script
+        return launch.Order(image, placement, self.folder, shares, seeded, loan.devices, loan.huge_page, why_cold)
+
+    def _begin(self) -> tuple[Machine, Process]:
+        request = self.request
+        image = request.check(self.settings, running=True)
+        script = Path(request.command[0]).read_bytes() if request.batch else None
+        own = persona.Persona(f"vm-{self.given.job}-{os.urandom(2).hex()}", self.folder, image.trusted)
+        machine = launch.start(self._order(image, script), self.node, lambda started: own.give(started, script))
+        self.about = {"image": image.name, "trusted": image.trusted, "name": own.name, "host_key": own.host_key}
+        self.about |= {"start": "clone" if machine.backing.template else "cold", "accounts": own.accounts}
+        self._attend(machine)
+        if self.keeper:
+            self.keeper.begin(machine)
+        self.how = streams.manner()
+        spawn = self._in_trusted(machine) if image.trusted else self._in_black_box(machine)
+        process = self._adopt(machine)
+        machine.link.tell("spawn", number=wire.JOB, **self.how, **spawn)
+        return machine, process
+
+    def _go_on(self, record: dict[str, Any]) -> tuple[Machine, Process]:
+        assert self.keeper
+        self.about = {key: record[key] for key in ("image", "trusted", "name", "host_key", "accounts")}
+        self.about["start"] = "resumed"
+        placement = place(self.seats, self.given.memory, self.node.emulated())
+        machine = self.keeper.restore(record, placement, self.folder)
+        self._attend(machine)
+        self.how = {"no_input": True, "terminal": None}
+        process = self._adopt(machine)
+        machine.link.tell("resume", now=time.time(), alone=True)
+        return machine, process
+
+    def _attend(self, machine: Machine) -> None:
+        self.watch = None
+        self.ending.callback(lambda: self.watch and self.watch.close())  # its scan begins then, so after QEMU's end
+        self.ending.callback(machine.close)
+        if self.node.audit and self.about["trusted"]:
+            self.watch = Watch(machine, self.about, self.node.audit["interval"])
+
+    def _adopt(self, machine: Machine) -> Process:
+        self.signals = streams.Signals(self.events.put)
+        return machine.link.adopt(wire.JOB, streams.SINKS, lambda: self.events.put(_WAKE))
+
+    def _own_variables(self) -> dict[str, str]:
+        given = dict(each.split("=", 1) for each in self.request.env if "=" in each)
+        return {"TIGON_VM_IMAGE": self.about["image"], "TIGON_VM_START": self.about["start"], **given}
+
+    def _in_trusted(self, machine: Machine) -> dict[str, Any]:
+        command, env = self.request.command, self.env | self._own_variables()
+        if self.request.hibernate and env.get("TMPDIR") == str(self.given.folder):
+            env["TMPDIR"] = "/var/tmp"
+        if machine.backing.devices:  # the guest has only its own, and numbers them from 0
+            env.pop("CUDA_VISIBLE_DEVICES", None)
+        return {
+            "argv": [identity.SCRIPT, *command[1:]] if self.request.batch else command,
+            "env": env,
+            "cwd": str(Path.cwd()),
+            "user": [os.getuid(), os.getgid(), os.getgroups()],
+        }
+
+    def _in_black_box(self, machine: Machine) -> dict[str, Any]:
+        from . import seed, staging
+
+        staging.stage_in(machine.link, self.request.inputs)
+        command = self.request.command
+        return {
+            "argv": [seed.BLACK_BOX_SCRIPT, *command[1:]] if self.request.batch else command,
+            "env": ROOT | persona.told(self.env, self.request.env) | self._own_variables(),
+            "cwd": staging.WORK,
+        }
+
+    def _described(self, machine: Machine) -> dict[str, Any]:
+        shape = machine.design.shape
+        return {key: self.about[key] for key in ("image", "name", "host_key", "start")} | {
+            "login": pwd.getpwuid(os.getuid()).pw_name if self.about["trusted"] else "root",
+            "node": self.node.node,
+            "vcpus": shape.vcpus,
+            "ram_mib": sum(shape.ram),
+            "since": int(time.time()),
+        }
+
+    def _follow(self, machine: Machine, process: Process) -> int:
+        with streams.feeding(process, self.how):
+            while not process.ended.is_set():
+                try:
+                    number = self.events.get(timeout=LOOK_SECONDS if self.keeper else None)
+                except queue.Empty:
+                    number = _WAKE
+                if self.keeper and self.keeper.hibernated(machine, process, self.about, number == signal.SIGTERM):
+                    self.ending.close()
+                    self.keeper.requeue()
+                if number != _WAKE:
+                    self.signals.pass_on(number, process)
+        if process.status is None:
+            raise Failed(f"the VM stopped while its job ran.\n{machine.last_words()}")
+        if process.out_of_memory:
+            say(
+                f"tigon: the VM ran out of its {sum(machine.design.shape.ram)} MiB, and killed a process. Ask for more."
+            )
+        return process.status
+
+    def _finish(self, machine: Machine, status: int) -> int:
+        if (output := self.request.output) and not self.about["trusted"]:
+            from . import staging
+
+            staging.stage_out(machine.link, output)
+        if self.request.save and status == 0:
+            name = self.request.save
+            if name in disks.saved():  # another job has taken it meanwhile
+                name = f"{name[:50]}-{self.given.job}"
+            saving.save(machine, disks.place_for(name, self.settings), replace=False)
+            say(f"tigon: the VM's disk is now your image {name}.")
+        if self.watch:
+            self.watch.check_once_more()
+        if self.keeper:
+            self.keeper.end()
+        return status

@@ -1,0 +1,136 @@
+"""When a job's VM hibernates, and how it goes on."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tigon.programs import Failed, say
+from tigon.slurm import own_jobs
+from tigon.slurm.commands import SlurmError
+
+from . import launch, qemu
+from .hibernation import Hibernation, folder_of
+from .link import Process
+from .machine import Machine
+from .settings import Settings
+from .shape import Placement
+
+_ASK_SECONDS = 300  # someone may shorten the job's time limit
+
+
+class Keeper:
+    def __init__(self, settings: Settings, job: int, wake: Callable[[], object]) -> None:
+        self.node, self.number, self._wake = settings.hypervisor, job, wake
+        self.saved = Hibernation(folder_of(settings.cluster, job), self.node.save_rate)
+        self._job: own_jobs.Job | None = None
+        self._asked, self._noticed, self._over, self._may_go_on = 0.0, False, False, True
+        self._start, self._end = time.time(), float(os.environ.get("SLURM_JOB_END_TIME") or "inf")
+        threading.Thread(target=self._await_notice, daemon=True).start()
+
+    def _await_notice(self) -> None:
+        while not self._over:
+            self._step = own_jobs.notice_step(self.number)
+            self._step.wait()
+            self._noticed = True
+            self._wake()
+            time.sleep(10)
+
+    def record(self, env: Mapping[str, str]) -> dict[str, Any] | None:
+        """A job that starts for the first time has no save, whatever an earlier job of its number left."""
+        return self.saved.record() if int(env.get("SLURM_RESTART_COUNT", 0)) else None
+
+    def begin(self, machine: Machine) -> None:
+        self.saved.begin(machine.backing.disk[-1])
+
+    def restore(self, record: dict[str, Any], placement: Placement, folder: Path) -> Machine:
+        design, newest = qemu.Design.parse(record["design"]), self.saved.newest()
+        assert newest
+        kept = f"It stays in {self.saved.folder}"
+        if sum(design.shape.ram) > sum(placement.shape.ram) or design.emulated != self.node.emulated():
+            raise Failed(f"the hibernated VM does not suit this node, or the job's memory has shrunk. {kept}.")
+        for last in (False, True):
+            backing = self.saved.backing(record, folder)._replace(
+                network=launch.network(record["trusted"], self.node),
+                nodes=launch.host_nodes(placement, len(design.shape.ram)),
+            )
+            machine = Machine(design, backing)
+            try:
+                machine.restore(placement.cpus, newest / "state")
+                break
+            except Failed as error:
+                words = machine.last_words()
+                if last:
+                    raise Failed(f"the hibernated VM did not go on: {error}. {kept}.\n{words}") from None
+        machine.link.count = record["count"]
+        say(f"tigon: the VM goes on, on {self.node.node}, from {time.ctime(record['saved'])}.")
+        return machine
+
+    def _ask(self) -> None:
+        self._asked, self._noticed = time.time(), False
+        with contextlib.suppress(SlurmError):  # then the last answer holds
+            self._job = own_jobs.show(self.number, timeout=8)
+            self._start, self._end = self._job.start, self._job.end or float("inf")
+
+    def _reason(self, machine: Machine, terminated: bool) -> str | None:
+        def late() -> bool:
+            return time.time() >= self._end - self.saved.lead(machine, self._end - self._start)
+
+        if terminated or self._noticed or late() or time.time() > self._asked + _ASK_SECONDS:
+            self._ask()
+        states = set(self._job.states if self._job else ["RUNNING"])
+        if "CANCELLED" in states:
+            self._may_go_on = False
+            self.saved.discard()
+            return None
+        if self._job and self._job.preempted:
+            return "it is preempted"
+        if not states & {"RUNNING", "SUSPENDED"}:
+            return "Slurm is ending it"
+        return "its time is nearly up" if late() else None
+
+    def hibernated(self, machine: Machine, process: Process, about: dict[str, Any], terminated: bool) -> bool:
+        """Saves the VM if it is time. If that fails, it runs on for as long as it may."""
+        if not self._may_go_on or process.ended.is_set() or not (reason := self._reason(machine, terminated)):
+            return False
+        self._may_go_on, began = False, time.monotonic()
+        try:
+            machine.link.ask("pause", seconds=60)
+            if not process.ended.is_set():
+                say(f"tigon: the VM hibernates, since {reason}.")
+                self.saved.save(machine, about)
+                say(f"tigon: it was saved in {time.monotonic() - began:.0f} s.")
+                return True
+        except (Failed, OSError) as error:
+            say(f"tigon: the VM could not be saved in {self.saved.folder}, and runs on: {error}")
+        with contextlib.suppress(Failed):
+            machine.monitor("cont")
+        machine.link.tell("resume", now=time.time(), alone=False)
+        return False
+
+    def requeue(self) -> NoReturn:
+        self._stop_step()
+        for _ in range(20):
+            try:
+                job = own_jobs.show(self.number)
+                if "PENDING" not in job.states:
+                    own_jobs.requeue(job)
+                os._exit(0)
+            except SlurmError as error:
+                refusal = error
+            time.sleep(3)
+        raise Failed(f"Slurm did not requeue the job: {refusal}. Its VM stays in {self.saved.folder}.")
+
+    def _stop_step(self) -> None:
+        self._over = True
+        if (step := getattr(self, "_step", None)) and step.stdin:
+            step.stdin.close()
+            with contextlib.suppress(Exception):
+                step.wait(10)
+
+    def end(self) -> None:
+        self._stop_step()
+        self.saved.discard()

@@ -1,0 +1,179 @@
+"""Root's part: lending a job its GPUs, SR-IOV functions and huge pages, and taking them back.
+
+A loan is written down before anything is changed, so that the job's epilog can undo it from any point.
+"""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tigon.host.cpus import numbers
+from tigon.programs import Failed, locked, run
+from tigon.site.problems import BadInput
+from tigon.slurm import own_jobs
+from tigon.slurm.commands import SlurmError
+
+from . import settings
+from .devices import Hardware
+from .service import Line
+
+LOANS = settings.SOCKETS / "loans"
+
+
+class Lender:
+    def __init__(
+        self, node: settings.Hypervisor, hardware: Hardware, folder: Path, command: Callable[..., str]
+    ) -> None:
+        self.node, self.hardware, self.folder, self.command = node, hardware, folder, command
+
+    def _loans(self, pattern: str = "*") -> dict[Path, dict[str, Any]]:
+        return {path: json.loads(path.read_text()) for path in sorted(self.folder.glob(f"{pattern}.json"))}
+
+    def _note(self, path: Path, loan: Mapping[str, Any]) -> None:
+        path.with_suffix(".new").write_text(json.dumps(loan))
+        path.with_suffix(".new").replace(path)
+
+    def lend(self, job: int, uid: int, gpus: Sequence[int], functions: int, ram: Mapping[int, int]) -> dict[str, Any]:
+        """`ram` is in MiB, for each of the host's NUMA nodes."""
+        with locked(self.folder):
+            path = self.folder / f"{job}-{os.urandom(4).hex()}.json"
+            cards = self._gpus(gpus)
+            chosen = self._functions(
+                functions - sum(len(loan["functions"]) for loan in self._loans(f"{job}-*").values())
+            )
+            devices = [self.hardware.together(address, True) for address in cards.values()]
+            devices += [self.hardware.together(address, False) for address, _, _ in chosen]
+            drivers = {address: self.hardware.driver(address) for device in devices for address in device}
+            loan = {"version": 1, "gpus": cards, "functions": chosen, "drivers": drivers, "pages": {}}
+            self._note(path, loan)
+            try:
+                self._let_go_of(cards)
+                for _, interface, index in chosen:
+                    self._address(interface, index, "02:" + os.urandom(5).hex(":"))
+                for address in drivers:
+                    self.hardware.lend(address, uid)
+                huge = self._pages(path, loan, ram)
+            except (Failed, OSError):
+                self._undo(path, loan)
+                raise
+        return {"loan": path.stem, "devices": devices, "huge_page": self.node.huge_pages if huge else None}
+
+    def lent_memory(self, job: int) -> int:
+        return sum(sum(loan["pages"].values()) * loan.get("page", 0) for loan in self._loans(f"{job}-*").values())
+
+    def _gpus(self, indexes: Sequence[int]) -> dict[str, str]:
+        if not indexes:
+            return {}
+        # The driver gives a returning GPU the lowest free number. With two borrowers, numbers could change places.
+        if any(loan["gpus"] for loan in self._loans().values()):
+            raise Failed("Another VM on this node has GPUs, and only one at a time may. Ask for --gres=vfio:1 as well.")
+        present, files = self.hardware.gpus(), [self.node.gpus[index] for index in indexes]
+        if any(len(each) > 1 for each in files):
+            raise BadInput("A MIG slice cannot be given to a VM.")
+        if lacking := [each[0] for each in files if each[0] not in present]:
+            raise Failed(f"NVIDIA's driver does not have {', '.join(lacking)}.")
+        return {file: present[file] for file in sorted((each[0] for each in files), key=lambda file: (len(file), file))}
+
+    def _let_go_of(self, cards: Mapping[str, str]) -> None:
+        """The driver would wait for ever to let go of a GPU that anything has open."""
+        for file, address in cards.items():
+            self._persist(address, 0)
+            if users := list(self.hardware.users_of(file)):
+                raise Failed(f"{file} cannot go to a VM while {', '.join(users)} has it open.")
+
+    def _persist(self, address: str, mode: int) -> None:
+        with contextlib.suppress(Failed, OSError):  # a node need not run the persistence daemon
+            self.command(["nvidia-smi", f"--id={address}", f"--persistence-mode={mode}"])
+
+    def _functions(self, count: int) -> list[tuple[str, str, int]]:
+        taken = {address for loan in self._loans().values() for address in loan["drivers"]}
+        free = [
+            (address, interface, index)
+            for interface in self.node.sriov
+            for index, address in enumerate(self.hardware.functions(interface))
+            if address not in taken
+        ]
+        if count > len(free):
+            raise Failed(f"The job has {count} SR-IOV functions, and only {len(free)} are free.")
+        return free[: max(count, 0)]
+
+    def _address(self, interface: str, index: int, mac: str) -> None:
+        """With an address from its host, a function cannot take another's."""
+        if (self.hardware.root / "sys/class/net" / interface / "type").read_text().strip() == "1":  # Ethernet
+            self.command(["ip", "link", "set", "dev", interface, "vf", str(index), "mac", mac, "spoofchk", "on"])
+
+    def _pages(self, path: Path, loan: dict[str, Any], ram: Mapping[int, int]) -> bool:
+        if not (size := self.node.huge_pages) or not ram:
+            return False
+        before = {str(node): self.hardware.pages(str(node), size) for node in ram}
+        wanted = {str(node): mib // size for node, mib in ram.items()}
+        self._note(path, loan | {"pages": wanted, "page": size})
+        with contextlib.suppress(Failed):  # a container may not
+            if self.hardware.set_pages(size, {node: before[node] + count for node, count in wanted.items()}):
+                return True
+            self.hardware.set_pages(size, before)
+        self._note(path, loan)
+        return False
+
+    def take_back(self, pattern: str) -> None:
+        with locked(self.folder):
+            for path, loan in self._loans(pattern).items():
+                self._undo(path, loan)
+
+    def _undo(self, path: Path, loan: dict[str, Any]) -> None:
+        for address, driver in loan["drivers"].items():
+            if self.hardware.driver(address) != driver:
+                self.hardware.take_back(address, driver)
+        for _, interface, index in loan["functions"]:
+            self._address(interface, index, "02:" + os.urandom(5).hex(":"))
+        for file, address in loan["gpus"].items():
+            if self.hardware.gpus().get(file) != address:
+                raise Failed(f"{address} did not come back as {file}. Reboot the node.")
+            self._persist(address, 1)
+        if pages := loan["pages"]:
+            left = {node: max(self.hardware.pages(node, loan["page"]) - count, 0) for node, count in pages.items()}
+            self.hardware.set_pages(loan["page"], left)
+        path.unlink()
+
+
+def _lender() -> Lender:
+    return Lender(settings.load().hypervisor, Hardware(), LOANS, run)
+
+
+def serve(line: Line, request: dict[str, Any]) -> None:
+    """A job only says which of its GPUs it wants. What it has is Slurm's word, and who it is the kernel's."""
+    lender, peer = _lender(), line.peer()
+    node = lender.node
+    try:
+        job = own_jobs.show(peer.job) if peer.job else None
+    except SlurmError as error:
+        raise Failed(f"Slurm did not say what the job has: {error}") from None
+    resources = own_jobs.resources_on(job, node.node) if job and "RUNNING" in job.states else None
+    if not peer.job or not job or job.uid != peer.uid or resources is None:
+        raise BadInput("Devices go only to a running job of one's own.")
+    gpus = sorted(set(map(int, request["gpus"])))
+    if gpus and not (node.passthrough and set(gpus) <= set(numbers(own_jobs.indexes(resources, "gpu")))):
+        raise BadInput("Those GPUs are not the job's to give to a VM.")
+    ram = {int(number): int(mib) for number, mib in request["ram"]}
+    if min(ram.values(), default=0) < 0 or sum(ram.values()) + lender.lent_memory(peer.job) > job.memory[node.node]:
+        raise BadInput("That is more memory than the job has.")
+    loan = lender.lend(peer.job, peer.uid, gpus, own_jobs.count(resources, "vf"), ram)
+    try:
+        line.send(**loan)
+        line.receive()
+    finally:
+        lender.take_back(loan["loan"])
+
+
+def after_job(job: int) -> None:
+    """For the epilog. If this fails, Slurm drains the node."""
+    _lender().take_back(f"{job}-*")
+
+
+def prepare_host() -> None:
+    node, hardware = settings.load().hypervisor, Hardware()
+    for interface, count in node.sriov.items():
+        hardware.make_functions(interface, count)

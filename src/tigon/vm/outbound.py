@@ -1,0 +1,42 @@
+"""The firewall for users' own images. Their traffic leaves the node from passt, as the user tigon-outbound."""
+
+import ipaddress
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tigon.programs import locked, run
+
+from .settings import SOCKETS
+
+FILE = Path("/etc/tigon/vm-outbound.json")
+
+
+def rules(where: Mapping[str, Any], resolvers: Sequence[str]) -> str:
+    def to(addresses: Sequence[str], verdict: str) -> list[str]:
+        return [f"ip daddr {{ {', '.join(addresses)} }} {verdict}"] if addresses else []
+
+    chain = [
+        "meta nfproto ipv6 reject",
+        *to(resolvers, "udp dport 53 accept"),
+        "fib daddr type local reject",
+        *to(where["never"], "reject"),
+        *to(where["allowed"], "accept"),
+        *to(where["not_public"], "reject"),
+        "accept" if where["internet"] else "reject",
+    ]
+    return (
+        "table inet tigon-vm\ndelete table inet tigon-vm\ntable inet tigon-vm {\n"
+        "chain guests {\n" + "\n".join(chain) + "\n}\n"
+        'chain output {\ntype filter hook output priority 0\nmeta skuid "tigon-outbound" jump guests\n}\n}\n'
+    )
+
+
+def load() -> None:
+    """Before every such VM's network starts, so that it never runs without them."""
+    listed = re.findall(r"^nameserver\s+([\d.]+)\s*$", Path("/etc/resolv.conf").read_text(), re.MULTILINE)
+    resolvers = [str(ipaddress.IPv4Address(address)) for address in listed[:1]]
+    with locked(SOCKETS / "loans"):
+        run(["/usr/sbin/nft", "--file", "-"], stdin=rules(json.loads(FILE.read_text()), resolvers))

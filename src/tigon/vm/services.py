@@ -1,0 +1,31 @@
+"""What systemd and Slurm's epilog run: `python3 -m tigon.vm.services NAME`."""
+
+import sys
+
+from tigon.programs import Failed
+
+from . import audit, depot, lender, outbound, templates
+from .service import accepted
+
+
+def main(name: str, *words: str) -> None:
+    match name:
+        case "templates" | "audit" | "lender":
+            accepted().serve({"templates": templates, "audit": audit, "lender": lender}[name].serve)
+        case "depot":
+            depot.serve(accepted().connection)
+        case "outbound":
+            outbound.load()
+        case "prepare-host":
+            lender.prepare_host()
+        case "after-job":
+            lender.after_job(int(words[0]))
+        case _:
+            raise Failed(f"There is no service {name}.")
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except (Failed, OSError) as error:
+        sys.exit(str(error))
