@@ -23,6 +23,7 @@ def test_each_proof_job_finished_and_is_in_sacct(lab, proof):
         *(("Batch job", partition) for partition in ("physical", "cloud", "gpu", "debug")),
         ("MPI ping-pong", "physical"),
         ("Singularity", "cloud"),
+        ("VM", "physical"),
         ("GPU", "gpu"),
     ]
     for _, _, partition, job, *_ in rows:

@@ -13,6 +13,7 @@ from .fields import (
     Name,
     Nodes,
     Number,
+    Seconds,
     Section,
     Several,
     Text,
@@ -59,6 +60,8 @@ class Qos(Section):
     """For each user's jobs."""
     preempts: Several[LowerName] = []
     """Its jobs may requeue those of these QOS."""
+    grace_time: Seconds | None = None
+    """How long its jobs run on once they are preempted. A VM that hibernates is saved in this time."""
 
 
 class Reservation(Section):

@@ -14,7 +14,7 @@ _AT_ONCE = 200
 _GROUP = {"grpjobs": "", "grpsubmitjobs": "", "grptres": ""}
 ASSOCIATION = {"share": "1", **_GROUP, "grptresmins": "", "qos": "", "defaultqos": ""}
 QOS = {"priority": "0", "usagefactor": "1.000000", "maxwall": "", "maxtres": "", **_GROUP, "preempt": "", "flags": ""}
-QOS |= {"maxjobspu": "", "maxsubmitjobspu": "", "maxtrespu": ""}
+QOS |= {"maxjobspu": "", "maxsubmitjobspu": "", "maxtrespu": "", "gracetime": "0"}
 _BARRED = {"grpsubmitjobs": "0"}
 
 Values = Mapping[str, str]
@@ -52,8 +52,9 @@ def observe(cluster: str, jobs: Sequence[Mapping[str, str]]) -> Database:
     defaults = {(row["account"], row["user"]) for row in listed("assoc", ["account", "user"], here, "onlydefaults")}
     fields = ["account", "user", "parentname", "partition", *ASSOCIATION, "comment"]
     associations = listed("assoc", fields, here, "woplimits")
+    qos = [row | {"gracetime": _seconds(row["gracetime"])} for row in listed("qos", ["name", *QOS, "description"])]
     return Database(
-        {row["name"]: Entry(row["description"] == MARK, row) for row in listed("qos", ["name", *QOS, "description"])},
+        {row["name"]: Entry(row["description"] == MARK, row) for row in qos},
         {
             key: Entry(row["comment"] == MARK, row, row["parentname"], key in defaults)
             for row in associations
@@ -63,6 +64,12 @@ def observe(cluster: str, jobs: Sequence[Mapping[str, str]]) -> Database:
         frozenset(row["account"] for row in associations if row["partition"]),
         jobs,
     )
+
+
+def _seconds(shown: str) -> str:
+    """sacctmgr shows [DAYS-]HH:MM:SS, and takes only seconds."""
+    parts = reversed(shown.replace("-", ":").split(":"))
+    return str(sum(int(part or 0) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False)))
 
 
 def _items(text: str) -> set[str]:

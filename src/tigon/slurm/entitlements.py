@@ -82,6 +82,7 @@ def _qos(qos: Qos) -> dict[str, str]:
         "maxwall": format_duration(qos.max_time) if qos.max_time and qos.max_time != UNLIMITED else None,
         "maxtres": _tres(qos.max_nodes, qos.max_cpus, qos.max_gpus),
         "preempt": ",".join(qos.preempts) or None,
+        "gracetime": qos.grace_time,
     }
     # Otherwise a job that is too large is accepted, and waits for ever.
     values["flags"] = "DenyOnLimit" if values["maxwall"] or values["maxtres"] else None

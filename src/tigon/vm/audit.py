@@ -122,8 +122,4 @@ def _scan(descriptors: Sequence[int], formats: Sequence[str], scanner: disks.Ima
         status, output = machine.link.run(_SCAN)
     if status:
         raise Failed(output)
-    return findings(output)
-
-
-def findings(output: str) -> str:
-    return output
+    return output.replace("/mnt/", "/")

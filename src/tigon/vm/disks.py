@@ -48,7 +48,7 @@ def find(name: str, settings: Settings) -> Image:
     path = saved().get(name) or Path(os.path.expanduser(name))  # noqa: PTH111 (it leaves an unknown user as it is)
     if "/" not in name and not os.path.isfile(path):  # noqa: PTH113 (it takes any name)
         known = [*settings.images, *saved()]
-        raise BadInput(f"There is no image {name[:80]!r}.{suggestion(name, known)} There are: {', '.join(known)}.")
+        raise BadInput(f"There is no image {name[:80]!r}.{suggestion(name, known)} See: tigon vm images")
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:

@@ -106,17 +106,26 @@ class Lender:
             self.command(["ip", "link", "set", "dev", interface, "vf", str(index), "mac", mac, "spoofchk", "on"])
 
     def _pages(self, path: Path, loan: dict[str, Any], ram: Mapping[int, int]) -> bool:
+        """Each loan notes the pages that the node had before any, so that undoing one twice does no harm."""
         if not (size := self.node.huge_pages) or not ram:
             return False
-        before = {str(node): self.hardware.pages(str(node), size) for node in ram}
-        wanted = {str(node): mib // size for node, mib in ram.items()}
-        self._note(path, loan | {"pages": wanted, "page": size})
+        base = {str(node): self.hardware.pages(str(node), size) for node in ram}
+        for other in self._loans().values():
+            base |= {node: other["base"][node] for node in base if node in other["pages"] and other["page"] == size}
+        loan |= {"page": size, "base": base, "pages": {str(node): mib // size for node, mib in ram.items()}}
+        self._note(path, loan)
         with contextlib.suppress(Failed):  # a container may not
-            if self.hardware.set_pages(size, {node: before[node] + count for node, count in wanted.items()}):
+            if self._set_pages(loan):
                 return True
-            self.hardware.set_pages(size, before)
+            self._set_pages(loan, without=path)
+        loan["pages"] = {}
         self._note(path, loan)
         return False
+
+    def _set_pages(self, loan: Mapping[str, Any], without: Path | None = None) -> bool:
+        alike = [each for path, each in self._loans().items() if path != without and each.get("page") == loan["page"]]
+        counts = {node: base + sum(each["pages"].get(node, 0) for each in alike) for node, base in loan["base"].items()}
+        return self.hardware.set_pages(loan["page"], counts)
 
     def take_back(self, pattern: str) -> None:
         with locked(self.folder):
@@ -133,9 +142,8 @@ class Lender:
             if self.hardware.gpus().get(file) != address:
                 raise Failed(f"{address} did not come back as {file}. Reboot the node.")
             self._persist(address, 1)
-        if pages := loan["pages"]:
-            left = {node: max(self.hardware.pages(node, loan["page"]) - count, 0) for node, count in pages.items()}
-            self.hardware.set_pages(loan["page"], left)
+        if loan["pages"]:
+            self._set_pages(loan, without=path)
         path.unlink()
 
 

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,9 @@ from .service import Line
 from .shape import Shape
 
 _CODE = ("qemu.py", "seed.py", "aide.py", "templates.py", "guest/*.py")
+
+# sshd has the template's key in memory. And what nearly every job reads first need not come from the disk.
+_LAST_STEPS = "for unit in ssh sshd; do systemctl stop $unit; done; bash -c id; ls /etc/ssh /etc/sudoers.d; sync"
 
 
 def image_entry(image_id: str) -> Path:
@@ -112,6 +116,19 @@ def _checked(values: Any, node: settings.Hypervisor) -> Shape:
     return shape
 
 
+def _await_rest(pid: int) -> None:
+    """Whatever a guest is still busy with, each of its clones would have to finish."""
+
+    def ticks() -> int:
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    for _ in range(30):
+        before = ticks()
+        time.sleep(1)
+        if ticks() - before < os.sysconf("SC_CLK_TCK") // 20:
+            return
+
+
 def _boot(draft: Path, image: qemu.Layer, design: qemu.Design, node: settings.Hypervisor) -> None:
     from . import seed
 
@@ -128,7 +145,8 @@ def _boot(draft: Path, image: qemu.Layer, design: qemu.Design, node: settings.Hy
         if clonable:
             if node.audit:
                 aide.begin(machine.link, node.audit["paths"])
-            machine.link.run("sync; bash -c : ; id; true")  # what nearly every job reads first is then in memory
+            machine.link.run(_LAST_STEPS)
+            _await_rest(machine.pid)
             machine.save(draft / "state")
     except Failed as error:
         raise Failed(f"{error}.\n{machine.last_words()}") from None

@@ -7,6 +7,7 @@ cluster_pools:
   phys:
     hardware: {cores_per_socket: 2, memory: 4GiB}
     hypervisor: true
+    vm: {emulation: true}
   rc:
     hardware: {cores_per_socket: 2, memory: 2GiB}
   gpu:

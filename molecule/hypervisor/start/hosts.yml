@@ -1,0 +1,12 @@
+login:
+  hosts:
+    login1:
+hv:
+  hosts:
+    hv[1:2]:
+whole:
+  hosts:
+    whole1:
+metal:
+  hosts:
+    metal1:
