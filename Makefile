@@ -2,21 +2,23 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin:/sbin
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat systemd-container
-DISK_PACKAGES := e2fsprogs fdisk mtools ovmf qemu-system-x86 qemu-utils
+IMAGE_PACKAGES := e2fsprogs fdisk mtools qemu-utils
+DISK_PACKAGES := $(IMAGE_PACKAGES) ovmf qemu-system-x86
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 MAIN_SCENARIOS := default resize openstack
 
-.PHONY: lab setup check lint test test-all lab-tools test-tools disk-tools
+.PHONY: lab setup check lint test test-all lab-tools test-tools image-tools disk-tools
 .NOTPARALLEL:
 
-lab: setup lab-tools
+lab: setup lab-tools image-tools
 	tigon lab up
 	ansible-playbook site.yml
 	ansible-playbook playbooks/verify.yml
 	@printf '%s\n' '' 'The cluster is up.' \
 	  '  Log in:        .venv/bin/tigon lab ssh researcher@login1' \
 	  '  Submit a job:  sbatch --wrap hostname        (then: squeue, sacct)' \
+	  '  Run a VM:      srun --vm-image=debian12 uname -a' \
 	  '  Remove it:     .venv/bin/tigon lab down'
 
 setup: .venv/.synced
@@ -39,6 +41,9 @@ lab-tools:
 
 test-tools: lab-tools
 	@$(call apt-install,git gpg gpg-agent procps)
+
+image-tools:
+	@$(call apt-install,$(IMAGE_PACKAGES))
 
 disk-tools:
 	@$(call apt-install,$(DISK_PACKAGES))

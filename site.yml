@@ -1,7 +1,7 @@
 - name: Check the inventory, ask the hosts, and plan
   ansible.builtin.import_playbook: playbooks/plan.yml
 
-- name: Build the node image, if the inventory has cluster_images
+- name: Build the node image, if the inventory has cluster_images.node
   ansible.builtin.import_playbook: playbooks/image_build.yml
 
 - name: Drain the nodes that leave or change

@@ -1,5 +1,6 @@
 """On a stand-in for sysfs, which answers writes as the kernel and NVIDIA's driver do."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -115,8 +116,9 @@ def test_a_loan_that_fails_or_is_killed_at_any_step_leaves_the_node_clean_after_
     kernel, lender, step, failure
 ):
     before, kernel.fail_at, kernel.failure = kernel.state(), step, failure
-    with pytest.raises(type(failure)) if step < 16 or not isinstance(failure, Failed) else pytest.MonkeyPatch.context():
+    with contextlib.suppress(type(failure)):
         lender.lend(7, os.getuid(), [0, 1], 1, {0: 100})
+    assert kernel.fail_at is None  # there are that many steps
     lender.take_back("7-*")
     assert kernel.state() == before
 

@@ -48,6 +48,8 @@ class Job:
     def run(self) -> int:
         os.sched_setaffinity(0, self.seats)
         with contextlib.ExitStack() as self.ending:
+            if self.keeper:
+                self.ending.callback(self.keeper.end)
             self.folder.mkdir(0o700)
             self.ending.callback(shutil.rmtree, self.folder, ignore_errors=True)
             record = self.keeper.record(self.env) if self.keeper else None
@@ -60,7 +62,7 @@ class Job:
     def _order(self, image: disks.Image, script: bytes | None) -> launch.Order:
         node, request = self.node, self.request
         placement = place(self.seats, self.given.memory, node.emulated(), node.huge_pages)
-        loan = self.ending.enter_context(borrow(self.given, placement, node, request.hibernate))
+        loan = self.ending.enter_context(borrow(self.given, placement, node, request.hibernate, image.trusted))
         if loan.devices and request.hibernate:
             raise BadInput("A VM with a GPU or an SR-IOV function cannot hibernate.")
         reasons = {
@@ -188,5 +190,5 @@ class Job:
         if self.watch:
             self.watch.check_once_more()
         if self.keeper:
-            self.keeper.end()
+            self.keeper.finished = True
         return status

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -28,6 +29,8 @@ class Keeper:
         self.saved = Hibernation(folder_of(settings.cluster, job), self.node.save_rate)
         self._job: own_jobs.Job | None = None
         self._asked, self._noticed, self._over, self._may_go_on = 0.0, False, False, True
+        self.finished, self._terminated, self._cancelled = False, False, False
+        self._step: subprocess.Popen[bytes] | None = None
         self._start, self._end = time.time(), float(os.environ.get("SLURM_JOB_END_TIME") or "inf")
         threading.Thread(target=self._await_notice, daemon=True).start()
 
@@ -83,8 +86,8 @@ class Keeper:
             self._ask()
         states = set(self._job.states if self._job else ["RUNNING"])
         if "CANCELLED" in states:
-            self._may_go_on = False
-            self.saved.discard()
+            self._may_go_on, self._cancelled = False, True
+            self.saved.discard()  # now, since the job may be killed before it ends
             return None
         if self._job and self._job.preempted:
             return "it is preempted"
@@ -94,6 +97,7 @@ class Keeper:
 
     def hibernated(self, machine: Machine, process: Process, about: dict[str, Any], terminated: bool) -> bool:
         """Saves the VM if it is time. If that fails, it runs on for as long as it may."""
+        self._terminated |= terminated
         if not self._may_go_on or process.ended.is_set() or not (reason := self._reason(machine, terminated)):
             return False
         self._may_go_on, began = False, time.monotonic()
@@ -112,7 +116,6 @@ class Keeper:
         return False
 
     def requeue(self) -> NoReturn:
-        self._stop_step()
         for _ in range(20):
             try:
                 job = own_jobs.show(self.number)
@@ -124,13 +127,12 @@ class Keeper:
             time.sleep(3)
         raise Failed(f"Slurm did not requeue the job: {refusal}. Its VM stays in {self.saved.folder}.")
 
-    def _stop_step(self) -> None:
-        self._over = True
-        if (step := getattr(self, "_step", None)) and step.stdin:
-            step.stdin.close()
-            with contextlib.suppress(Exception):
-                step.wait(10)
-
     def end(self) -> None:
-        self._stop_step()
-        self.saved.discard()
+        """Once QEMU has gone. A job that was cut short keeps its last save, for when it is requeued."""
+        self._over = True
+        if self._step and self._step.stdin:
+            self._step.stdin.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._step.wait(10)
+        if self._cancelled or (self.finished and not self._terminated) or not self.saved.newest():
+            self.saved.discard()

@@ -67,7 +67,7 @@ def _start(order: Order, node: Hypervisor, settle: Callable[[Machine], None]) ->
     return machine
 
 
-def _base(order: Order, node: Hypervisor) -> qemu.Layer:
+def base_layer(order: Order, node: Hypervisor) -> qemu.Layer:
     return qemu.Layer(str(order.image.path or templates.obtain(order.image, None, node) / "image"), order.image.format)
 
 
@@ -78,7 +78,7 @@ def clone(order: Order, node: Hypervisor, network: str = "user", descriptors: Se
     if not about["clonable"]:
         return None
     shutil.copyfile(template / "blank", order.folder / "disk")
-    layers = [qemu.Layer(str(order.folder / "disk")), qemu.Layer(str(template / "disk")), _base(order, node)]
+    layers = [qemu.Layer(str(order.folder / "disk")), qemu.Layer(str(template / "disk")), base_layer(order, node)]
     nodes = host_nodes(order.placement, len(design.shape.ram))
     backing = qemu.Backing(layers, str(template / "seed"), order.shares, network, str(template), nodes=nodes)
     return Machine(design._replace(uefi=about["uefi"]), backing._replace(restores=True), descriptors)
@@ -87,7 +87,7 @@ def clone(order: Order, node: Hypervisor, network: str = "user", descriptors: Se
 def _cold(order: Order, node: Hypervisor) -> Machine:
     from . import seed
 
-    base, shape = _base(order, node), order.placement.shape
+    base, shape = base_layer(order, node), order.placement.shape
     disks.blank(order.folder / "disk", max(disks.size(base), node.disk * 2**20))
     seed.write(order.folder / "seed", order.script)
     design = qemu.Design(shape, node.emulated(), "virtiofs", len(order.shares), disks.needs_uefi(base, order.folder))

@@ -168,7 +168,7 @@ def serve(line: Line, request: dict[str, Any]) -> None:
     ram = {int(number): int(mib) for number, mib in request["ram"]}
     if min(ram.values(), default=0) < 0 or sum(ram.values()) + lender.lent_memory(peer.job) > job.memory[node.node]:
         raise BadInput("That is more memory than the job has.")
-    loan = lender.lend(peer.job, peer.uid, gpus, own_jobs.count(resources, "vf"), ram)
+    loan = lender.lend(peer.job, peer.uid, gpus, own_jobs.count(resources, "vf") * bool(request["functions"]), ram)
     try:
         line.send(**loan)
         line.receive()

@@ -20,18 +20,22 @@ class Loan(NamedTuple):
 
 
 @contextlib.contextmanager
-def borrow(given: Allocation, placement: Placement, node: Hypervisor, may_hibernate: bool) -> Iterator[Loan]:
-    """It lasts as long as the connection."""
+def borrow(
+    given: Allocation, placement: Placement, node: Hypervisor, may_hibernate: bool, trusted: bool
+) -> Iterator[Loan]:
+    """It lasts as long as the connection. An SR-IOV function would put a black box on the cluster's network."""
     if given.gpus and not node.passthrough:
         raise BadInput(f"{node.node} does not give GPUs to VMs. Use a job without them, or `srun --gres=none`.")
     huge = node.huge_pages and not may_hibernate
-    if not (given.gpus or node.sriov or huge):
+    if not (given.gpus or (node.sriov and trusted) or huge):
         yield Loan()
         return
     line = Line.to(SOCKETS / "lender")
     with line.connection:
         answer = line.ask(
-            gpus=given.gpus, ram=list(zip(placement.nodes, placement.shape.ram, strict=True)) * bool(huge)
+            gpus=given.gpus,
+            functions=trusted,
+            ram=list(zip(placement.nodes, placement.shape.ram, strict=True)) * bool(huge),
         )
         if huge and not answer["huge_page"]:
             say("tigon: the node has no huge pages to give just now, so the VM has ordinary ones.")

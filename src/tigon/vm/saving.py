@@ -1,5 +1,6 @@
 """Keeping a running VM's disk as an image."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -14,7 +15,10 @@ def save(machine: Machine, path: Path, replace: bool) -> None:
     """The image is the disk as it is now, whole in one file. The guest runs on meanwhile."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     name, monitor = f"save{os.urandom(4).hex()}", machine.monitor
-    # A file with no name until it is whole would be best, and NFS has none.
+    for remains in path.parent.glob(".*.save*"):  # of a job that was killed while it saved
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - remains.stat().st_mtime > 86_400:
+                remains.unlink()
     draft = path.with_name(f".{path.stem}.{name}")
     try:
         disks.blank(draft, disks.size(machine.backing.disk[0]))
