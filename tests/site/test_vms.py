@@ -19,7 +19,10 @@ POOLS = {"cpu": {"hypervisor": True}}
         ({"images": {"node": {"file": "a.img"}}}, "node.file: is for the images of VMs"),
         ({"pools": {"cpu": {"vm": {"emulation": True}}}}, "cpu.vm: needs hypervisor: true"),
         ({"pools": {"cpu": {"hypervisor": True, "vm": {"huge_pages": "4M"}}}}, "a huge page has 2MiB or 1GiB"),
-        ({"pools": {"cpu": {"hypervisor": True, "vm": {"sriov": {"../x": 1}}}}}, "a network interface's name"),
+        (
+            {"pools": {"cpu": {"hypervisor": True, "vm": {"sriov": {"../x": {"count": 1, "vlan": 0}}}}}},
+            "a network interface's name",
+        ),
         ({"vm": {"outbound": "everywhere"}}, "is not an IPv4 subnet"),
     ],
 )

@@ -23,7 +23,7 @@ def plan(planned):
             "cpu": {"hardware": {"cores_per_socket": 64, "memory": "64G"}},
             "large": pool(32, whole_node=True),
             "small": pool(8),
-            "gpu": pool(8, 2, passthrough=True, sriov={"eth2": 3, "eth3": 1}),
+            "gpu": pool(8, 2, passthrough=True, sriov={name: {"count": 2, "vlan": 9} for name in ("eth2", "eth3")}),
             "kept": pool(8, 2),
         },
         partitions={
@@ -80,8 +80,8 @@ def test_a_job_that_may_hibernate_keeps_to_one_pool_and_has_no_device(submit):
 
 
 def test_too_little_memory_is_refused_with_what_would_do(submit):
-    assert "2 CPU(s) needs at least --mem=401M" in submit(partition="gpu", cpus_per_task=2, min_mem_per_cpu=200)
-    assert submit(partition="gpu", cpus_per_task=2, min_mem_per_node=401).partition == "gpu"
+    assert "2 CPU(s) needs at least --mem=403M" in submit(partition="gpu", cpus_per_task=2, min_mem_per_cpu=200)
+    assert submit(partition="gpu", cpus_per_task=2, min_mem_per_node=403).partition == "gpu"
 
 
 def test_slurm_knows_the_hypervisors_and_their_functions(plan):

@@ -4,6 +4,7 @@ from tigon.vm.settings import Hypervisor
 
 NODE = {
     "node": "hv1",
+    "pool": "hv",
     "controller": "127.0.0.1",
     "shares": ["/home"],
     "cpus": 32,
@@ -13,7 +14,7 @@ NODE = {
     "emulation": True,
     "whole_node": False,
     "passthrough": True,
-    "sriov": {"eth2": 2},
+    "sriov": {"eth2": {"count": 2, "vlan": 120}},
     "huge_pages": None,
     "cache": 1024,
     "disk": 1024,

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 
 import pytest
@@ -103,7 +104,8 @@ def test_a_job_gets_its_devices_and_pages_and_gives_them_back_reset(kernel, lend
     drivers, gpus, pages = kernel.state()
     lent = {address for address, driver in drivers.items() if driver == "vfio-pci"}
     assert (lent, gpus, pages) == ({GPUS[0], SOUND, GPUS[2], FUNCTIONS[0]}, {"/dev/nvidia1": GPUS[1]}, [10, 2058])
-    assert ["ip", "link", "set", "dev", "eth2", "vf", "0", "mac"] in [command[:8] for command in lender.commands]
+    (held,) = (" ".join(command) for command in lender.commands if command[0] == "ip")
+    assert re.fullmatch(r"ip link set dev eth2 vf 0 mac 02:\S+ vlan 120 spoofchk on", held)
     kernel.resets.clear()
     lender.take_back("7-*")
     assert (kernel.state(), set(kernel.resets)) == (before, lent)

@@ -19,7 +19,7 @@ class Vms:
         lines = ["#!/bin/bash", f"#SBATCH --vm-image={image}" if image else "#SBATCH -p hv", script, ""]
         self.write("job.sh", "\n".join(lines))
         return self.user.check_output(
-            f"sbatch --parsable -o %j.out {f'-w {node}' * bool(node)} {options} job.sh {arguments}"
+            f"ulimit -Sn 1024; sbatch --parsable -o %j.out {f'-w {node}' * bool(node)} {options} job.sh {arguments}"
         )
 
     def output(self, job):

@@ -77,7 +77,7 @@ def test_signals_reach_the_script_alone_or_all_its_processes_as_slurm_sends_them
     [
         ("--vm-image=debian14", 'Did you mean "debian1'),
         ("--vm-image=/etc/passwd", "neither qcow2 nor a raw disk"),
-        ("--vm-image=debian13 --mem=300M", "needs at least --mem=521M"),
+        ("--vm-image=debian13 --mem=300M", "needs at least --mem=524M"),
         ("--vm-image=debian13 --mem=1T", "no hypervisor there can hold the job"),
         ("--vm-image=debian13 -c3", "no hypervisor there can hold the job"),
         ("--vm-image=debian13 -N2", "a VM runs on one node"),
@@ -111,7 +111,7 @@ def test_a_vm_has_its_jobs_cores_and_memory_and_runs_as_its_user_in_its_cgroup(l
         assert pinned(lab, "hv1", pid) == own.split()[1:]
         cores += own.split()[1:]
         emulated = "tcg" in lab.admin("hv1", f"ps -ww -o args= -p {pid}")
-        assert (vm["vcpus"], vm["ram_mib"]) == (1, most_ram(1, 1024 - COST_OF_EMULATION * emulated, 2))
+        assert (vm["vcpus"], vm["ram_mib"]) == (1, most_ram(1, 1020 - COST_OF_EMULATION * emulated, 2))
         assert vms.output(job).startswith("1\n")
     assert len(set(cores)) == 2
 

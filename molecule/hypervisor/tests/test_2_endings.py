@@ -85,6 +85,8 @@ def test_a_damaged_template_costs_only_a_cold_boot(lab, vms):
     states = "/var/cache/tigon-vm/debian13-*-1x*/state"
     lab.admin("hv1", f"for state in {states}; do cp $state /root/state; echo x >$state; done")
     try:
-        assert vms.run("echo $TIGON_VM_START; echo x >cold; grep -c virtiofs /proc/mounts") == ["cold", "4"]
+        vms.user.check_output("mkdir -p many; cd many; seq 1500 | xargs touch")
+        script = "echo $TIGON_VM_START; echo x >cold; grep -c virtiofs /proc/mounts; ls -l many | grep -c researcher"
+        assert vms.run(script) == ["cold", "4", "1500"]
     finally:
         lab.admin("hv1", f"for state in {states}; do cp /root/state $state; done")

@@ -48,12 +48,20 @@ def test_a_counter_goes_on_after_its_time_limit_and_after_preemption_on_other_no
     assert vms.clean("hv2")
 
 
-def test_a_black_box_is_saved_when_it_is_requeued_and_discarded_when_it_is_cancelled(lab, vms):
+def test_a_black_box_is_saved_when_it_is_requeued_outlives_its_job_and_image_and_is_discarded_when_it_is_cancelled(
+    lab, vms
+):
     job = vms.submit(COUNTER, "--vm-hibernate", image="mine", node=None)
     vms.shows(job, "count 3")
     node = vms.listed()[job]["node"]
-    vms.user.check_output(f"tigon vm remove mine; scontrol requeue {job}")
-    go_on_elsewhere(lab, vms, job, node)
+    assert f"in use by job {job}" in vms.user.run("tigon vm remove mine").stderr
+    vms.user.check_output(f"scontrol requeuehold {job}")
+    lab.eventually(lambda: vms.queued(job) == "PENDING")
+    vms.user.check_output(f"tigon vm remove mine; scancel {job}")
+    lab.eventually(lambda: vms.listed()[job]["state"] == "left")
+    before = counts(vms, job)
+    job = vms.user.check_output(f"tigon vm resume {job} -o %j.out --exclude={node}").split()[-1]
+    vms.shows(job, f"count {len(before) + 3}")
     assert counts(vms, job) == list(range(1, len(counts(vms, job)) + 1))
     vms.user.check_output(f"scancel {job}")
     assert vms.end(job).startswith("CANCELLED")

@@ -14,6 +14,11 @@ def overhead(vcpus: int, ram_mib: int) -> int:
     return COST_PER_VM + COST_PER_VCPU * vcpus - (-ram_mib // RAM_PER_PAGE_TABLE_MIB)
 
 
+def further_tables(share_mib: int) -> int:
+    """A job's cgroup is charged for two more sets of page tables: KVM's own, and virtiofsd's."""
+    return -(-2 * share_mib // RAM_PER_PAGE_TABLE_MIB)
+
+
 def most_ram(vcpus: int, share_mib: int, step: int) -> int:
     """The largest multiple of `step` that fits the share together with its cost."""
     return (share_mib - overhead(vcpus, 0)) * RAM_PER_PAGE_TABLE_MIB // (RAM_PER_PAGE_TABLE_MIB + 1) // step * step

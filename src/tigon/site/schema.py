@@ -87,7 +87,7 @@ class Pool(Section):
 
     @property
     def all_gres(self) -> dict[str, str]:
-        own = {VF_GRES: sum(self.vm.sriov.values()), LOAN_GRES: int(self.vm.passthrough)}
+        own = {VF_GRES: sum(each.count for each in self.vm.sriov.values()), LOAN_GRES: int(self.vm.passthrough)}
         return self.gres | {name: str(count) for name, count in own.items() if count}
 
 

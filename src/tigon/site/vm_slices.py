@@ -1,6 +1,7 @@
 """What hypervisors and login nodes are told about VM jobs."""
 
 import ipaddress
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ def for_host(plan: Plan, host: str, images: Mapping[str, Any], shared_paths: lis
         "hypervisor": hypervisor
         | {
             "node": short_name(host),
+            "pool": plan.pool_of(host),
             "controller": plan.slurm_addresses[plan.cluster.controller],
             "shares": shared_paths,
             "cpus": shape.cpus if shape else 0,
@@ -45,26 +47,30 @@ _NOT_PUBLIC = ["0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192
 def outbound(plan: Plan) -> dict[str, Any]:
     """Where a user's own image may and may not connect. The first list that holds an address decides."""
     site = plan.cluster.site
+    servers = [name for fs in plan.cluster.filesystems.values() for name in _servers(fs.source or "")]
     own = [
         *(network.subnet for network in site.networks.values()),
+        *site.vm.never,
         *plan.cloud_subnets,
         *(address for seen in plan.observed.values() for address in seen.addresses),
         *plan.slurm_addresses.values(),
-        *(each for fs in plan.cluster.filesystems.values() for each in _addresses(fs.source or "")),
+        *filter(is_address, servers),
         "127.0.0.0/8",
         "169.254.0.0/16",
     ]
     return {
         "never": _merged(own),
+        "never_named": sorted({name for name in servers if not is_address(name)}),
         "allowed": _merged([subnet for subnet in site.vm.outbound if subnet != "0.0.0.0/0"]),
         "not_public": _NOT_PUBLIC,
         "internet": "0.0.0.0/0" in site.vm.outbound,
     }
 
 
-def _addresses(source: str) -> list[str]:
-    words = "".join(letter if letter in "0123456789." else " " for letter in source).split()
-    return [word for word in words if is_address(word)]
+def _servers(source: str) -> list[str]:
+    """Of `nas:/home`, `mon1:6789,mon2:6789:/` or `10.0.0.1@o2ib:10.0.0.2@o2ib:/work`."""
+    words = (word.partition("@")[0] for word in re.split("[,:]", source.partition("/")[0]))
+    return [word for word in words if word and not word.isdigit()]
 
 
 def _merged(subnets: list[str]) -> list[str]:

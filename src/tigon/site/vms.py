@@ -52,6 +52,13 @@ def _page(size: int) -> int:
     return size
 
 
+class Functions(Section):
+    count: Positive
+    """How many the interface gets."""
+    vlan: Annotated[Number, Field(le=4094)]
+    """The VLAN that they are held to, or 0 for none. A guest's root can take any address there, so keep NFS off it."""
+
+
 class PoolVms(Section):
     emulation: bool = False
     """Let a node with no hardware virtualisation run VMs, ten or more times slower."""
@@ -59,8 +66,8 @@ class PoolVms(Section):
     """A VM job takes its node whole. Otherwise it shares the node with other jobs."""
     passthrough: bool = False
     """Give a VM the GPUs of its job."""
-    sriov: dict[Interface, Positive] = {}
-    """How many SR-IOV functions each interface gets. A job asks for one with `--gres=vf:1`."""
+    sriov: dict[Interface, Functions] = {}
+    """The SR-IOV functions of each interface. A job asks for one with `--gres=vf:1`."""
     huge_pages: Annotated[Size, AfterValidator(_page)] | None = None
     """Back each VM's memory with pages of `2MiB` or `1GiB`, taken when it starts. Such VMs boot cold."""
     cache: Annotated[Size, Field(ge=1024)] = 20 * 1024
@@ -90,6 +97,8 @@ def _switch(value: Any) -> Any:
 class Vms(Section):
     outbound: Annotated[Several[Subnet], BeforeValidator(_outbound)] = []
     """What a user's own image may reach: `none`, `internet`, or subnets. It never reaches the cluster."""
+    never: Several[Subnet] = []
+    """Further subnets that such an image may not reach, such as the campus's public ones."""
     disk: Size = 20 * 1024
     """The size of a VM's disk, if its image is smaller. Only what the VM writes takes space."""
     start_time: Annotated[Seconds, Field(ge=1)] = 600

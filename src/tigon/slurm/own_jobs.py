@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .commands import SlurmError, rows, run
@@ -14,6 +15,7 @@ class Job(NamedTuple):
     uid: int
     states: list[str]
     preempted: bool
+    exclusive: bool
     start: int
     end: int | None
     resources: list[str]  # on each node
@@ -34,6 +36,7 @@ def show(job: int, timeout: float = 60) -> Job:
                 record["user_id"],
                 record["job_state"],
                 record["preempt_time"]["number"] >= record["start_time"]["number"] > 0,
+                "none" in record["shared"],
                 record["start_time"]["number"],
                 record["end_time"]["number"] if limited else None,
                 record["gres_detail"],
@@ -77,3 +80,15 @@ def notice_step(job: int) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
         env={"PATH": os.defpath}, start_new_session=True,
     )  # fmt: skip
+
+
+def submit_held(options: Sequence[str]) -> str:
+    """With the caller's environment, as if they had typed it."""
+    done = subprocess.run(["/usr/bin/sbatch", "--parsable", "--hold", *options], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SlurmError("sbatch refused the job.")
+    return done.stdout.strip().partition(";")[0]
+
+
+def release(job: str) -> None:
+    run(["/usr/bin/scontrol", "release", job])

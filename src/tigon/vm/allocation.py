@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tigon.host.cpus import numbers
 from tigon.site.problems import BadInput
+from tigon.slurm import own_jobs
 
 from .settings import JOBS, Hypervisor
 from .shape import Seat
@@ -19,6 +20,7 @@ class Allocation(NamedTuple):
     memory: int
     gpus: list[int]  # Slurm's indexes
     rank: int  # among the step's tasks on this node
+    tasks: int
 
     @property
     def folder(self) -> Path:
@@ -37,26 +39,39 @@ def _tasks_here(env: Mapping[str, str]) -> int:
     return [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))][int(env.get("SLURM_NODEID", 0))]
 
 
-def read(env: Mapping[str, str], node: Hypervisor) -> Allocation:
-    """The tasks of a step share its cores and memory evenly."""
+def _cgroups(root: Path) -> dict[str, str]:
+    """Ours, by controller. With cgroup v2 the only one has no name."""
+    return dict(line.split(":", 2)[1:] for line in (root / "proc/self/cgroup").read_text().splitlines())
+
+
+def _memory_limit(cgroups: Mapping[str, str], root: Path) -> int | None:
+    old = "memory" in cgroups
+    folder = root / "sys/fs/cgroup" / ("memory" * old) / cgroups["memory" * old].lstrip("/")
+    files = (each / ("memory.limit_in_bytes" if old else "memory.max") for each in (folder, *folder.parents))
+    limits = [file.read_text().strip() for file in files if "/job_" in str(file) and file.exists()]
+    return min((int(limit) // 2**20 for limit in limits if limit.isdigit() and int(limit) < 2**60), default=None)
+
+
+def read(env: Mapping[str, str], node: Hypervisor, root: Path = Path("/")) -> Allocation:
+    """The tasks of a step share its cores and memory evenly.
+
+    A job inherits the variables of the one that submitted it. So its step and its memory are read from its cgroup.
+    """
     if "SLURMD_NODENAME" not in env or "SLURM_JOB_ID" not in env:
         raise BadInput("A VM runs only inside a job. Put srun before this command, or use sbatch.")
-    stepped = "SLURM_STEP_TASKS_PER_NODE" in env
+    cgroups = _cgroups(root)
+    stepped = any(re.search(r"/step_\d", path) for path in cgroups.values())
     tasks, cpus = _tasks_here(env) if stepped else 1, int(env["SLURM_CPUS_ON_NODE"])
     gpus = numbers(env.get("SLURM_STEP_GPUS" if stepped else "SLURM_JOB_GPUS", ""))
-    if env.get("SLURM_MEM_PER_CPU", "0") != "0":
-        memory = int(env["SLURM_MEM_PER_CPU"]) * cpus
-    elif "SLURM_MEM_PER_GPU" in env and gpus:
-        memory = int(env["SLURM_MEM_PER_GPU"]) * len(gpus)
-    elif "SLURM_MEM_PER_NODE" in env:
-        memory = int(env["SLURM_MEM_PER_NODE"]) or node.memory
-    else:
-        memory = node.memory * cpus // node.cpus
-    if node.whole_node and cpus < node.cpus:
-        raise BadInput(f"A VM takes {node.node} whole, and this task has {cpus} of its CPUs. Use --exclusive.")
+    memory = _memory_limit(cgroups, root) or node.memory * cpus // node.cpus  # where Slurm does not count memory
     rank = int(env.get("SLURM_LOCALID", 0)) if stepped else 0
     share = max(cpus * node.threads_per_cpu // tasks, 1)
-    return Allocation(int(env["SLURM_JOB_ID"]), share, min(memory, node.memory) // tasks, gpus, rank)
+    return Allocation(int(env["SLURM_JOB_ID"]), share, min(memory, node.memory) // tasks, gpus, rank, tasks)
+
+
+def require_whole_node(given: Allocation, node: Hypervisor) -> None:
+    if node.whole_node and given.cpus < node.cpus * node.threads_per_cpu and not own_jobs.show(given.job).exclusive:
+        raise BadInput(f"A VM takes {node.node} whole, and this job shares it. Use --exclusive.")
 
 
 def seats(cpus: Iterable[int], system: Path = Path("/sys/devices/system")) -> dict[int, Seat]:
@@ -73,5 +88,8 @@ def own_seats(allocation: Allocation, allowed: Mapping[int, Seat]) -> dict[int, 
     order = sorted(allowed, key=lambda cpu: (allowed[cpu], cpu))
     if len(order) <= allocation.cpus:
         return dict(allowed)
+    firsts = {seat: cpu for cpu, seat in sorted(allowed.items(), reverse=True)}
+    if allocation.tasks == 1 and len(firsts) == allocation.cpus:  # it asked for one thread of each core
+        return {cpu: seat for seat, cpu in firsts.items()}
     start = allocation.rank * allocation.cpus % (len(order) - allocation.cpus + 1)
     return {cpu: allowed[cpu] for cpu in order[start : start + allocation.cpus]}

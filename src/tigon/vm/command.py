@@ -48,6 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     save.add_argument("name", metavar="NAME")
     save.add_argument("--replace", action="store_true", help="in place of your image of that name")
     verb("remove", "Remove an image of yours, or a hibernated VM whose job has gone.").add_argument("name")
+    resume = verb("resume", "Submit a job that goes on with a hibernated VM whose own job has gone.")
+    resume.add_argument("job", metavar="JOB")
+    resume.add_argument("options", nargs=argparse.REMAINDER, metavar="SBATCH_OPTION")
     verb("node").add_argument("words", nargs=argparse.REMAINDER)
     return parser
 
@@ -94,6 +97,8 @@ def _act(given: argparse.Namespace) -> int:
             return owner.ssh(given.job, [*(f"-L{each}" for each in given.L), *["-t"] * given.t], given.command)
         case "save":
             owner.save(given.job, given.name, given.replace, known)
+        case "resume":
+            owner.resume(given.job, given.options, known)
         case "remove":
             owner.remove(given.name, known)
         case _:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from tigon.programs import Failed
 
+from .copying import write_through
 from .settings import DEPOT_PORT
 
 FOLDER = Path("/var/lib/tigon-images")
 CLIENTS = Path("/etc/tigon/vm-clients")
-_BLOCK = 2**20
 _PATIENCE = 1800
 
 
@@ -49,15 +49,11 @@ def fetch(controller: str, wanted: str, path: Path, make_room: Callable[[int], N
 
 
 def _receive(connection: socket.socket, path: Path, make_room: Callable[[int], None]) -> bool:
-    with connection.makefile("rb") as stream, path.open("wb") as file:
+    with connection.makefile("rb") as stream:
         answer = stream.readline(200).decode(errors="replace").strip()
         if not answer:
             return False
         if not answer.isdigit():
             raise Failed(f"the controller refused the image: {answer}.")
         make_room(int(answer))
-        while block := stream.read(_BLOCK):
-            file.write(block) if block.strip(b"\0") else file.seek(len(block), os.SEEK_CUR)
-        file.truncate()
-        os.fsync(file.fileno())
-        return file.tell() == int(answer)
+        return write_through(stream, path) == int(answer)

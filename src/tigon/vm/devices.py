@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -33,11 +34,11 @@ class Hardware:
                 found[f"/dev/nvidia{minor[1]}"] = path.parent.name.lower()
         return found
 
-    def users_of(self, device: str) -> Iterator[str]:
+    def users_of(self, device: str) -> Iterator[tuple[int, str]]:
         for process in self.root.glob("proc/[0-9]*"):
             with contextlib.suppress(OSError):  # it has ended
                 if any(str(link.readlink()) == device for link in (process / "fd").iterdir()):
-                    yield f"{(process / 'comm').read_text().strip()} ({process.name})"
+                    yield int(process.name), (process / "comm").read_text().strip()
 
     def functions(self, interface: str) -> list[str]:
         links = (self.root / "sys/class/net" / interface / "device").glob("virtfn*")
@@ -89,8 +90,13 @@ class Hardware:
         os.chown(self.root / "dev/vfio" / self.group(address).name, uid, -1)
 
     def take_back(self, address: str, driver: str | None) -> None:
+        """vfio-pci would wait for ever for a borrower that still has it open."""
+        device = f"/dev/vfio/{self.group(address).name}"
         with contextlib.suppress(FileNotFoundError):
-            os.chown(self.root / "dev/vfio" / self.group(address).name, os.getuid(), -1)
+            os.chown(self.root / device[1:], os.getuid(), -1)
+        for pid, _ in self.users_of(device):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self._rebind(address, driver)
 
     def _pages(self, node: int | str, page_mib: int) -> Path:

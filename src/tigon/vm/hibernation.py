@@ -14,9 +14,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed, run
+from tigon.programs import Failed
 
 from . import qemu
+from .copying import write_through
 from .machine import Machine
 from .settings import store
 
@@ -29,8 +30,8 @@ def folder_of(cluster: str, job: int | str) -> Path:
 
 
 def _copy(source: Path | str, target: Path) -> None:
-    # Past the page cache where that can be: it is charged to the job, whose memory the guest has.
-    run(["/usr/bin/dd", f"if={source}", f"of={target}", "bs=4M", "conv=sparse,fsync", "oflag=nocache", "status=none"])
+    with Path(source).open("rb") as file:
+        write_through(file, target)
 
 
 def _outputs() -> dict[str, int]:
@@ -67,7 +68,7 @@ class Hibernation:
         self.folder.mkdir(0o700)
 
         def copy() -> None:
-            with contextlib.suppress(Failed):  # it is tried again at the save, which then says why
+            with contextlib.suppress(OSError):  # it is tried again at the save, which then says why
                 self._keep_image(image)
 
         self._copying = threading.Thread(target=copy, daemon=True)
@@ -90,8 +91,6 @@ class Hibernation:
         draft.mkdir()
         try:
             machine.save(draft / "state")
-            with (draft / "state").open("rb") as state:
-                os.fsync(state.fileno())
             sources = {"disk": machine.backing.disk[0].path, "seed": machine.backing.seed}
             for name, source in (sources | {n: f"/proc/{os.getpid()}/fd/{fd}" for n, fd in _outputs().items()}).items():
                 _copy(source, draft / name)
@@ -123,7 +122,7 @@ class Hibernation:
         for name in ("disk", "seed"):
             _copy(newest / name, own / name)
         for name, number in _outputs().items():
-            if (newest / name).exists() and not os.fstat(number).st_size:
+            if (newest / name).exists() and os.fstat(number).st_size < (newest / name).stat().st_size:
                 with (newest / name).open("rb") as kept, open(number, "wb", closefd=False) as output:
                     shutil.copyfileobj(kept, output)
         layers = [qemu.Layer(str(own / "disk")), qemu.Layer(str(self.folder / "image"), record["format"])]

@@ -33,6 +33,7 @@ class Job:
         self.request, self.settings, self.node = request, settings, settings.hypervisor
         self.env = allocation.environment()
         self.given = allocation.read(self.env, self.node)
+        allocation.require_whole_node(self.given, self.node)
         self.folder = self.given.folder / f".vm-{os.getpid()}"
         self.seats = allocation.own_seats(self.given, allocation.seats(os.sched_getaffinity(0)))
         self.events: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -86,6 +87,14 @@ class Job:
         machine = launch.start(self._order(image, script), self.node, lambda started: own.give(started, script))
         self.about = {"image": image.name, "trusted": image.trusted, "name": own.name, "host_key": own.host_key}
         self.about |= {"start": "clone" if machine.backing.template else "cold", "accounts": own.accounts}
+        self.about |= {"stage_out": str(request.output or ""), "save": request.save}
+        # What a new job would have to ask for, to go on with this VM.
+        self.about["options"] = [
+            f"--partition={self.env['SLURM_JOB_PARTITION']}",
+            f"--constraint={self.node.pool}",
+            f"--cpus-per-task={self.env['SLURM_CPUS_ON_NODE']}",
+            f"--mem={self.given.memory}M",
+        ]
         self._attend(machine)
         if self.keeper:
             self.keeper.begin(machine)
@@ -97,8 +106,7 @@ class Job:
 
     def _go_on(self, record: dict[str, Any]) -> tuple[Machine, Process]:
         assert self.keeper
-        self.about = {key: record[key] for key in ("image", "trusted", "name", "host_key", "accounts")}
-        self.about["start"] = "resumed"
+        self.about = record | {"start": "resumed"}
         placement = place(self.seats, self.given.memory, self.node.emulated())
         machine = self.keeper.restore(record, placement, self.folder)
         self._attend(machine)
@@ -177,12 +185,11 @@ class Job:
         return process.status
 
     def _finish(self, machine: Machine, status: int) -> int:
-        if (output := self.request.output) and not self.about["trusted"]:
+        if self.about["stage_out"]:
             from . import staging
 
-            staging.stage_out(machine.link, output)
-        if self.request.save and status == 0:
-            name = self.request.save
+            staging.stage_out(machine.link, Path(self.about["stage_out"]))
+        if (name := self.about["save"]) and status == 0:
             if name in disks.saved():  # another job has taken it meanwhile
                 name = f"{name[:50]}-{self.given.job}"
             saving.save(machine, disks.place_for(name, self.settings), replace=False)

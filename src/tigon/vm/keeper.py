@@ -30,6 +30,7 @@ class Keeper:
         self._job: own_jobs.Job | None = None
         self._asked, self._noticed, self._over, self._may_go_on = 0.0, False, False, True
         self.finished, self._terminated, self._cancelled = False, False, False
+        self._kept = f"The save is kept: once the job has gone, run `tigon vm resume {job}`"
         self._step: subprocess.Popen[bytes] | None = None
         self._start, self._end = time.time(), float(os.environ.get("SLURM_JOB_END_TIME") or "inf")
         threading.Thread(target=self._await_notice, daemon=True).start()
@@ -44,7 +45,8 @@ class Keeper:
 
     def record(self, env: Mapping[str, str]) -> dict[str, Any] | None:
         """A job that starts for the first time has no save, whatever an earlier job of its number left."""
-        return self.saved.record() if int(env.get("SLURM_RESTART_COUNT", 0)) else None
+        ours = int(env.get("SLURM_RESTART_COUNT", 0)) or (self.saved.folder / f"for-{self.number}").exists()
+        return self.saved.record() if ours else None
 
     def begin(self, machine: Machine) -> None:
         self.saved.begin(machine.backing.disk[-1])
@@ -52,7 +54,7 @@ class Keeper:
     def restore(self, record: dict[str, Any], placement: Placement, folder: Path) -> Machine:
         design, newest = qemu.Design.parse(record["design"]), self.saved.newest()
         assert newest
-        kept = f"It stays in {self.saved.folder}"
+        kept = self._kept
         if sum(design.shape.ram) > sum(placement.shape.ram) or design.emulated != self.node.emulated():
             raise Failed(f"the hibernated VM does not suit this node, or the job's memory has shrunk. {kept}.")
         for last in (False, True):
@@ -110,6 +112,10 @@ class Keeper:
                 return True
         except (Failed, OSError) as error:
             say(f"tigon: the VM could not be saved in {self.saved.folder}, and runs on: {error}")
+            if self.saved.newest():
+                say(
+                    f"tigon: it has an earlier save. If Slurm does not requeue it, run `tigon vm resume {self.number}`."
+                )
         with contextlib.suppress(Failed):
             machine.monitor("cont")
         machine.link.tell("resume", now=time.time(), alone=False)
@@ -119,13 +125,15 @@ class Keeper:
         for _ in range(20):
             try:
                 job = own_jobs.show(self.number)
-                if "PENDING" not in job.states:
+                if "CANCELLED" in job.states:  # while it was saved
+                    self.saved.discard()
+                elif "PENDING" not in job.states:
                     own_jobs.requeue(job)
                 os._exit(0)
             except SlurmError as error:
                 refusal = error
             time.sleep(3)
-        raise Failed(f"Slurm did not requeue the job: {refusal}. Its VM stays in {self.saved.folder}.")
+        raise Failed(f"Slurm did not requeue the job: {refusal}. {self._kept}.")
 
     def end(self) -> None:
         """Once QEMU has gone. A job that was cut short keeps its last save, for when it is requeued."""

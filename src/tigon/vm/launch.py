@@ -64,6 +64,9 @@ def _start(order: Order, node: Hypervisor, settle: Callable[[Machine], None]) ->
         settle(machine)
     except Failed as error:
         raise Failed(f"{error}.\n{machine.last_words()}") from None
+    except BaseException:
+        machine.close()
+        raise
     return machine
 
 

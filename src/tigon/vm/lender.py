@@ -36,9 +36,13 @@ class Lender:
         path.with_suffix(".new").write_text(json.dumps(loan))
         path.with_suffix(".new").replace(path)
 
-    def lend(self, job: int, uid: int, gpus: Sequence[int], functions: int, ram: Mapping[int, int]) -> dict[str, Any]:
-        """`ram` is in MiB, for each of the host's NUMA nodes."""
+    def lend(
+        self, job: int, uid: int, gpus: Sequence[int], functions: int, ram: Mapping[int, int], memory: int = 2**31
+    ) -> dict[str, Any]:
+        """`ram` is in MiB, for each of the host's NUMA nodes, and `memory` is all that the job has."""
         with locked(self.folder):
+            if min(ram.values(), default=0) < 0 or sum(ram.values()) + self._lent_memory(job) > memory:
+                raise BadInput("That is more memory than the job has.")
             path = self.folder / f"{job}-{os.urandom(4).hex()}.json"
             cards = self._gpus(gpus)
             chosen = self._functions(
@@ -61,7 +65,7 @@ class Lender:
                 raise
         return {"loan": path.stem, "devices": devices, "huge_page": self.node.huge_pages if huge else None}
 
-    def lent_memory(self, job: int) -> int:
+    def _lent_memory(self, job: int) -> int:
         return sum(sum(loan["pages"].values()) * loan.get("page", 0) for loan in self._loans(f"{job}-*").values())
 
     def _gpus(self, indexes: Sequence[int]) -> dict[str, str]:
@@ -81,7 +85,7 @@ class Lender:
         """The driver would wait for ever to let go of a GPU that anything has open."""
         for file, address in cards.items():
             self._persist(address, 0)
-            if users := list(self.hardware.users_of(file)):
+            if users := [f"{name} ({pid})" for pid, name in self.hardware.users_of(file)]:
                 raise Failed(f"{file} cannot go to a VM while {', '.join(users)} has it open.")
 
     def _persist(self, address: str, mode: int) -> None:
@@ -101,9 +105,11 @@ class Lender:
         return free[: max(count, 0)]
 
     def _address(self, interface: str, index: int, mac: str) -> None:
-        """With an address from its host, a function cannot take another's."""
+        """With a MAC address and a VLAN from its host, a function cannot take others."""
         if (self.hardware.root / "sys/class/net" / interface / "type").read_text().strip() == "1":  # Ethernet
-            self.command(["ip", "link", "set", "dev", interface, "vf", str(index), "mac", mac, "spoofchk", "on"])
+            vlan = str(self.node.sriov.get(interface, {}).get("vlan", 0))
+            held = ["mac", mac, "vlan", vlan, "spoofchk", "on"]
+            self.command(["ip", "link", "set", "dev", interface, "vf", str(index), *held])
 
     def _pages(self, path: Path, loan: dict[str, Any], ram: Mapping[int, int]) -> bool:
         """Each loan notes the pages that the node had before any, so that undoing one twice does no harm."""
@@ -148,6 +154,7 @@ class Lender:
 
 
 def _lender() -> Lender:
+    LOANS.mkdir(0o700, exist_ok=True)  # whoever can open it can hold its lock
     return Lender(settings.load().hypervisor, Hardware(), LOANS, run)
 
 
@@ -166,9 +173,8 @@ def serve(line: Line, request: dict[str, Any]) -> None:
     if gpus and not (node.passthrough and set(gpus) <= set(numbers(own_jobs.indexes(resources, "gpu")))):
         raise BadInput("Those GPUs are not the job's to give to a VM.")
     ram = {int(number): int(mib) for number, mib in request["ram"]}
-    if min(ram.values(), default=0) < 0 or sum(ram.values()) + lender.lent_memory(peer.job) > job.memory[node.node]:
-        raise BadInput("That is more memory than the job has.")
-    loan = lender.lend(peer.job, peer.uid, gpus, own_jobs.count(resources, "vf") * bool(request["functions"]), ram)
+    functions = own_jobs.count(resources, "vf") * bool(request["functions"])
+    loan = lender.lend(peer.job, peer.uid, gpus, functions, ram, job.memory[node.node])
     try:
         line.send(**loan)
         line.receive()
@@ -183,5 +189,5 @@ def after_job(job: int) -> None:
 
 def prepare_host() -> None:
     node, hardware = settings.load().hypervisor, Hardware()
-    for interface, count in node.sriov.items():
-        hardware.make_functions(interface, count)
+    for interface, functions in node.sriov.items():
+        hardware.make_functions(interface, functions["count"])

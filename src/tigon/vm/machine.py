@@ -4,17 +4,20 @@ import contextlib
 import os
 import queue
 import re
+import resource
 import socket
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tigon.programs import Failed
 
 from . import qemu
+from .copying import write_through
 from .link import Link, printable
 from .monitor import Monitor
 
@@ -58,14 +61,19 @@ class Machine:
             )
         )  # fmt: skip
 
-    def _serve(self, folder: str, log: socket.socket) -> socket.socket:
-        path = f"{self.backing.disk[0].path}.share"
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(path)
+    @contextlib.contextmanager
+    def _listening(self) -> Iterator[socket.socket]:
+        own = Path(self.backing.disk[0].path).parent
+        with tempfile.TemporaryDirectory(dir=own) as folder, socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{folder}/s")
             listener.listen()
-            (connection := socket.socket(socket.AF_UNIX)).connect(path)
-            Path(path).unlink()
-            options = ["--sandbox=none", "--log-level=error", "--inode-file-handles=never", "--rlimit-nofile=0"]
+            yield listener
+
+    def _serve(self, folder: str, log: socket.socket) -> socket.socket:
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # it keeps one open for each that the guest remembers
+        with self._listening() as listener:
+            (connection := socket.socket(socket.AF_UNIX)).connect(listener.getsockname())
+            options = ["--sandbox=none", "--log-level=error", "--inode-file-handles=never", f"--rlimit-nofile={most}"]
             options += ["--migration-on-error=guest-error", f"--fd={listener.fileno()}", f"--shared-dir={folder}"]
             self._start(["/usr/libexec/virtiofsd", *options], [listener.fileno()], log)
         return connection
@@ -99,17 +107,24 @@ class Machine:
 
     def restore(self, cpus: Sequence[int], state: Path) -> None:
         self._greet(cpus)
-        self._migrate("migrate-incoming", state)
+        self._migrate("migrate-incoming", transport="file", filename=str(state), offset=0)
+        self._await_migration()
         self.monitor("cont")
 
     def save(self, state: Path) -> None:
         self.monitor("stop")
         self.monitor("migrate-set-parameters", {"max-bandwidth": 2**40})
-        self._migrate("migrate", state)
+        with self._listening() as listener:
+            self._migrate("migrate", transport="socket", type="unix", path=listener.getsockname())
+            listener.settimeout(60)
+            with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+                write_through(stream, state)
+        self._await_migration()
 
-    def _migrate(self, command: str, state: Path) -> None:
-        address = {"transport": "file", "filename": str(state), "offset": 0}
+    def _migrate(self, command: str, **address: Any) -> None:
         self.monitor(command, {"channels": [{"channel-type": "main", "addr": address}]})
+
+    def _await_migration(self) -> None:
         while not self.link.broken:
             with contextlib.suppress(queue.Empty):
                 if self._migrations.get(timeout=0.2) == "completed":

@@ -1,15 +1,15 @@
 """The firewall for users' own images. Their traffic leaves the node from passt, as the user tigon-outbound."""
 
+import contextlib
 import ipaddress
 import json
 import re
+import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import locked, run
-
-from .settings import SOCKETS
+from tigon.programs import run
 
 FILE = Path("/etc/tigon/vm-outbound.json")
 
@@ -38,5 +38,9 @@ def load() -> None:
     """Before every such VM's network starts, so that it never runs without them."""
     listed = re.findall(r"^nameserver\s+([\d.]+)\s*$", Path("/etc/resolv.conf").read_text(), re.MULTILINE)
     resolvers = [str(ipaddress.IPv4Address(address)) for address in listed[:1]]
-    with locked(SOCKETS / "loans"):
-        run(["/usr/sbin/nft", "--file", "-"], stdin=rules(json.loads(FILE.read_text()), resolvers))
+    where = json.loads(FILE.read_text())
+    for name in where["never_named"]:
+        with contextlib.suppress(OSError):  # then this node cannot mount from it either
+            where["never"] += socket.gethostbyname_ex(name)[2]
+    where["never"] = list(map(str, ipaddress.collapse_addresses(map(ipaddress.IPv4Network, where["never"]))))
+    run(["/usr/sbin/nft", "--file", "-"], stdin=rules(where, resolvers))

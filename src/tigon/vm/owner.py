@@ -144,14 +144,40 @@ def ssh(wanted: str, options: Sequence[str], command: Sequence[str]) -> int:
         return subprocess.call(["/usr/bin/ssh", *ours, *options, "--", vm["name"], *command])
 
 
+def _require_unused(image: str, but: str = "") -> None:
+    """Over NFS, a file that one node removes is gone for the VMs on the others."""
+    using = [vm for vm in running(own_jobs.mine()) if vm["image"] == image and vm["start"] != "resumed"]
+    if jobs := [vm["job"] for vm in using if vm["name"] != but]:
+        raise BadInput(f"The image {image} is in use by job {', '.join(jobs)}.")
+
+
+def resume(job: str, options: Sequence[str], settings: Settings) -> None:
+    """Gives a hibernated VM whose job has gone to a new job."""
+    folder = folder_of(settings.cluster, job)
+    if not (job.isdigit() and (record := Hibernation(folder, 1).record())):
+        raise BadInput(f"You have no hibernated VM of job {job[:40]}. See: tigon vm list")
+    if any(each["id"] == job for each in own_jobs.mine()):
+        raise BadInput(f"Job {job} is still in the queue, and goes on by itself.")
+    # The job's own image and script are in the save, so these only stand in.
+    ours = [f"--vm-image={next(iter(settings.images))}", "--vm-hibernate", "--job-name=vm-resumed", "--wrap=exit 1"]
+    new = own_jobs.submit_held([*ours, *record["options"], *options])
+    (folder / f"for-{new}").touch()
+    folder.rename(folder_of(settings.cluster, new))
+    own_jobs.release(new)
+    print(f"Submitted batch job {new}")
+
+
 def save(wanted: str, name: str, replace: bool, settings: Settings) -> None:
     path, vm, began = disks.place_for(name, settings, replace), _one(wanted), time.monotonic()
+    if path.exists():
+        _require_unused(name, but=vm["name"])
     _ask(vm["node"], "ask", vm["socket"], json.dumps({"do": "save", "path": str(path), "replace": replace}))
     print(f"Saved in {time.monotonic() - began:.0f} s as {path}. Use it with --vm-image={name}.")
 
 
 def remove(name: str, settings: Settings) -> None:
     if name in disks.saved():
+        _require_unused(name)
         disks.saved()[name].unlink()
     elif name.isdigit() and folder_of(settings.cluster, name).exists():
         if any(job["id"] == name for job in own_jobs.mine()):

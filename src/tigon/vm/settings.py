@@ -18,6 +18,7 @@ DEPOT_PORT = 6823
 
 class Hypervisor(NamedTuple):
     node: str
+    pool: str
     controller: str
     shares: list[str]
     cpus: int
@@ -27,7 +28,7 @@ class Hypervisor(NamedTuple):
     emulation: bool
     whole_node: bool
     passthrough: bool
-    sriov: dict[str, int]
+    sriov: dict[str, dict[str, int]]
     huge_pages: int | None
     cache: int
     disk: int

@@ -1,9 +1,11 @@
 """An image is booted once for each size, and kept with its memory. The service does that, and jobs only ask."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
+import pwd
 import signal
 import sys
 import threading
@@ -69,8 +71,11 @@ def design_for(shape: Shape, node: settings.Hypervisor) -> qemu.Design:
 def serve(line: Line, request: dict[str, Any]) -> None:
     known = settings.load()
     node, image = known.hypervisor, known.images[request["image"]]
+    peer = line.peer()
+    if peer.job is None and peer.uid != pwd.getpwnam("tigon-audit").pw_uid:
+        raise BadInput("Templates are booted only for jobs.")
     # The job waits meanwhile, so the work is done on its cores, and ends with it.
-    os.sched_setaffinity(0, os.sched_getaffinity(line.peer().pid))
+    os.sched_setaffinity(0, os.sched_getaffinity(peer.pid))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     watcher = threading.Thread(target=_end_with, args=(line,), daemon=True)
     watcher.start()
@@ -95,7 +100,9 @@ def serve(line: Line, request: dict[str, Any]) -> None:
     if request["shape"]:
         design = design_for(_checked(request["shape"], node), node)
         needed.add(template := entry(image["id"], design, node))
-        cache.ensure(template, boot)
+        with os.fdopen(os.open(cache.FOLDER / ".jobs", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as jobs:
+            fcntl.lockf(jobs, fcntl.LOCK_EX, 1, peer.job or 0)  # one boot at a time for each
+            cache.ensure(template, boot)
     make_room(0)
     line.send(done=True)
     watcher.join()
