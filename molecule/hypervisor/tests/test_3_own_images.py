@@ -73,6 +73,7 @@ def test_a_site_can_let_black_boxes_out_but_never_into_the_cluster(lab, vms):
         values["cluster_vm"] = {"outbound": ["10.213.0.0/16"]}
     lab.playbook("site.yml")
     vms.user.check_output("srun -Q -p hv qemu-img convert -O raw .tigon/images/second.qcow2 second.raw")
+    vms.user.check_output("dd if=/dev/zero of=second.raw bs=440 count=1 conv=notrunc")  # so only UEFI can boot it
     with listening_on_switch(lab, 8080):
         lines = vms.run(SEARCH.format(places=f"{places(lab)} 10.213.0.1/8080"), image="second.raw")
     assert lines[:2] == ["installed", "again"]

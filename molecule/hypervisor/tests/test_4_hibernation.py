@@ -12,12 +12,12 @@ def counts(vms, job):
     return [int(number) for number in re.findall(r"^count (\d+)$", vms.output(job), re.MULTILINE)]
 
 
-def go_on_elsewhere(lab, vms, job, former):
+def go_on_elsewhere(lab, vms, job, former, minutes):
     lab.eventually(lambda: vms.queued(job) == "PENDING", 600)
     assert vms.listed()[job]["state"] == "hibernated"
     lab.eventually(lambda: "qemu" not in vms.remains(former))
     before = counts(vms, job)
-    lab.admin("mgmt", f"scontrol update job={job} ExcNodeList={former} StartTime=now TimeLimit=30")
+    lab.admin("mgmt", f"scontrol update job={job} ExcNodeList={former} StartTime=now TimeLimit={minutes}")
     other = {"hv1": "hv2", "hv2": "hv1"}[former]
     vms.shows(job, f"the VM goes on, on {other}")
     lab.eventually(lambda: len(counts(vms, job)) > len(before) + 2)
@@ -32,15 +32,15 @@ def test_a_counter_goes_on_after_its_time_limit_and_after_preemption_on_other_no
     lab.eventually(lambda: vms.user.check_output(f"squeue -hs -j {job} -o %j").count("vm-notice"))
     urgent = vms.submit("true", f"--qos=urgent --exclusive -w {first['node']}", image=None, node=None)
     vms.shows(job, "since it is preempted")
-    node = go_on_elsewhere(lab, vms, job, first["node"])
+    node = go_on_elsewhere(lab, vms, job, first["node"], minutes=1)
     assert vms.end(urgent) == "COMPLETED|0:0"
     assert vms.user.check_output(f"tigon vm ssh {job} hostname") == first["name"]
 
-    lab.admin("mgmt", f"scontrol update job={job} TimeLimit=2")
     vms.shows(job, "since its time is nearly up")
-    go_on_elsewhere(lab, vms, job, node)
+    go_on_elsewhere(lab, vms, job, node, minutes=30)
     vms.release(job)
     assert counts(vms, job) == list(range(1, len(counts(vms, job)) + 1))
+    assert vms.user.check_output(f"sacct -nPXD -j {job} -o state").split() == ["PREEMPTED", "REQUEUED", "COMPLETED"]
     clock = int(re.search(r"clock (\d+)", vms.output(job))[1])
     assert abs(clock - int(vms.user.check_output(f"stat -c %Y {job}.out"))) < 30
     assert vms.user.check_output("ls -A .tigon/hibernated") == ""
@@ -48,9 +48,7 @@ def test_a_counter_goes_on_after_its_time_limit_and_after_preemption_on_other_no
     assert vms.clean("hv2")
 
 
-def test_a_black_box_is_saved_when_it_is_requeued_outlives_its_job_and_image_and_is_discarded_when_it_is_cancelled(
-    lab, vms
-):
+def test_a_black_box_that_is_requeued_outlives_its_job_and_its_image_until_it_is_cancelled(lab, vms):
     job = vms.submit(COUNTER, "--vm-hibernate", image="mine", node=None)
     vms.shows(job, "count 3")
     node = vms.listed()[job]["node"]

@@ -25,6 +25,8 @@ def test_an_operators_file_is_trusted_and_the_cache_keeps_to_its_size(lab, vms):
     with lab.editing() as values:
         values["cluster_images"] = {"debian13": {}, "site": {"file": "files/site.qcow2"}}
         values["cluster_pools"]["hv"]["vm"]["cache"] = "2GiB"
+        values["cluster_pools"]["whole"] = {"hardware": values["cluster_pools"]["whole"]["hardware"]}
+        values["cluster_vm"] = {"verify_hpl": True}
     lab.playbook("site.yml")
     assert "debian12" not in lab.admin("mgmt", "ls /var/lib/tigon-images")
     assert vms.run("echo $TIGON_VM_START; cat /opt/tool outside", image="site") == [
@@ -40,7 +42,7 @@ def test_an_operators_file_is_trusted_and_the_cache_keeps_to_its_size(lab, vms):
 def test_the_audit_reports_a_changed_system_file_and_a_rootkit_with_the_job_and_user(lab, vms):
     with lab.editing() as values:
         audit = {"interval": "20s", "paths": ["/etc", "/usr/sbin"], "alert": "files/alert.sh"}
-        values["cluster_vm"] = {"audit": audit}
+        values["cluster_vm"]["audit"] = audit
     lab.playbook("site.yml")
     honest = vms.submit("echo x >/tmp/x; sudo true")
     assert vms.end(honest) == "COMPLETED|0:0", vms.output(honest)
@@ -58,3 +60,11 @@ def test_the_audit_reports_a_changed_system_file_and_a_rootkit_with_the_job_and_
     assert f"job {honest} of researcher: the scan of its disk found nothing" in journal
     assert findings(lab, honest) == []
     assert vms.clean()
+
+
+def test_verify_can_compare_hpl_on_the_host_and_in_a_vm(lab):
+    with lab.editing() as values:
+        del values["cluster_vm"]["audit"]
+    lab.playbook("site.yml")
+    output = lab.playbook("playbooks/verify.yml")
+    assert re.search(r"ok +HPL in a VM +hv .* Gflop/s on the host and [\d.]+ in a VM", output), output

@@ -62,6 +62,10 @@ def requeue(job: Job) -> None:
     run(["/usr/bin/scontrol", "requeue", job.name])
 
 
+def forbid_requeue(job: Job) -> None:
+    run(["/usr/bin/scontrol", "update", f"job={job.name}", "requeue=0"])
+
+
 def mine() -> list[dict[str, str]]:
     fields = {"id": "%A", "name": "%i", "state": "%T", "nodes": "%N"}
     listed = run(["/usr/bin/squeue", "--me", "--all", "--array", "--noheader", f"--format={'|'.join(fields.values())}"])

@@ -14,7 +14,8 @@ from .machine import Machine
 from .service import Line
 
 _SSHD = f"""
-sshd=$(command -v sshd) || {{ echo "The image has no sshd." >&2; exit 127; }}
+sshd=$(command -v sshd)
+mkdir -p /run/sshd
 keys={identity.OWN}/keys.$$; printf '%s\\n' "$1" >$keys
 $sshd -i -f /dev/null -h {identity.HOST_KEY} -o AuthorizedKeysFile=$keys -o StrictModes=no -o UsePAM=yes \\
     -o PasswordAuthentication=no -o PrintMotd=no -o 'Subsystem sftp internal-sftp'
@@ -48,6 +49,8 @@ class Control:
                     saving.save(self.machine, Path(request["path"]), request["replace"])
                 line.send(path=request["path"])
             case "ssh":
+                if self.machine.link.run("command -v sshd")[0]:
+                    raise BadInput("The VM's image has no sshd.")
                 line.send(ready=True)
                 self._log_in(line.connection, request["key"])
             case other:
@@ -59,7 +62,7 @@ class Control:
                 connection.shutdown(socket.SHUT_RDWR)
 
         connection.settimeout(_STALLED)
-        sshd = self.machine.link.spawn(["sh", "-c", _SSHD, "sh", key], [connection.sendall] * 2, hang_up)
+        sshd = self.machine.link.spawn(["sh", "-c", _SSHD, "sh", key], [connection.sendall, len], hang_up)
         with contextlib.suppress(OSError):
             while not sshd.ended.is_set():
                 with contextlib.suppress(TimeoutError):

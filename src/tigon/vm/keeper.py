@@ -20,7 +20,7 @@ from .machine import Machine
 from .settings import Settings
 from .shape import Placement
 
-_ASK_SECONDS = 300  # someone may shorten the job's time limit
+_ASK_SECONDS = 120  # someone may shorten the job's time limit
 
 
 class Keeper:
@@ -127,7 +127,8 @@ class Keeper:
                 job = own_jobs.show(self.number)
                 if "CANCELLED" in job.states:  # while it was saved
                     self.saved.discard()
-                elif "PENDING" not in job.states:
+                # In its grace time Slurm requeues a job that ends. Were we to, it would do so again at the real end.
+                elif "PENDING" not in job.states and not (job.preempted and "RUNNING" in job.states):
                     own_jobs.requeue(job)
                 os._exit(0)
             except SlurmError as error:
@@ -142,5 +143,9 @@ class Keeper:
             self._step.stdin.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._step.wait(10)
+        if self.finished and not self._terminated:
+            # Or after a grace time that ran out, Slurm would run the finished job again from its start.
+            with contextlib.suppress(SlurmError):
+                own_jobs.forbid_requeue(own_jobs.show(self.number))
         if self._cancelled or (self.finished and not self._terminated) or not self.saved.newest():
             self.saved.discard()
