@@ -38,5 +38,6 @@ def check(link: Link, accounts: dict[str, str]) -> str | None:
     now: Mapping[str, str] = {path: link.run('cat "$1"', path)[1] for path in accounts}
     found += [path for path, text in now.items() if text != accounts[path].strip()]
     accounts.update(now)
+    found = list(dict.fromkeys(found))
     more = f" and {len(found) - 50} more" * (len(found) > 50)
     return f"System files have changed: {', '.join(found[:50])}{more}" if found else None

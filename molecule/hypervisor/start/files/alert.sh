@@ -1,2 +1,2 @@
 #!/bin/sh
-echo "$TIGON_JOB $TIGON_USER $(cat)" >>/var/log/tigon-audit/alerts
+printf '%s\n' "$TIGON_JOB $TIGON_USER $(cat)" >>/var/log/tigon-audit/alerts
