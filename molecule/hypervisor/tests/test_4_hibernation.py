@@ -12,6 +12,10 @@ def counts(vms, job):
     return [int(number) for number in re.findall(r"^count (\d+)$", vms.output(job), re.MULTILINE)]
 
 
+def unbroken(numbers):
+    return numbers == list(range(1, len(numbers) + 1))
+
+
 def go_on_elsewhere(lab, vms, job, former, minutes):
     lab.eventually(lambda: vms.queued(job) == "PENDING", 600)
     assert vms.listed()[job]["state"] == "hibernated"
@@ -39,7 +43,7 @@ def test_a_counter_goes_on_after_its_time_limit_and_after_preemption_on_other_no
     vms.shows(job, "since its time is nearly up")
     go_on_elsewhere(lab, vms, job, node, minutes=30)
     vms.release(job)
-    assert counts(vms, job) == list(range(1, len(counts(vms, job)) + 1))
+    assert unbroken(counts(vms, job))
     assert vms.user.check_output(f"sacct -nPXD -j {job} -o state").split() == ["PREEMPTED", "REQUEUED", "COMPLETED"]
     clock = int(re.search(r"clock (\d+)", vms.output(job))[1])
     assert abs(clock - int(vms.user.check_output(f"stat -c %Y {job}.out"))) < 30
@@ -60,7 +64,7 @@ def test_a_black_box_that_is_requeued_outlives_its_job_and_its_image_until_it_is
     before = counts(vms, job)
     job = vms.user.check_output(f"tigon vm resume {job} -o %j.out --exclude={node}").split()[-1]
     vms.shows(job, f"count {len(before) + 3}")
-    assert counts(vms, job) == list(range(1, len(counts(vms, job)) + 1))
+    assert unbroken(counts(vms, job))
     vms.user.check_output(f"scancel {job}")
     assert vms.end(job).startswith("CANCELLED")
     assert (vms.user.check_output("ls -A .tigon/hibernated"), vms.listed()) == ("", {})
