@@ -5,6 +5,7 @@ import json
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ VARIABLES = {
 # The first file's time is the host's, so no guest's clock is relied on.
 WORK = """: >runs/$SLURM_JOB_ID.began
 cat input >runs/$SLURM_JOB_ID.copy
-if [ -e /bin/bash ]; then bash -c 'head -n1 </dev/tcp/mgmt/22'; else echo | nc mgmt 22; fi >runs/$SLURM_JOB_ID.banner
+if [ -e /bin/bash ]; then bash -c 'cat </dev/tcp/mgmt/8000'; else nc mgmt 8000; fi >runs/$SLURM_JOB_ID.banner
 """
 
 # Tigon itself never copies an image for a job, so the baseline puts that in.
@@ -54,6 +55,13 @@ SCRIPTS = {
     "singularity": "#!/bin/bash -l\nmodule load Singularity\nexec singularity exec box.sif sh work\n",
     "bare metal": f"#!/bin/sh\n{WORK}",
 }
+
+GREETER = """import socket
+server = socket.create_server(("", 8000))
+while True:
+    with server.accept()[0] as connection:
+        connection.sendall(b"hello")
+"""
 
 SET_UP = """set -e; module load Singularity; head -c 1M /dev/urandom >input
 mkdir -p box/bin; cp /usr/bin/busybox box/bin; for tool in sh cat nc; do ln -s busybox box/bin/$tool; done
@@ -84,13 +92,14 @@ class Bench:
         self.on("user", f'scontrol release {",".join(jobs)}; while [ -n "$(squeue -h)" ]; do sleep 2; done')
         self.on(
             "user",
-            f"for job in {' '.join(jobs)}; do cmp input runs/$job.copy && grep ^SSH runs/$job.banner || exit; done",
+            f"for job in {' '.join(jobs)}; do cmp input runs/$job.copy && grep -q hello runs/$job.banner || exit; done",
         )
         began = dict(line.split() for line in self.on("user", "cd runs; stat -c '%n %.3Y' *.began").splitlines())
         started = self._logged(r"(?:Allocate|_start_job: Started) JobId=(\d+)")
         ended = self._logged(r"_job_complete: JobId=(\d+) done")
         waits = [float(began[f"{job}.began"]) - started[job] for job in jobs]
         span = max(ended[job] for job in jobs) - min(started[job] for job in jobs)
+        print(f"{count} jobs took {span:.0f} s.", file=sys.stderr)
         return {
             "jobs": count,
             "start_s": statistics.median(waits),
@@ -118,6 +127,7 @@ def main() -> None:
             run("tigon", "lab", "up", "-i", folder)
             run("ansible", "playbook", "-i", folder, "site.yml")
             bench = Bench(folder)
+            bench.on("root", "cat >/run/greeter.py; systemd-run --quiet python3 /run/greeter.py", GREETER)
             bench.on("user", "cat >work", WORK)
             bench.on("user", "bash -l", SET_UP)
             results: dict[str, Any] = {
