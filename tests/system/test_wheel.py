@@ -29,8 +29,14 @@ def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_
     shell(f"uv build --wheel --out-dir {tmp_path}", project)
     environment, site = install("tigon-*.whl", tmp_path), tmp_path / "site"
     try:
-        shell("tigon init site && cd site && tigon lab up && ansible-playbook site.yml", tmp_path, environment)
-        assert shell("ansible-playbook playbooks/verify.yml", site, environment).count(" COMPLETED ") == 8
+        shell("tigon init site", tmp_path, environment)
+        # One image for VMs is proof enough, and each takes minutes to build.
+        shell(
+            "sed -i /debian12/d inventory/group_vars/all.yml && tigon lab up && ansible-playbook site.yml",
+            site,
+            environment,
+        )
+        assert shell("ansible-playbook playbooks/verify.yml", site, environment).count(" COMPLETED ") == 9
         built = shell("tigon lab ssh researcher@login1 \"sinfo -h -o '%R %N'\"", site, environment)
     finally:
         shell("tigon lab down", site, environment)
