@@ -5,16 +5,17 @@ import pytest
 PROOF = "tigon-proof@login1"
 
 
-def received(lab, interface):
-    return int(lab.host("phys2").file(f"/sys/class/net/{interface}/statistics/rx_bytes").content_string)
+def sent(lab, interface):
+    """Not what it receives, which may include an image for a VM."""
+    return int(lab.host("phys2").file(f"/sys/class/net/{interface}/statistics/tx_bytes").content_string)
 
 
 @pytest.fixture(scope="module")
 def proof(lab):
-    before = {name: received(lab, name) for name in ("eth0", "eth1")}
+    before = {name: sent(lab, name) for name in ("eth0", "eth1")}
     output = lab.playbook("playbooks/verify.yml")
     rows = [re.split(r"  +", line.strip()) for line in output.splitlines() if re.match(r" +(ok|FAILED)  ", line)]
-    return rows, {name: received(lab, name) - count for name, count in before.items()}
+    return rows, {name: sent(lab, name) - count for name, count in before.items()}
 
 
 def test_each_proof_job_finished_and_is_in_sacct(lab, proof):
