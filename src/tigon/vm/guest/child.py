@@ -1,7 +1,6 @@
 """One process of the host's, and its input and output."""
 
 import contextlib
-import errno
 import fcntl
 import os
 import queue
@@ -48,10 +47,11 @@ class Child:
                 stdin=ends[0], stdout=ends[1], stderr=ends[2], start_new_session=True, preexec_fn=self._enter,
             )  # fmt: skip
             self.pid = self.process.pid
-        except OSError as error:
-            os.write(ends[2], _raw(f"{argv[0]}: {error.strerror} (in the VM)\n"))
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            why = getattr(error, "strerror", None) or error
+            os.write(ends[2], _raw(f"{argv[0]}: {why} (in the VM)\n"))
             self.process, self.pid = None, 2**22 + 1
-            self.status = 127 if error.errno == errno.ENOENT else 126
+            self.status = 127 if isinstance(error, FileNotFoundError) else 126
         for end in set(ends):
             os.close(end)
         if how.get("no_input"):
