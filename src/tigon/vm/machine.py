@@ -33,6 +33,7 @@ class Machine:
         self.design, self.backing = design, backing
         self._processes: list[subprocess.Popen[bytes]] = []
         self._migrations: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._has_agent = backing.restores  # before that, UEFI opens and closes the agent's port
         self._said = {"console": b"", "log": b""}
         pairs = {name: socket.socketpair() for name in ("monitor", "console", "agent", "log")}
         theirs = {name: pair[1] for name, pair in pairs.items()}
@@ -87,7 +88,7 @@ class Machine:
     def _hear(self, event: str, data: dict[str, Any]) -> None:
         if event == "MIGRATION" and data["status"] in ("completed", "failed", "cancelled"):
             self._migrations.put(data["status"])
-        elif event == "VSERPORT_CHANGE" and not data["open"]:
+        elif event == "VSERPORT_CHANGE" and not data["open"] and self._has_agent:
             self._said["log"] += b"\nTigon's agent has ended in the guest.\n"
             self._processes[-1].kill()
 
@@ -103,7 +104,9 @@ class Machine:
         """Returns the agent's greeting."""
         self._greet(cpus)
         self.monitor("cont")
-        return self.link.answer(0, seconds)
+        greeting = self.link.answer(0, seconds)
+        self._has_agent = True
+        return greeting
 
     def restore(self, cpus: Sequence[int], state: Path) -> None:
         self._greet(cpus)
