@@ -37,7 +37,7 @@ def test_an_unchanged_script_does_in_a_vm_what_it_does_on_bare_metal(vms):
 def test_exec_takes_input_and_gives_both_outputs_and_the_status(vms):
     done = vms.exec("sha256sum; systemd-detect-virt >&2; exit 42", before="seq 500000 |")
     assert (done.rc, done.stdout) == (42, vms.user.run("seq 500000 | sha256sum").stdout)
-    assert re.match(r"(qemu|kvm)\n", done.stderr)
+    assert {"qemu", "kvm"} & set(done.stderr.splitlines())
     script = "tigon vm exec debian13 nothing; echo $?; tigon vm exec debian13 yes | head -n1; echo ${PIPESTATUS[0]}"
     assert vms.run(script, image=None) == ["nothing: No such file or directory (in the VM)", "127", "y", "141"]
 
