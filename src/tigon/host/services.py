@@ -7,6 +7,7 @@ restarting the daemon is made good by the next, and nothing restarts without cau
 import fnmatch
 import hashlib
 import json
+import re
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -113,5 +114,15 @@ def _bring_up(service: Entry, verb: str, command: Sequence[str], reread: bool = 
         fine = alive and time.monotonic() < deadline
         time.sleep(0.25)
     attempt(["journalctl", "--sync"])
-    _, log = attempt(["journalctl", "--unit", name, f"--since=@{since:.3f}", "--lines=25", "--output=cat"])
-    raise Failure(f"{name} did not {verb}. Its log says:\n{log.strip()}\n{output.strip()}".strip())
+    _, log = attempt(["journalctl", "--unit", name, f"--since=@{since:.3f}", "--lines=2000", "--output=cat"])
+    raise Failure(f"{name} did not {verb}. Its log says:\n{gist(log)}\n{output.strip()}".strip())
+
+
+def gist(log: str) -> str:
+    """The first and last lines that differ in more than numbers. A daemon may say much after the cause."""
+    kinds: dict[str, str] = {}
+    for line in log.strip().splitlines():
+        kinds.setdefault(re.sub(r"\d+", "", line), line)
+    lines = list(kinds.values())
+    middle = [line for line in lines[15:-25] if "fatal" in line]
+    return "\n".join(lines if len(lines) <= 40 else [*lines[:15], "...", *middle, *lines[-25:]])
