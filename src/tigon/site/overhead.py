@@ -19,6 +19,12 @@ def further_tables(share_mib: int) -> int:
     return -(-2 * share_mib // RAM_PER_PAGE_TABLE_MIB)
 
 
+def least_share(vcpus: int, ram_mib: int, emulated: bool) -> int:
+    """The memory that a job needs for a guest of this size."""
+    needed = ram_mib + overhead(vcpus, ram_mib) + COST_OF_EMULATION * emulated
+    return needed + further_tables(needed + further_tables(2 * needed))
+
+
 def most_ram(vcpus: int, share_mib: int, step: int) -> int:
     """The largest multiple of `step` that fits the share together with its cost."""
     return (share_mib - overhead(vcpus, 0)) * RAM_PER_PAGE_TABLE_MIB // (RAM_PER_PAGE_TABLE_MIB + 1) // step * step

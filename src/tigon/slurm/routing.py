@@ -62,8 +62,7 @@ def _vms(plan: Plan) -> dict[str, object]:
 
 def _vm(name: str, pool: Pool) -> dict[str, object] | None:
     ram = max(overhead.SMALLEST_RAM, pool.vm.huge_pages or 0)
-    least = ram + overhead.overhead(0, ram) + overhead.COST_OF_EMULATION * pool.vm.emulation
-    least += overhead.further_tables(least + overhead.further_tables(2 * least))
+    least = overhead.least_share(0, ram, pool.vm.emulation)
     values = {"pool": name, "whole": pool.vm.whole_node, "passthrough": pool.vm.passthrough}
     return values | {"sriov": bool(pool.vm.sriov), "least": least} if pool.hypervisor else None
 

@@ -54,9 +54,8 @@ class Keeper:
     def restore(self, record: dict[str, Any], placement: Placement, folder: Path) -> Machine:
         design, newest = qemu.Design.parse(record["design"]), self.saved.newest()
         assert newest
-        kept = self._kept
         if sum(design.shape.ram) > sum(placement.shape.ram) or design.emulated != self.node.emulated():
-            raise Failed(f"the hibernated VM does not suit this node, or the job's memory has shrunk. {kept}.")
+            raise Failed(f"the hibernated VM does not suit this node, or the job's memory has shrunk. {self._kept}.")
         for last in (False, True):
             backing = self.saved.backing(record, folder)._replace(
                 network=launch.network(record["trusted"], self.node),
@@ -69,7 +68,7 @@ class Keeper:
             except Failed as error:
                 words = machine.last_words()
                 if last:
-                    raise Failed(f"the hibernated VM did not go on: {error}. {kept}.\n{words}") from None
+                    raise Failed(f"the hibernated VM did not go on: {error}. {self._kept}.\n{words}") from None
         machine.link.count = record["count"]
         say(f"tigon: the VM goes on, on {self.node.node}, from {time.ctime(record['saved'])}.")
         return machine

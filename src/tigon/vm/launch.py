@@ -50,13 +50,12 @@ def start(order: Order, node: Hypervisor, settle: Callable[[Machine], None]) -> 
 def _start(order: Order, node: Hypervisor, settle: Callable[[Machine], None]) -> Machine:
     cpus = order.placement.cpus
     machine = None if order.why_cold else clone(order, node)
-    cloned = machine is not None
     if not machine:
         say(f"tigon: booting {order.image.name} cold, since {order.why_cold or 'its kernel has no 9p for a clone'}.")
         machine = _cold(order, node)
     try:
-        if cloned:
-            machine.restore(cpus, Path(machine.backing.template or "", "state"))
+        if machine.backing.template:
+            machine.restore(cpus, Path(machine.backing.template, "state"))
         else:
             machine.boot(cpus, node.start_time)
             if node.audit and order.image.trusted:

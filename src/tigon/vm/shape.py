@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tigon.site.overhead import COST_OF_EMULATION, RAM_STEP, SMALLEST_RAM, further_tables, most_ram, overhead
+from tigon.site.overhead import COST_OF_EMULATION, RAM_STEP, SMALLEST_RAM, further_tables, least_share, most_ram
 from tigon.site.problems import BadInput
 
 
@@ -44,8 +44,7 @@ def place(seats: Mapping[int, Seat], memory: int, emulated: bool = False, page: 
     step, extra = page or RAM_STEP, COST_OF_EMULATION * emulated
     steps = most_ram(len(seats), memory - extra - further_tables(memory), step) // step
     if steps * step < (least := max(-(-SMALLEST_RAM // step), len(nodes)) * step):
-        needed = least + overhead(len(seats), least) + extra
-        needed += further_tables(needed + further_tables(2 * needed))
+        needed = least_share(len(seats), least, emulated)
         raise BadInput(f"A VM with {len(seats)} CPUs needs at least --mem={needed}M, and the job has {memory} MiB.")
     # Every node gets one step, and the rest goes by cores.
     parts = [1 + (steps - len(nodes)) * count // sum(cores) for count in cores]
