@@ -62,7 +62,13 @@ check: lint
 
 test: lint test-tools disk-tools
 	pytest
-	for scenario in $(MAIN_SCENARIOS); do molecule test -s $$scenario || exit; done
+	@for scenario in $(MAIN_SCENARIOS); do $(MAKE) --no-print-directory scenario-$$scenario || exit; done
+
+# Molecule ends with a long recap, so the cause of a failure is repeated after it.
+scenario-%: SHELL := bash
+scenario-%: setup
+	@set -o pipefail; log=$$(mktemp); trap 'rm $$log' EXIT; molecule test -s $* 2>&1 | tee $$log || { \
+	  grep -aE -m10 'E   |fatal: ' $$log | cut -c-100; grep -a -m5 'FAILED tests' $$log | cut -c-150; exit 1; }
 
 test-all:
 	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)'

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -152,6 +153,21 @@ def test_a_rejected_configuration_does_no_harm(lab, site, setting, words):
     assert all(each in output for each in words), output
     assert lab.host("mgmt").file("/etc/slurm/slurm.conf").content_string == before
     assert site.user.check_output("srun -w rc1 hostname") == "rc1"
+
+
+def test_the_clusters_id_is_put_back_if_a_failed_reconfigure_replaced_it(lab, site):
+    """Slurm does so only when it also loses the database for a moment, so the test does it for Slurm."""
+    identity, hook = "/var/lib/slurm/slurmctld/clustername", "/run/systemd/system/slurmctld.service.d"
+    before = lab.admin("mgmt", f"cat {identity}")
+    unit = f"[Service]\nExecStopPost=sed -i s/[0-9]*$/4095/ {identity}\n"
+    lab.admin("mgmt", f"mkdir -p {hook}; printf %s {shlex.quote(unit)} > {hook}/test.conf; systemctl daemon-reload")
+    with site.editing() as keys:
+        bad = keys["cluster_partitions"] | {"bad": {"pools": ["rc"], "slurm": {"TRESBillingWeights": "nonsense=1"}}}
+    try:
+        assert "last good configuration is back in use" in site.resize(status=2, cluster_partitions=bad)
+    finally:
+        lab.admin("mgmt", f"rm -r {hook}; systemctl daemon-reload")
+    assert lab.admin("mgmt", f"cat {identity}") == before
 
 
 def test_a_limited_run_adds_its_node_and_takes_nothing_away(lab, site):

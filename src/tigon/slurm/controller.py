@@ -18,6 +18,7 @@ from .commands import SlurmError, run
 ETC, GOOD = Path("/etc/slurm"), STATE / "slurm-good"
 _ALTERED = STATE / "slurm-altered"  # changes whenever the daemon may differ from its files
 _TRIED = STATE / "slurm-tried"
+IDENTITY, _IDENTITY_BEFORE = Path("/var/lib/slurm/slurmctld/clustername"), STATE / "slurm-identity"
 
 _SERVICE = {
     "name": "slurmctld",
@@ -134,9 +135,27 @@ def _take_up(bundle: Mapping[str, str], work: Work, afresh: bool = False) -> Non
         if not work.check:
             write(_ALTERED, str(time.time()).encode())  # first, so that the next run finishes what this one begins
     files.ensure(entries, prune, work)
-    if afresh:  # after a reconfigure that failed, the old process says that it goes on, and may then crash
-        attempt(["systemctl", "stop", "slurmctld"])
+    if not work.check:
+        _stop_if_damaged(afresh)
     services.ensure([_SERVICE], work)
+    if not work.check:
+        _IDENTITY_BEFORE.unlink(missing_ok=True)
+
+
+def _stop_if_damaged(failed: bool) -> None:
+    """After a reconfigure that failed, the old process says that it goes on, and may then crash.
+
+    It may also save a new cluster id, which the database refuses at every later start. So the id is kept aside
+    for as long as a change is under way.
+    """
+    before = _IDENTITY_BEFORE.read_bytes() if _IDENTITY_BEFORE.exists() else None
+    if failed or (before and IDENTITY.exists() and IDENTITY.read_bytes() != before):
+        attempt(["systemctl", "stop", "slurmctld"])
+        if before:
+            folder = IDENTITY.parent.stat()
+            write(IDENTITY, before, 0o644, (folder.st_uid, folder.st_gid))
+    elif not before and IDENTITY.exists() and attempt(["systemctl", "is-active", "slurmctld"])[0]:
+        write(_IDENTITY_BEFORE, IDENTITY.read_bytes())
 
 
 def install(bundle: Mapping[str, str], work: Work) -> None:
