@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin:/sbin
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat systemd-container
-IMAGE_PACKAGES := e2fsprogs fdisk mtools qemu-utils
+IMAGE_PACKAGES := e2fsprogs fdisk mtools qemu-utils squashfs-tools
 DISK_PACKAGES := $(IMAGE_PACKAGES) ovmf qemu-system-x86
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))

@@ -30,6 +30,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.tigon.host.work import Failure
 from ansible.module_utils.tigon.slurm import policy
 from ansible.module_utils.tigon.slurm.commands import SlurmError
 
@@ -38,7 +39,7 @@ def main() -> None:
     module = AnsibleModule({"policy": {"type": "dict", "required": True}}, supports_check_mode=True, no_log=True)
     try:
         changes, warnings = policy.reconcile(module.params["policy"], module.check_mode)
-    except SlurmError as error:
+    except (Failure, SlurmError) as error:
         module.fail_json(msg=str(error))
     for warning in warnings:
         module.warn(warning)

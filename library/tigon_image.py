@@ -13,6 +13,10 @@ options:
     description: Build these images for VM jobs, by their ids in the plan, and not the node image.
     type: list
     elements: str
+  netboot:
+    description: Find the boot files of these images, and build the present one if it is among them.
+    type: list
+    elements: str
 author: Tigon
 """
 

@@ -13,6 +13,7 @@ options:
     type: list
     elements: dict
   prune: {description: Delete the cluster's other images once no server has them., type: bool, default: false}
+  keep: {description: Names that O(prune) leaves alone., type: list, elements: str, default: []}
 author: Tigon
 """
 

@@ -11,8 +11,9 @@ options:
       - V(admit) says whether the run goes to a lab, and asks each cloud for its network and flavours.
       - V(reach) finds the hosts that are servers in a cloud.
       - V(plan) derives the plan from the inventory and from the hosts' answers.
+      - V(rotate) plans again, for the step of a rotation that O(keys) names.
     type: str
-    choices: [check, admit, reach, plan]
+    choices: [check, admit, reach, plan, rotate]
     required: true
   only_changed:
     description: For V(admit). The run is for the controller and the nodes that are new or have changed.
@@ -22,6 +23,15 @@ options:
     description: Go on although the controller holds a Slurm key that is not the inventory's.
     type: bool
     default: false
+  keys:
+    description: For V(rotate). V(add) makes the new keys, unless a rotation is under way. V(end) forgets the former.
+    type: str
+    choices: [add, switch, drop, end]
+  without:
+    description: For V(rotate). Hosts that may be left with the former keys, since they do not answer.
+    type: list
+    elements: str
+    default: []
 author: Tigon
 """
 

@@ -8,13 +8,16 @@ description:
 options:
   step:
     description:
+      - V(stand) asks each of two controllers, and chooses the one that the other steps go to.
       - V(open) refuses the run if another is going on, and reads the hosts that the controller remembers.
       - V(prepare) tries the new configuration, drains the nodes that leave or change, waits for their jobs, and takes
         the keys from hosts that have left. Its diff names the nodes, partitions and jobs.
       - V(apply) gives the controller the configuration, and goes back to the last good one if it is rejected.
+      - V(share) checks the controllers' shared folder on each, and moves their state there.
+      - V(follow) gives the other controller the configuration that the first has accepted.
       - V(confirm) waits until Slurm has accepted O(hosts), and fails with its reason for any that it has not.
     type: str
-    choices: [open, prepare, apply, confirm]
+    choices: [stand, open, prepare, share, apply, follow, confirm]
     required: true
   exclusive:
     description: For V(open). Keep other runs out until this one ends.
@@ -48,7 +51,7 @@ EXAMPLES = """
     step: prepare
     seconds: 60
   run_once: true
-  delegate_to: "{{ groups.controller[0] }}"
+  delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
 """
 
 RETURN = """
@@ -61,20 +64,21 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.tigon.host import departure, facts, lease
-from ansible.module_utils.tigon.host.work import STATE, Failure, Work, write
-from ansible.module_utils.tigon.slurm import controller, live
+from ansible.module_utils.tigon.host.work import Failure, Work, write
+from ansible.module_utils.tigon.slurm import controller, live, pair
 from ansible.module_utils.tigon.slurm.commands import SlurmError
-
-RECORD = STATE / "hosts.json"
 
 
 def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
     """The action plugin decides. Each of its calls asks for some of these, which are done in this order."""
     answer: dict[str, Any] = {}
+    if "stand" in asked:
+        answer["standing"] = controller.standing()
     if "open" in asked:
-        answer["lab"], answer["slurm_key_ids"] = facts.lab(), facts.slurm_key_ids()
+        record = pair.kept("hosts.json")
+        answer |= {"lab": facts.lab(), **controller.holdings()}
         answer["holder"] = lease.take(**asked["open"]) if asked["open"] else None
-        answer["record"] = json.loads(RECORD.read_text()) if RECORD.exists() else None
+        answer["record"] = json.loads(record.read_text()) if record.exists() else None
     if asked.get("token"):
         lease.require(asked["token"])
     if "try" in asked:
@@ -82,13 +86,17 @@ def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
     if "steps" in asked:
         answer["failures"] = controller.act(asked["steps"])
     if "install" in asked:
-        controller.install(asked["install"], work)
+        controller.install(asked["install"], work, asked["new_keys"])
+    if "follow" in asked:
+        controller.follow(asked["follow"], work)
+    if "share" in asked:
+        pair.share(work=work, **asked["share"])
     if "retire" in asked:
         answer["unreached"] = departure.retire(asked["retire"])
     if "await" in asked:
         answer["faults"] = live.faults(*asked["await"])
     if "record" in asked:
-        write(RECORD, json.dumps(asked["record"]).encode())
+        write(pair.kept("hosts.json"), json.dumps(asked["record"]).encode())
     if "observe" in asked:
         answer |= controller.observe(with_jobs=asked["observe"], with_lists=asked["lists"])
     return answer

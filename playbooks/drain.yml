@@ -11,4 +11,4 @@
         evict: "{{ tigon_evict | default('wait') }}"
         forget: "{{ tigon_forget | default([]) }}"
       run_once: true
-      delegate_to: "{{ groups.controller[0] }}"
+      delegate_to: "{{ lookup('tigon_plan', 'lead') }}"

@@ -7,6 +7,8 @@
   tasks:
     - name: Names
       ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
+    - name: The firewall
+      ansible.builtin.import_role: {name: firewall, rolespec_validate: false}
     - name: A server's volume
       ansible.builtin.import_role: {name: state_volume, rolespec_validate: false}
     - name: Time
@@ -19,6 +21,9 @@
       ansible.builtin.import_role: {name: directory, rolespec_validate: false}
     - name: Logins
       ansible.builtin.import_role: {name: ssh_access, rolespec_validate: false}
+    - name: The node exporter
+      ansible.builtin.import_role: {name: node_exporter, rolespec_validate: false}
+      when: lookup('tigon_plan', 'exporter_port') is not none
 
 - name: Serve the shared file systems
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"

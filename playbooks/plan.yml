@@ -1,38 +1,5 @@
-- name: Check the inventory
-  ansible.builtin.import_playbook: check.yml
-
-- name: Reach the controller
-  hosts: all
-  gather_facts: false
-  become: true
-  run_once: true
-  tags: [always]
-  tasks:
-    - name: The run goes to the right hosts
-      tigon_plan:
-        step: admit
-        only_changed: "{{ tigon_only_changed | default(false) }}"
-
-    - name: Each OpenStack has what the cluster needs
-      ansible.builtin.include_role:
-        name: cloud
-        rolespec_validate: false
-        apply: {tags: [always, cloud]}
-      loop: "{{ lookup('tigon_plan', 'cloud_builds') if tigon_exclusive | default(true) else [] }}"
-      loop_control:
-        loop_var: cloud_build
-        label: "{{ cloud_build.cloud }}"
-      tags: [cloud]
-
-    - name: The hosts that are servers can be reached
-      tigon_plan:
-        step: reach
-
-    - name: No other run is changing the cluster
-      tigon_slurm:
-        step: open
-        exclusive: "{{ tigon_exclusive | default(true) }}"
-      delegate_to: "{{ groups.controller[0] }}"
+- name: Check the inventory, and reach the controller
+  ansible.builtin.import_playbook: reach.yml
 
 - name: Plan the cluster
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"

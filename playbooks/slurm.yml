@@ -37,8 +37,17 @@
   any_errors_fatal: true
   tags: [slurm]
   tasks:
+    - name: Its packages
+      ansible.builtin.import_role: {name: slurm_controller, tasks_from: install, rolespec_validate: false}
+    - name: What keeps the cluster running
+      ansible.builtin.import_role: {name: operations, rolespec_validate: false}
     - name: What cloud nodes need
       ansible.builtin.import_role: {name: cloud_nodes, rolespec_validate: false}
+    - name: The state that two controllers share
+      ansible.builtin.import_role: {name: failover, rolespec_validate: false}
+      when: lookup('tigon_plan', 'failover')
+    - name: The image that each pool boots
+      ansible.builtin.import_role: {name: operations, tasks_from: adopt, rolespec_validate: false}
     - name: The controller
       ansible.builtin.import_role: {name: slurm_controller, rolespec_validate: false}
     - name: The parallel shell
@@ -54,8 +63,15 @@
       tigon_slurm:
         step: apply
       run_once: true
-      delegate_to: "{{ groups.controller[0] }}"
+      delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
       when: not lookup('tigon_plan', 'controller_in_run')
+
+    - name: So does the other controller
+      ansible.builtin.import_role: {name: slurm_controller, tasks_from: follow, rolespec_validate: false}
+      when: not lookup('tigon_plan', 'controller_in_run')
+
+    - name: The health check
+      ansible.builtin.import_role: {name: health, rolespec_validate: false}
 
     - name: The node daemon
       ansible.builtin.import_role: {name: slurm_node, rolespec_validate: false}
@@ -66,7 +82,7 @@
         hosts: "{{ ansible_play_hosts }}"
         seconds: 180
       run_once: true
-      delegate_to: "{{ groups.controller[0] }}"
+      delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
 
 - name: Set up the login nodes
   hosts: "{{ lookup('tigon_plan', 'login_hosts') }}"
@@ -77,12 +93,17 @@
     - name: The login daemon
       ansible.builtin.import_role: {name: slurm_login, rolespec_validate: false}
 
-- name: Bring up the cloud nodes
+- name: Bring up the nodes that boot the image
   hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
   gather_facts: false
   become: true
   tags: [slurm]
   tasks:
+    - name: Network boot
+      ansible.builtin.import_role: {name: boot_server, rolespec_validate: false}
+    - name: The nodes that have booted that way
+      ansible.builtin.import_role: {name: operations, tasks_from: settle, rolespec_validate: false}
+
     - name: The reconciler and the static nodes
       ansible.builtin.import_role: {name: cloud_nodes, tasks_from: settle, rolespec_validate: false}
 
@@ -94,7 +115,17 @@
         rolespec_validate: false
         apply: {tags: [cloud]}
       loop: "{{ lookup('tigon_plan', 'cloud_builds') if ansible_limit is not defined else [] }}"
+      when: inventory_hostname == lookup('tigon_plan', 'lead')
       loop_control:
         loop_var: cloud_build
         label: "{{ cloud_build.cloud }}"
       tags: [cloud]
+
+- name: Set up monitoring
+  hosts: "{{ lookup('tigon_plan', 'monitor_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [monitoring]
+  tasks:
+    - name: Prometheus
+      ansible.builtin.import_role: {name: prometheus, rolespec_validate: false}

@@ -10,8 +10,14 @@
     - name: Images
       ansible.builtin.import_role: {name: vm_images, rolespec_validate: false}
       run_once: true
-      delegate_to: "{{ groups.controller[0] }}"
+      delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
       when: lookup('tigon_plan', 'vm_depot') is not none
+
+    - name: Images on the other controller
+      ansible.builtin.import_role: {name: vm_images, rolespec_validate: false}
+      run_once: true
+      delegate_to: "{{ (lookup('tigon_plan', 'other_controllers') + ['localhost']) | first }}"
+      when: lookup('tigon_plan', 'vm_depot') is not none and lookup('tigon_plan', 'other_controllers') | length > 0
 
 - name: Install the researchers' tools
   hosts: "{{ lookup('tigon_plan', 'researcher_hosts') }}"

@@ -72,7 +72,7 @@ def test_a_cloud_with_no_credentials_is_only_planned(planned):
 
 def test_a_cloud_node_mounts_what_is_exported_to_its_network(planned):
     plan = live(planned, filesystems={"home": {}, "fast": {"pools": ["cpu"]}})
-    assert [mount["source"] for mount in slices.for_cloud_node(plan, "rc")["mounts"]] == ["10.1.0.1:/home"]
+    assert [mount["source"] for mount in slices.for_kit_node(plan, "rc")["mounts"]] == ["10.1.0.1:/home"]
     assert {e["path"]: "10.44.0.0/16" in e["clients"] for e in slices.shared(plan)["exports"]} == {
         "/home": True,
         "/fast": False,

@@ -4,3 +4,5 @@ clock_servers: "{{ lookup('tigon_plan', 'time_servers') }}"
 clock_clients: "{{ lookup('tigon_plan', 'time_clients') }}"
 # Never set the clock, because it is another machine's.
 clock_read_only: "{{ lookup('tigon_plan', 'shares_kernel') }}"
+# For the backup controller, the primary.
+clock_peer: "{{ lookup('tigon_plan', 'time_peer') }}"

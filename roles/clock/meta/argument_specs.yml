@@ -13,3 +13,6 @@ argument_specs:
       clock_read_only:
         description: Never set the clock, because it is another machine's.
         type: bool
+      clock_peer:
+        description: For the backup controller, the primary.
+        type: str

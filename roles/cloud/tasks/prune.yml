@@ -16,4 +16,5 @@
     cloud: "{{ cloud_build.cloud }}"
     owner: "{{ cloud_build.owner }}"
     images: "{{ [{'name': cloud_build.images[0]}] if cloud_build.images else [] }}"
+    keep: "{{ lookup('tigon_plan', 'images_in_use') }}"
     prune: true

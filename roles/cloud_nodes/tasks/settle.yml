@@ -10,7 +10,7 @@
             restart_on: [/etc/systemd/system/tigon-cloud.timer]
 
     - name: Running cloud nodes are up to date, and the static ones have joined
-      ansible.builtin.command: tigon-cloud settle
+      ansible.builtin.command: tigon-cloud settle {{ '--strict' if tigon_keys is defined else '' }}
       register: cloud_nodes_settled
       changed_when: cloud_nodes_settled.rc == 0 and (cloud_nodes_settled.stdout | from_json).changes | length > 0
       tags: [cloud]

@@ -1,4 +1,4 @@
-cloud_nodes_packages: [openssl, python3-hostlist]
+cloud_nodes_packages: [openssl]
 # For each kind of cloud.
 cloud_nodes_sdks:
   lab: []

@@ -2,5 +2,5 @@
 slurm_controller_policy: "{{ lookup('tigon_plan', 'policy') }}"
 # The directory, if accounts take their members from one.
 slurm_controller_directory: "{{ lookup('tigon_plan', 'directory') }}"
-# The program that does so, file by file.
-slurm_controller_policy_code: "{{ lookup('tigon_plan', 'policy_code') }}"
+# Of two controllers, the one that tries a configuration first.
+slurm_controller_lead: "{{ lookup('tigon_plan', 'lead') }}"

@@ -8,6 +8,6 @@ argument_specs:
       slurm_controller_directory:
         description: The directory, if accounts take their members from one.
         type: dict
-      slurm_controller_policy_code:
-        description: The program that does so, file by file.
-        type: dict
+      slurm_controller_lead:
+        description: Of two controllers, the one that tries a configuration first.
+        type: str

@@ -1,19 +1,47 @@
-- name: The controller is installed
-  tigon_ensure:
-    packages: "{{ lookup('tigon_system', 'slurm_controller_packages') }}"
+- name: Install what is the same on every controller
+  ansible.builtin.import_tasks: install.yml
+
+- name: The controller has the backup's jobs
+  tigon_backup:
+    step: put_state
+  when: inventory_hostname == slurm_controller_lead and lookup('tigon_plan', 'restoring')
 
 - name: The controller runs with the plan's configuration
   tigon_slurm:
     step: apply
+  when: inventory_hostname == slurm_controller_lead
+
+- name: Bring the other controller along
+  ansible.builtin.import_tasks: follow.yml
 
 - name: QOS, accounts, users and reservations are as declared
   tigon_accounting:
     policy: "{{ slurm_controller_policy }}"
+  when: inventory_hostname == slurm_controller_lead
 
 - name: Accounts follow the directory's groups
+  vars:
+    slurm_controller_minutes: "{{ slurm_controller_directory.sync_every if slurm_controller_directory else 5 }}"
   tigon_ensure:
-    files: "{{ lookup('ansible.builtin.template', 'timer.yml.j2') | from_yaml }}"
+    files:
+      - path: /etc/systemd/system/tigon-members.service
+        content: |
+          [Unit]
+          Description=Give Slurm's accounts the members of their groups
+          [Service]
+          Type=oneshot
+          WorkingDirectory=/usr/local/lib/tigon
+          ExecCondition=/usr/local/bin/tigon-cluster active
+          ExecStart=/usr/bin/python3 -Bm tigon.slurm.policy
+      - path: /etc/systemd/system/tigon-members.timer
+        content: |
+          [Timer]
+          OnActiveSec={{ slurm_controller_minutes }}min
+          OnUnitInactiveSec={{ slurm_controller_minutes }}min
+          AccuracySec=1
+          [Install]
+          WantedBy=timers.target
     services:
       - name: tigon-members.timer
         state: "{{ 'started' if slurm_controller_directory else 'stopped' }}"
-        restart_on: [/etc/systemd/system/tigon-members.timer]
+        restart_on: [/etc/systemd/system/tigon-members.*]

@@ -39,3 +39,8 @@
       - name: slurmdbd
         restart_on: [/etc/slurm/slurmdbd.conf, /etc/slurm/slurm.jwks]
         ready: [bash, -c, ": </dev/tcp/{{ slurm_database_address }}/6819"]
+
+- name: The last job that it has is known, so that no id is given twice
+  tigon_backup:
+    step: count
+  when: lookup('tigon_plan', 'restoring')

@@ -1,5 +1,5 @@
-# The controller's address.
-slurm_login_controller: "{{ lookup('tigon_plan', 'controller_address') }}"
+# The controllers' addresses, between commas.
+slurm_login_controller: "{{ lookup('tigon_plan', 'conf_servers') }}"
 # No other daemon of Slurm's runs here to vouch for users.
 slurm_login_needs_sackd: "{{ lookup('tigon_plan', 'needs_sackd') }}"
 # The SHA-256 of the controller's slurm.conf, if this run has seen it.

@@ -3,7 +3,7 @@ argument_specs:
     short_description: Let users submit jobs, with Slurm's commands or Torque's
     options:
       slurm_login_controller:
-        description: The controller's address.
+        description: The controllers' addresses, between commas.
         type: str
       slurm_login_needs_sackd:
         description: No other daemon of Slurm's runs here to vouch for users.

@@ -5,7 +5,9 @@
         content: SACKD_OPTIONS="--conf-server {{ slurm_login_controller }}"
     services:
       - name: sackd
-        restart_on: [/etc/tigon/sackd.env, /etc/slurm/slurm.jwks]
+        restart_on: [/etc/tigon/sackd.env]
+        reload_on: [/etc/slurm/slurm.jwks]
+        reload: [/usr/local/libexec/tigon/reload-daemon, sackd]
         ready: [scontrol, show, partitions]
         fetches: {path: /run/slurm/conf/slurm.conf, sha256: "{{ slurm_login_digest }}"}
       - name: tigon-names.path

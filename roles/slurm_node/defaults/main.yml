@@ -1,7 +1,7 @@
 # The node's name in Slurm.
 slurm_node_name: "{{ lookup('tigon_plan', 'node') }}"
-# The controller's address.
-slurm_node_controller: "{{ lookup('tigon_plan', 'controller_address') }}"
+# The controllers' addresses, between commas.
+slurm_node_controller: "{{ lookup('tigon_plan', 'conf_servers') }}"
 # The site's own scripts, of which the task prologs are kept on the node.
 slurm_node_hooks: "{{ lookup('tigon_plan', 'hooks') }}"
 # The SHA-256 of the controller's slurm.conf, if this run has seen it.

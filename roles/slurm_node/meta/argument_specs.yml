@@ -6,7 +6,7 @@ argument_specs:
         description: The node's name in Slurm.
         type: str
       slurm_node_controller:
-        description: The controller's address.
+        description: The controllers' addresses, between commas.
         type: str
       slurm_node_hooks:
         description: The site's own scripts, of which the task prologs are kept on the node.

@@ -6,6 +6,8 @@
       - name: sackd
         state: stopped
       - name: slurmd
-        restart_on: [/etc/tigon/slurmd.env, /etc/slurm/slurm.jwks]
+        restart_on: [/etc/tigon/slurmd.env]
+        reload_on: [/etc/slurm/slurm.jwks]
+        reload: [/usr/local/libexec/tigon/reload-daemon, slurmd]
         fetches: {path: /var/lib/slurm/slurmd/conf-cache/slurm.conf, sha256: "{{ slurm_node_digest }}"}
       - name: tigon-names.path

@@ -13,7 +13,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from tigon.clouds.protocol import CloudError
-from tigon.images import guests
+from tigon.images import guests, netboot
 from tigon.images.build import build
 from tigon.inventory.read import plain
 from tigon.programs import Failed, as_root
@@ -46,9 +46,12 @@ class Plan(Door):
     _requires_connection = False
 
     def act(self, variables: Result) -> Result:
-        steps = {"type": "str", "choices": ["check", "admit", "reach", "plan"], "required": True}
+        steps = {"type": "str", "choices": ["check", "admit", "reach", "plan", "rotate"], "required": True}
         flag = {"type": "bool", "default": False}
-        _, options = self.validate_argument_spec({"step": steps, "replace_keys": flag, "only_changed": flag})
+        spec: dict[str, Any] = {"step": steps, "replace_keys": flag, "only_changed": flag}
+        spec["keys"] = {"choices": ["add", "switch", "drop", "end"]}
+        spec["without"] = {"type": "list", "elements": "str", "default": []}
+        _, options = self.validate_argument_spec(spec)
         manager, check_mode = self._task.get_variable_manager(), self._task.check_mode
         match options["step"]:
             case "check":
@@ -61,6 +64,8 @@ class Plan(Door):
                 result = planning.admit(manager, check_mode, options["only_changed"], scope)
             case "reach":
                 result = planning.reach(manager, check_mode)
+            case "rotate":
+                result = planning.rotate(manager, options["keys"], options["without"], check_mode)
             case _:
                 result = planning.plan(manager, check_mode, options["replace_keys"])
         for note in result.pop("notes", ()):
@@ -79,13 +84,26 @@ class Image(Door):
     _requires_connection = False
 
     def act(self, variables: Result) -> Result:
-        spec = {"disk": {"type": "bool", "default": True}, "vms": {"type": "list", "elements": "str"}}
+        names = {"type": "list", "elements": "str"}
+        spec = {"disk": {"type": "bool", "default": True}, "vms": names, "netboot": names}
         _, options = self.validate_argument_spec(spec)
         if options["vms"] is not None:
             return self._vms(options["vms"])
+        if options["netboot"] is not None:
+            return self._netboot(options["netboot"])
         arguments = {"recipe": run.get("shared", "image"), "with_disk": options["disk"]}
         with contextlib.redirect_stderr(_Progress()):
             return build(**arguments, check=True) if self._task.check_mode else as_root(build, **arguments)
+
+    def _netboot(self, wanted: list[str]) -> Result:
+        """A former image cannot be built again, but may still be in the cache."""
+        recipe, changed = run.get("shared", "image"), False
+        if self._task.check_mode or not wanted:
+            return {"changed": recipe["net"]["name"] in wanted, "files": {}}
+        if recipe["net"]["name"] in wanted:
+            with contextlib.redirect_stderr(_Progress()):
+                changed = as_root(netboot.build, recipe=recipe)["changed"]
+        return {"changed": changed, "files": as_root(netboot.in_cache, names=wanted)}
 
     def _vms(self, wanted: list[str]) -> Result:
         recipes = {each["id"]: each for each in run.get("run", "vm_images").values() if each["id"] in wanted}

@@ -1,8 +1,10 @@
 """The control host's side of changing a running Slurm: it observes, lets `Transition` decide, and acts."""
 
+import contextlib
 import functools
 import hashlib
 import json
+import secrets
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
@@ -13,6 +15,7 @@ from ansible.utils.display import Display
 
 from tigon.programs import Failed
 from tigon.site.nodelist import short_name
+from tigon.site.operations import STATE_PATH
 from tigon.slurm.compose import compose
 from tigon.slurm.definitions import Definitions, from_files
 from tigon.slurm.forecast import forecast, sentences
@@ -22,7 +25,7 @@ from . import heartbeat, planning, run
 from .actions import Door, Result
 
 _OPTIONS = {
-    "step": {"choices": ["open", "prepare", "apply", "confirm"], "required": True},
+    "step": {"choices": ["stand", "open", "prepare", "share", "apply", "follow", "confirm"], "required": True},
     "exclusive": {"type": "bool", "default": True},
     "seconds": {"type": "int", "default": 20},
     "evict": {"choices": ["wait", "requeue", "cancel"], "default": "wait"},
@@ -68,6 +71,32 @@ class Change(Door):
         self.diffs += answer["diffs"]
         return answer
 
+    def stand(self) -> None:
+        """Asks one of two controllers. The run is led by the one in control, or else by the best that answers."""
+        if run.get("run", "unborn", False):
+            return
+        standings = run.get("run", "standings", {})
+        with contextlib.suppress(AnsibleConnectionFailure):  # which the plan's question to it reports
+            standings[self._task.delegate_to] = self._ask(stand=True)["standing"]
+        run.put("run", "standings", standings)
+        ranks = {host: (not s["active"], not s["built"], s["behind"]) for host, s in standings.items()}
+        run.put("shared", "lead", lead := min(ranks, key=ranks.__getitem__, default=run.get("shared", "lead")))
+        run.put("shared", "other_controllers", [host for host in standings if host != lead])
+
+    def share(self) -> None:
+        leads = self.variables["inventory_hostname"] == run.get("shared", "lead")
+        if leads:
+            run.put("run", "mark", secrets.token_hex(8))
+        self._ask(share={"folder": STATE_PATH, "leads": leads, "mark": run.get("run", "mark", None)})
+
+    def follow(self) -> None:
+        """Whatever the run's limit, or it would miss the change. One that has missed others needs a run of its own."""
+        host = self._task.delegate_to
+        standing = run.get("run", "standings")[host]
+        in_run = host in self.variables["ansible_play_hosts"] and run.get("facts", host, None)
+        if in_run or (standing["built"] and not standing["behind"] and not run.get("facts", host, None)):
+            self._ask(follow=run.get("run", "installed", None))
+
     def open(self) -> None:
         if run.get("run", "unborn", False):
             return
@@ -82,7 +111,7 @@ class Change(Door):
         if mine:
             run.put("run", "token", mine["token"])
             heartbeat.start(mine, self._low_level_execute_command)
-        planning.opened(answer["record"], answer["slurm_key_ids"])
+        planning.opened(answer)
 
     def _decide(self, seen: Result, held: Iterable[str] = ()) -> Transition:
         # The last good files are what the daemon has, unless someone has added to them by hand.
@@ -191,8 +220,10 @@ class Change(Door):
             if files == installed:
                 break
             before = len(self.changes)
-            seen = self._ask(install=files, observe=bool(change.closing or change.leaving or change.reshaped))
-            installed = files
+            at_stake = bool(change.closing or change.leaving or change.reshaped)
+            seen = self._ask(install=files, new_keys=run.get("run", "new_keys", False), observe=at_stake)
+            run.put("run", "new_keys", False)
+            run.put("run", "installed", installed := files)
             if self.check or len(self.changes) == before:
                 break
             change = self._decide(seen, held)

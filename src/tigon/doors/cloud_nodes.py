@@ -7,53 +7,33 @@ from pathlib import Path
 from tigon.elastic import places, settings
 from tigon.inventory import clouds
 from tigon.programs import Failed
-from tigon.site import slices
 from tigon.site.cluster import Cluster
 from tigon.site.nodelist import expand, fold
 from tigon.site.plan import Plan
 
 from . import run
 from .clouds import Values, access, flavour_of, image_name
-from .code import package_files
-
-# What the controller runs.
-_CODE = (
-    "__init__.py",
-    "programs.py",
-    "share.py",
-    "site/__init__.py",
-    "site/nodelist.py",
-    "site/problems.py",
-    "slurm/__init__.py",
-    "slurm/commands.py",
-    "slurm/live.py",
-    "host/*.py",
-    "clouds/**/*.py",
-    "elastic/*.py",
-)
 
 
 def for_controller(plan: Plan, wanted: bool) -> Values:
     """The shared values that the role `cloud_nodes` reads. Its secrets are put aside by name."""
-    cluster, pools, files = plan.cluster, {}, []
+    cluster, pools, files = plan.cluster, dict[str, Values](), list[dict[str, str]]()
     if not wanted:
         return {"cloud_runtime": None}
     for name, pool in plan.cloud_pools.items():
         assert pool.cloud
-        cloud, own = cluster.site.clouds[pool.cloud], slices.for_cloud_node(plan, name)
-        run.put("host", run.kit_host(name), own)
+        cloud, in_lab = cluster.site.clouds[pool.cloud], plan.surveys[pool.cloud].kind == "lab"
         pools[name] = {
             "cloud": pool.cloud,
             "flavour": flavour_of(cluster, pool.cloud, plan.surveys[pool.cloud], pool.flavour or "")["id"],
-            "image": image_name(cluster),
+            "image": run.get("shared", "image")["tree"]["name"] if in_lab else image_name(cluster),
             "nodes": fold(cluster.pool_nodes[name]),
             "static": pool.static,
-            "shared": own["shared_paths"],
+            "shared": [fs.path for fs in cluster.mounted(None, name).values()],
             "boot_seconds": cloud.boot_time,
             "answer_seconds": cloud.answer_time,
             "retry_seconds": cloud.retry_time,
         }
-        files.append({"path": f"{places.SETTINGS}/kits/{name}.json", "secret": run.kit_host(name)})
     _keep_to_reach(pools)
     used = sorted({pool["cloud"] for pool in pools.values()})
     for name in used:
@@ -61,6 +41,7 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
     document = {
         "version": settings.VERSION,
         "controller": plan.slurm_addresses[cluster.controller],
+        "backups": plan.controller_addresses[1:],
         "clouds": used,
         "pools": pools,
     }
@@ -68,10 +49,9 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
     timeout = {key.lower(): value for key, value in cluster.site.slurm.items()}.get("prologepilogtimeout", "")
     return {
         "cloud_runtime": {
-            "pools": list(pools),
+            "images": {name: pool["image"] for name, pool in pools.items()},
             "kinds": sorted({plan.surveys[name].kind for name in used}),
             "files": [file | {"owner": "slurm", "mode": "0600"} for file in files],
-            "code": package_files(_CODE),
             "port": places.JOIN_PORT,
             "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,
         }

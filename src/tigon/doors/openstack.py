@@ -109,10 +109,11 @@ class Images(_Module):
     options: ClassVar = {
         "images": _several(name=_TEXT | _NEEDED, path={"type": "path"}, properties={"type": "dict"}),
         "prune": _FLAG,
+        "keep": {"type": "list", "elements": "str", "default": []},
     }
 
     def reconcile(self, job: Job, given: Result) -> None:
-        images.ensure(job, given["images"], given["prune"])
+        images.ensure(job, given["images"], given["prune"], given["keep"])
 
 
 class Servers(_Module):

@@ -1,7 +1,10 @@
 """The steps that begin every playbook: check the inventory, choose the hosts to ask, and then plan."""
 
 import hashlib
+import ipaddress
+import time
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys, cluster_keys
 from tigon.inventory.read import read
 from tigon.inventory.source import Source
-from tigon.inventory.store import VERSION, Store
+from tigon.inventory.store import VERSION
 from tigon.lab import control, stand_in
 from tigon.programs import Failed
 from tigon.share import PACKAGE
@@ -27,22 +30,29 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, run, vm_jobs
-
-_POLICY_CODE = ("commands.py", "live.py", "accounting.py", "reservations.py", "policy.py")
+from . import cloud_nodes, clouds, keys, operations, run, vm_jobs
 
 
 def check(variables: Any) -> dict[str, Any]:
     source = read(variables)
     site = source.cluster.site
-    cluster_keys(site, _store(source, variables)[0].secrets())
+    cluster_keys(site, keys.store_for(source, variables)[0].secrets())
     named = {"cluster_software.roles": site.software.roles}
     named |= {f"cluster_pools.{name}.roles": pool.roles for name, pool in site.pools.items()}
     for key, role in ((key, role) for key, roles in named.items() for role in roles):
         if role.count(".") < 2:  # a collection's role is Ansible's to find
             find_role(key, role, constants.DEFAULT_ROLES_PATH)
     run.keep_source(source)
-    run.put("shared", "image", recipe(site, source.files, constants.DEFAULT_ROLES_PATH))
+    run.put(
+        "shared",
+        "image",
+        recipe(site, source.files, constants.DEFAULT_ROLES_PATH, bool(source.cluster.group("monitor"))),
+    )
+    run.put("run", "began", time.time())
+    run.put("shared", "lead", source.cluster.controller)
+    run.put("shared", "other_controllers", [])
+    run.put("shared", "database", source.cluster.database)
+    run.put("shared", "restoring", run.get("shared", "restoring", False))
     run.put("shared", "cluster", site.name)
     run.put("shared", "image_wanted", "node" in site.images)
     run.put(
@@ -57,12 +67,12 @@ def admit(variables: Any, check_mode: bool, only_changed: bool, scope: Mapping[s
     run.put("run", "lab", lab and lab.id)
     run.put("run", "only_changed", only_changed)
     run.put("run", "scope", scope)
-    return {"notes": clouds.find(_store(run.source(), variables)[0], check_mode)}
+    return {"notes": clouds.find(keys.store_for(run.source(), variables)[0], check_mode)}
 
 
 def reach(variables: Any, check_mode: bool) -> dict[str, Any]:
     source = run.source()
-    if not (unborn := clouds.reach(_store(source, variables)[0])):
+    if not (unborn := clouds.reach(keys.store_for(source, variables)[0])):
         return {}
     if not check_mode:
         raise Failed(f"The cloud has no server for {some(unborn)}. Run site.yml.")
@@ -72,8 +82,11 @@ def reach(variables: Any, check_mode: bool) -> dict[str, Any]:
     return {"notes": [f"Nothing more can be foreseen until {some(unborn)} exist."]}
 
 
-def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
+def opened(answer: Mapping[str, Any]) -> None:
     """Takes what the controller remembers, and chooses the hosts of each play."""
+    stored = answer["record"]
+    if answer["shares"] and not run.source().cluster.site.failover:
+        raise Failed("The controller's state is on a share, so cluster_failover must stay, even for one controller.")
     if stored and stored["version"] != VERSION:
         raise Failed(
             f"A later Tigon has changed this cluster: its record has format {stored['version']}. Upgrade Tigon."
@@ -86,7 +99,9 @@ def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
     pools = [name for name, pool in cluster.site.pools.items() if pool.cloud in clouds.surveys()]
     run.put("run", "stored_record", stored)
     run.put("run", "members", members)
-    run.put("run", "slurm_key_ids", slurm_key_ids)
+    run.put("run", "held_keys", answer["keys"])
+    run.put("shared", "images_in_use", answer["images"])
+    run.put("shared", "vital", [run.get("shared", "lead"), cluster.database])
     chosen = None
     if run.get("run", "only_changed"):
         if not stored:
@@ -96,7 +111,7 @@ def opened(stored: Mapping[str, Any] | None, slurm_key_ids: list[str]) -> None:
         returning = (h for h in cluster.hosts if h not in cluster.pool_of and members.get(h, {}).get("pool"))
         # Every host must know a new cloud pool's names.
         everyone = cluster.hosts if set(pools) - set(stored.get("cloud_pools", ())) else []
-        chosen = list(dict.fromkeys([cluster.controller, *changed, *returning, *everyone]))
+        chosen = list(dict.fromkeys([*cluster.controllers, *changed, *returning, *everyone]))
     for key, pattern in slices.patterns(cluster, chosen).items():
         run.put("shared", key, pattern)
 
@@ -161,14 +176,18 @@ def departed(names: Collection[str], unreached: Collection[str]) -> None:
 def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]:
     source = run.source()
     cluster, site = source.cluster, source.cluster.site
-    store, lab_cpus = _store(source, variables)
+    store, lab_cpus = keys.store_for(source, variables)
     answers = {host: facts for host in cluster.hosts if (facts := run.get("facts", host, None))}
     stored, members = store.hosts(), _members()
     # For a host that has not answered, the controller knows best. Another operator may have reached it since.
     known = stored | {name: Observed(**member.model_dump()) for name, member in members.items()}
     observed = {host: known[host] for host in cluster.hosts if host in known}
-    for host, facts in answers.items():
-        observed[host] = _remember(stored.get(host), Observed(**facts["observed"]))
+    secrets, lead = keys.chosen(store, replace_keys), run.get("shared", "lead")
+    told = {host: _remember(stored.get(host), Observed(**facts["observed"])) for host, facts in answers.items()}
+    told |= operations.as_observed(source, secrets, (observed | told).get(lead, Observed()).cgroup)
+    earlier = {name: Observed(**member.model_dump()) for name, member in members.items() if name in observed}
+    for host, now in told.items():
+        observed[host] = now
         before = members.get(host, Member())
         pool = cluster.pool_of.get(host) or before.pool
         members[host] = Member(**observed[host].model_dump(), pool=pool, built=before.built)
@@ -178,69 +197,68 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     planned = Plan(cluster, seen, True, lab_cpus, leaving, clouds.surveys())
     planned.require_addresses()
     notes = [*planned.warnings(), *vm_jobs.admit(planned, answers)]
-    secrets = store.secrets()
-    keys = cluster_keys(site, secrets)
-    _guard_keys(keys, store, replace_keys)
+    _guard_firewalls(
+        planned, replace(planned, observed=earlier | {host: seen[host] for host in leaving if host in seen}), answers
+    )
 
-    run.put("run", "reach", run.get("run", "scope") | {"controller": cluster.controller in answers})
-    for key, value in _shared(source, planned, keys, answers).items():
+    run.put("run", "reach", run.get("run", "scope") | {"controller": lead in answers})
+    for key, value in _shared(source, planned, secrets, answers).items():
         run.put("shared", key, value)
-    for name, content in keys.files.items():
+    for name, content in secrets.files.items():
         run.put("secret", name, content)
     for host, facts in answers.items():
         own = slices.for_host(planned, host) | {key: facts[key] for key in ("system", "admin")}
-        own |= vm_jobs.for_host(planned, host, own["shared_paths"])
+        own |= vm_jobs.for_host(planned, host, own["shared_paths"]) | operations.for_host(planned, host)
         hidden = any(Path(facts["admin_home"]).is_relative_to(mount["path"]) for mount in own["mounts"])
         run.put("host", host, own | {"hidden_home": facts["admin_home"] if hidden else ""})
 
     if not check_mode:
-        if keys.generated:
-            store.save_secrets(secrets | keys.generated)
+        if secrets.generated:
+            store.save_secrets(store.secrets() | secrets.generated)
         if observed != stored:
             store.save_hosts(observed)
     where = " in the lab" * planned.in_lab
     return {
-        "changed": bool(keys.generated),
+        "changed": bool(secrets.generated),
         "msg": f"{site.name}{where}: {len(planned.nodes)} nodes in {len(planned.partitions)} partitions.",
         "notes": notes,
     }
 
 
-def _shared(source: Source, planned: Plan, keys: Keys, answers: Collection[str]) -> dict[str, Any]:
+def _shared(source: Source, planned: Plan, secrets: Keys, answers: Collection[str]) -> dict[str, Any]:
     cluster, site = source.cluster, source.cluster.site
     shared = slices.shared(planned, control.login_key(source.folder) if planned.in_lab else None)
-    shared |= {"hooks": _hooks(source), "admin_public_key": keys.admin_public, "policy": entitlements.policy(planned)}
+    shared |= {
+        "hooks": _hooks(source),
+        "admin_public_key": "\n".join(secrets.admin_accepted),
+        "policy": entitlements.policy(planned),
+    }
     sources = software(site, source.files)
     certificate = site.directory and site.directory.ca_certificate
+    shared |= cloud_nodes.for_controller(planned, wanted=bool(run.get("run", "clouds")))
+    dump = str(source.folder / site.accounting_dump) if site.accounting_dump else ""
     return (
         shared
         | vm_jobs.shared(source, planned)
-        | cloud_nodes.for_controller(planned, wanted=bool(run.get("run", "clouds")))
+        | operations.shared(source, planned, secrets, (shared["cloud_runtime"] or {}).get("images", {}))
         | {
             "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),
             "slurm_files": bundle(planned, shared),
             "slurm_conf_digest": run.get("shared", "slurm_conf_digest", ""),
             "software": sources | {"through": site.software.through},
             "repository_files": list(_repository_files(sources)) if site.software.through == "host" else [],
-            "controller_in_run": cluster.controller in answers,
+            "controller_in_run": run.get("shared", "lead") in answers,
+            "answered": list(answers),
             "nodes_in_run": [short_name(host) for host in answers if host in cluster.pool_of],
             "rules": {
                 "staying": [node for nodes in cluster.pool_nodes.values() for node in nodes],
                 "successors": {old: name for name, partition in site.partitions.items() for old in partition.replaces},
                 "qos": sorted(site.qos.keys() & shared["policy"]["partition_qos"]),
             },
-            "accounting_dump": str(source.folder / site.accounting_dump) if site.accounting_dump else "",
+            "accounting_dump": run.get("run", "restored_dump", dump),
             "directory_certificate": decode(source.files[certificate]) if certificate else "",
-            "policy_code": {name: (PACKAGE / "slurm" / name).read_text() for name in _POLICY_CODE},
         }
     )
-
-
-def _store(source: Source, variables: Any) -> tuple[Store, int | None]:
-    def read_text(path: Path) -> str:
-        return decode(variables._loader._get_file_contents(str(path))[0])
-
-    return stand_in.context(source, read_text)
 
 
 def _remember(before: Observed | None, now: Observed) -> Observed:
@@ -250,12 +268,35 @@ def _remember(before: Observed | None, now: Observed) -> Observed:
     return now.model_copy(update={"hardware": before.hardware or now.hardware, "gpus": before.gpus or now.gpus})
 
 
-def _guard_keys(keys: Keys, store: Store, replace: bool) -> None:
-    if (held := run.get("run", "slurm_key_ids")) and keys.slurm_key_id not in held and not replace:
-        raise Failed(
-            f"The controller holds a Slurm key that neither {store.secrets_file} nor cluster_secrets has. "
-            "Restore that file. To give every host a new key, which ends running jobs, add -e tigon_replace_keys=true."
-        )
+def _guard_firewalls(planned: Plan, before: Plan, answers: Mapping[str, Mapping[str, Any]]) -> None:
+    """No run may shut Ansible out, nor add a host that the others would shut out."""
+    if not (firewall := planned.cluster.site.firewall).enabled:
+        return
+    let_in = list(map(ipaddress.IPv4Network, [*firewall.ssh_from, *planned.subnets]))
+    for host, facts in answers.items() if "0.0.0.0/0" not in firewall.ssh_from else ():
+        caller = ipaddress.ip_address((facts["caller"] or "127.0.0.1").partition("%")[0])
+        if not caller.is_loopback and not any(caller in subnet for subnet in let_in):
+            raise Failed(f"cluster_firewall.ssh_from: Ansible reaches {host} from {caller}, which would be shut out.")
+    partial = run.get("run", "scope")["limited"] or run.get("run", "only_changed")
+    if (
+        partial
+        and run.get("run", "token", None)
+        and before.observed
+        and (new := set(planned.subnets) - set(before.subnets))
+    ):
+        raise Failed(f"The other hosts' firewalls do not let in {some(sorted(new))}. Run site.yml, with no --limit.")
+
+
+def rotate(variables: Any, step: str, without: Collection[str], check_mode: bool) -> dict[str, Any]:
+    store = keys.store_for(run.source(), variables)[0]
+    if step == "end":
+        keys.end_rotation(store, check_mode)
+        return {}
+    notes = keys.begin_rotation(store, without, check_mode) if step == "add" else []
+    run.put("run", "key_step", step)
+    if not check_mode:
+        plan(variables, check_mode, replace_keys=False)
+    return {"changed": True, "notes": notes}
 
 
 def _hooks(source: Source) -> dict[str, list[dict[str, str]]]:

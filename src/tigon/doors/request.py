@@ -74,6 +74,8 @@ def add_to_kit(pool: str, task: str, request: Mapping[str, Any]) -> None:
     run.put("kit", pool, requests)
     kit = {"version": 1, "placeholder": THIS_NODE, "requests": list(requests.values())}
     run.put("secret", run.kit_host(pool), json.dumps(kit))
+    needs = {name for each in requests.values() for name in (*each["packages"], *(b["spec"] for b in each["bundles"]))}
+    run.put("shared", "kit_needs", run.get("shared", "kit_needs") | {pool: {"needs": sorted(needs)}})
 
 
 def depends_on(request: Mapping[str, Any], touched: Sequence[str]) -> bool:

@@ -30,8 +30,10 @@ def _path(kind: str, name: str) -> Path:
 def put(kind: str, name: str, value: object) -> None:
     path = _path(kind, name)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(path, "w", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
+    draft = path.with_name(f".{os.getpid()}")  # another host's task may be reading it
+    with open(draft, "w", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
         json.dump(value, file)
+    draft.replace(path)
 
 
 def get(kind: str, name: str, default: Any = MISSING) -> Any:
@@ -50,7 +52,7 @@ def source() -> Source:
 
 
 def kit_host(pool: str) -> str:
-    """The name under which a cloud pool's nodes have their part of the plan. No host can have it."""
+    """The name under which the nodes of a pool that gets a kit have their part of the plan. No host can have it."""
     return f"kit of {pool}"
 
 

@@ -7,6 +7,7 @@ import time
 
 from tigon.programs import Failed
 from tigon.site.problems import BadInput, no_such
+from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
 
 from . import consoles, places, settings, status
@@ -19,8 +20,13 @@ def _run(asked: argparse.Namespace) -> None:
         from .watch import watch
 
         watch()
+    elif not pair.is_active():
+        if asked.command != "settle":
+            print("This controller is not in control.", file=sys.stderr)
+            sys.exit(3)
+        print(json.dumps({"changes": [], "notes": []}))
     elif asked.command == "settle":
-        print(json.dumps(settle(settings.read(places.SETTINGS), Ledger(places.STATE))))
+        print(json.dumps(settle(settings.read(places.SETTINGS), Ledger(places.STATE), asked.strict)))
     elif asked.command == "console":
         if not (path := consoles.latest(places.STATE / "consoles", asked.node)):
             raise BadInput(f"No failed boot of {asked.node} is on record.")
@@ -44,7 +50,8 @@ def main() -> None:
     commands.add_parser("resume", help="let a stopped or set-aside pool start nodes").add_argument("pool")
     commands.add_parser("console", help="print the console of a node's last failed boot").add_argument("node")
     commands.add_parser("watch", help="make passes (the timer runs this)")
-    commands.add_parser("settle", help="update running nodes and wait for static ones (site.yml runs this)")
+    settling = commands.add_parser("settle", help="update running nodes and wait for static ones (site.yml runs this)")
+    settling.add_argument("--strict", action="store_true")
     try:
         _run(parser.parse_args())
     except (BadInput, Failed, Unreadable, SlurmError, OSError) as error:

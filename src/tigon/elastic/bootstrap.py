@@ -2,6 +2,7 @@
 """A node's user data. It trades its token for its kit, and runs that. The controller fills in TICKET."""
 
 import hashlib
+import itertools
 import json
 import os
 import socket
@@ -19,9 +20,12 @@ def connect() -> ssl.SSLSocket:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the one certificate is known, below
     deadline = time.monotonic() + 300
+    addresses = itertools.cycle([TICKET["address"], *TICKET["backups"]])  # either controller can serve it
     while True:
         try:
-            channel = context.wrap_socket(socket.create_connection((TICKET["address"], TICKET["port"]), timeout=60))
+            connection = socket.create_connection((address := next(addresses), TICKET["port"]), timeout=3)
+            connection.settimeout(60)
+            channel = context.wrap_socket(connection)
         except OSError:
             if time.monotonic() > deadline:
                 raise
@@ -29,7 +33,7 @@ def connect() -> ssl.SSLSocket:
             continue
         if hashlib.sha256(channel.getpeercert(binary_form=True) or b"").hexdigest() != TICKET["certificate"]:
             channel.close()
-            raise ValueError(f"{TICKET['address']} is not the cluster's controller")
+            raise ValueError(f"{address} is not the cluster's controller")
         return channel
 
 

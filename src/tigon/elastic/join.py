@@ -8,7 +8,7 @@ import ssl
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tigon.slurm.commands import SlurmError, run
@@ -19,7 +19,9 @@ from .ledger import Ledger
 _LONGEST_REQUEST = 1024
 
 
-def user_data(state: Path, address: str, port: int = places.JOIN_PORT) -> Callable[[str, str], str]:
+def user_data(
+    state: Path, address: str, port: int = places.JOIN_PORT, backups: Sequence[str] = ()
+) -> Callable[[str, str], str]:
     """What makes a node's user data from its name and token. The controller's certificate is made at first use."""
     pem = state / "join.pem"
     if not pem.exists():
@@ -28,7 +30,12 @@ def user_data(state: Path, address: str, port: int = places.JOIN_PORT) -> Callab
         draft.write_bytes(subprocess.run(["openssl", "req", *options], capture_output=True, check=True).stdout)
         draft.replace(pem)
     certificate = ssl.PEM_cert_to_DER_cert(pem.read_text()[pem.read_text().index(ssl.PEM_HEADER) :])
-    ticket = {"address": address, "port": port, "certificate": hashlib.sha256(certificate).hexdigest()}
+    ticket: dict[str, object] = {
+        "address": address,
+        "port": port,
+        "certificate": hashlib.sha256(certificate).hexdigest(),
+    }
+    ticket["backups"] = list(backups)
     script = Path(__file__).with_name("bootstrap.py").read_text()
     return lambda node, token: script.replace("Any] = {}", f"Any] = {ticket | {'node': node, 'token': token}!r}", 1)
 

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from tigon.clouds.protocol import Server
-from tigon.slurm.live import CLOUDS
+from tigon.slurm.live import CLOUDS, HEALTH
 
 # Reasons that Slurm gives for a server's own faults. They end with the server, and no person has to clear them.
 _SLURMS = (
@@ -73,7 +73,7 @@ class Node:
     @property
     def held(self) -> bool:
         """Kept from jobs by a person or by a run, which only they undo."""
-        return self.shut and not self.reason.startswith((CLOUDS, *_SLURMS))
+        return self.shut and not self.reason.startswith((CLOUDS, HEALTH, *_SLURMS))
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class Reconciler:
     log: Callable[[str], None]
     calls: Calls = field(default_factory=Calls)
     deletes: dict[str, tuple[float, bool]] = field(default_factory=dict)  # when each was last tried, and if it failed
+    image: Callable[[str, Pool], str] = lambda node, pool: pool.image  # what a node is to boot now
 
     @cached_property
     def observer(self) -> Observer:
@@ -242,7 +243,7 @@ class _Pass:
         pool, now = self.pool_of[node], self.r.clock()
         launch = Launch(secrets.token_hex(8), node, pool.name, pool.cloud, pool.flavour, now)
         user_data = self.r.user_data(node, self.ledger.add(launch, now + pool.boot_seconds))
-        order = Order(node, launch.id, pool.flavour, pool.image, user_data, pool.shared)
+        order = Order(node, launch.id, pool.flavour, self.r.image(node, pool), user_data, pool.shared)
 
         def done(answer: str | CloudError) -> None:
             with self.ledger.together():

@@ -19,6 +19,7 @@ class Settings:
     pools: dict[str, Pool]
     declared: list[str]  # the clouds that the inventory has
     clouds: dict[str, dict[str, Any]]  # those, and former ones that may still hold servers
+    backups: list[str]  # the other controller's address
 
 
 def read(folder: Path) -> Settings:
@@ -31,4 +32,4 @@ def read(folder: Path) -> Settings:
         lists = {"nodes": nodes, "static": frozenset(nodes[: values["static"]]), "shared": tuple(values["shared"])}
         pools[name] = Pool(name=name, **values | lists)
     clouds = {path.stem: json.loads(path.read_text()) for path in sorted(folder.glob("clouds/*.json"))}
-    return Settings(plan["controller"], pools, plan["clouds"], clouds)
+    return Settings(plan["controller"], pools, plan["clouds"], clouds, plan.get("backups", []))

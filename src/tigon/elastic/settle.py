@@ -1,7 +1,5 @@
 """The end of a run, as root on the controller: running nodes get the present kit, and the static ones are up."""
 
-import shlex
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,20 +9,16 @@ from tigon.programs import Failed
 from tigon.site.nodelist import fold
 from tigon.slurm import live
 
-from . import consoles, kit, places, status
+from . import consoles, kit, places, shell, status
 from .ledger import Ledger
 from .model import Launch, Node, Power
 from .settings import Settings
 
-# In memory, since a kit holds the cluster's keys.
-_RECEIVE = """import os, sys
-os.write(kit := os.memfd_create("kit", 0), sys.stdin.buffer.read())
-os.execv(sys.executable, ["python3", f"/proc/self/fd/{kit}", sys.argv[1]])
-"""
 _PASS_SECONDS = 180
 
 
-def settle(given: Settings, ledger: Ledger) -> dict[str, list[str]]:
+def settle(given: Settings, ledger: Ledger, strict: bool = False) -> dict[str, list[str]]:
+    """With `strict`, it fails for a node with jobs that cannot be updated."""
     changes, notes = list[str](), list[str]()
     _let_outdated_nodes_go()
     missing = _missing(given)
@@ -35,7 +29,7 @@ def settle(given: Settings, ledger: Ledger) -> dict[str, list[str]]:
     if missing:
         changes.append(f"boot {fold(missing)}")
         _await_static(given, ledger)
-    _refresh(given, ledger, changes, notes)
+    _refresh(given, ledger, changes, notes, strict)
     if former := given.clouds.keys() - given.declared:
         seen = fresh_status()["clouds"]
         for name in sorted(former):
@@ -110,7 +104,7 @@ def _console(nodes: list[str], since: float) -> Iterator[str]:
             return
 
 
-def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[str]) -> None:
+def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[str], strict: bool) -> None:
     kits = {name: kit.pack(places.SETTINGS, name) for name in given.pools}
     behind = [
         each
@@ -120,6 +114,8 @@ def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[st
     with ThreadPoolExecutor(32) as threads:
         failures = list(threads.map(lambda launch: _send(launch, kits[launch.pool][0]), behind))
     for launch, failure in zip(behind, failures, strict=True):
+        if failure and strict and launch.node in (nodes := _nodes()) and nodes[launch.node].busy:
+            raise Failed(f"{launch.node} has jobs, and could not be updated: {failure}")
         if failure:
             # A node that cannot be brought up to date is replaced, as soon as no job needs it.
             notes.append(f"{launch.node} will be replaced when its jobs end, since it could not be updated: {failure}")
@@ -130,26 +126,9 @@ def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[st
 
 
 def _send(launch: Launch, packed: bytes) -> str:
-    known = f"/usr/bin/echo {launch.address} ssh-ed25519 {launch.host_key}" if launch.host_key else "none"
-    options = [
-        "BatchMode=yes",
-        "ConnectTimeout=20",
-        "StrictHostKeyChecking=yes",
-        "UserKnownHostsFile=/dev/null",
-        f"KnownHostsCommand={known}",
-    ]
-    ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", *(f"-o{option}" for option in options)]
-    command = [*ssh, f"root@{launch.address}", shlex.join(["python3", "-c", _RECEIVE, launch.node])]
     while True:
-        try:
-            done = subprocess.run(command, input=packed, capture_output=True, timeout=600)
-        except subprocess.TimeoutExpired:
-            return "it took more than ten minutes"
+        outcome, words = shell.give_kit(launch.address, launch.host_key, packed, launch.node)
         # One that has only just joined may not yet let the controller in.
-        if done.returncode != 255 or time.time() > launch.joined + 60:
-            return (
-                (" ".join(done.stderr.decode(errors="replace").split())[-300:] or "it failed")
-                if done.returncode
-                else ""
-            )
+        if outcome != shell.UNREACHED or time.time() > launch.joined + 60:
+            return words if outcome else ""
         time.sleep(2)

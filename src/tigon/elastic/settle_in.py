@@ -56,12 +56,15 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
             _add_users(request["users"])
         _ensure(request | {"services": []}, work)
     names.publish({node: (address, "")}, replace=False)
+    well, faults = attempt(["/usr/local/libexec/tigon/health", "--gate"])
+    if not well:
+        raise Failure("; ".join(faults.splitlines()))
     wanted = [service for request in requests for service in request["services"] if service["state"] == "started"]
     states = attempt(["systemctl", "is-enabled", *(service["name"] for service in wanted)])[1].split()
     disabled = [service["name"] for service, state in zip(wanted, states, strict=True) if state == "disabled"]
     run(["systemctl", "enable", *disabled] if disabled else ["systemctl", "daemon-reload"])
     others = [service for service in wanted if service["name"] != _LAST]
-    # A job needs the directory's users at once. The clock and SSH can follow.
+    # A job needs the directory's users at once. The clock, SSH and the firewall can follow.
     first = [service for service in others if service["name"] == "sssd"]
     services.start_afresh(first)
     with ThreadPoolExecutor() as pool:

@@ -6,9 +6,11 @@ import time
 from tigon.clouds.kinds import connect
 from tigon.clouds.protocol import State
 from tigon.programs import locked
+from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
 
 from . import join, places, settings, status
+from .boots import Boots
 from .ledger import Ledger
 from .model import Power, World
 from .reconciler import Reconciler
@@ -40,15 +42,23 @@ def pause(world: World, acted: bool) -> float:
 
 
 def watch() -> None:
+    end, wake = time.monotonic() + _RUN_SECONDS, places.RUN / "wake"
+    while not pair.is_active():
+        (places.RUN / "status.json").unlink(missing_ok=True)
+        if time.monotonic() > end:
+            return
+        time.sleep(_BOOTING_SECONDS)
     with locked(places.STATE):
         written, given, ledger = _written(), settings.read(places.SETTINGS), Ledger(places.STATE)
         clouds = {name: connect(values) for name, values in given.clouds.items()}
-        user_data = join.user_data(places.STATE, given.controller)
+        user_data = join.user_data(places.STATE, given.controller, backups=given.backups)
         reconciler = Reconciler(
             given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log
         )
-        end, wake = time.monotonic() + _RUN_SECONDS, places.RUN / "wake"
+        reconciler.image = lambda node, pool: Boots().launch(node, pool.name, pool.image, time.time())
         while reconciler.calls.running or (time.monotonic() < end and _written() == written):
+            if not pair.is_active():
+                return
             wake.unlink(missing_ok=True)
             began = time.monotonic()
             try:

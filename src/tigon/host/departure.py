@@ -11,7 +11,10 @@ systemctl disable --now slurmd 2>/dev/null || true
 rm -rf /etc/tigon/slurmd.env /var/lib/slurm/slurmd/conf-cache /run/slurm/conf /var/lib/tigon/stamps/slurmd.json
 """
 _FORGET_CLUSTER = """
-for unit in sackd sssd tigon-names.path tigon-homes.timer; do systemctl disable --now $unit 2>/dev/null || true; done
+for unit in tigon-guard tigon-cloud.timer tigon-cloud tigon-roll.timer tigon-members.timer tigon-dhcp \\
+    tigon-boot.socket tigon-admit.socket tigon-join.socket tigon-metrics.socket slurmctld \\
+    sackd sssd tigon-names.path tigon-homes.timer
+do systemctl disable --now $unit 2>/dev/null || true; done
 for path in $(sed -n '/^# BEGIN Tigon/,/^# END Tigon/p' /etc/fstab | awk '!/^#/ {print $2}' | sort -r); do
     umount --lazy "$path" || true
 done

@@ -76,14 +76,14 @@ def ensure(services: Sequence[Entry], work: Work) -> None:
         else:
             continue
         if work.change(f"{verb} {name}"):
-            _bring_up(service, verb, command)
+            bring_up(service, verb, command)
             stamp.save()
 
 
 def start_afresh(services: Sequence[Entry]) -> None:
     """For a first boot, when systemd has just read the units."""
     for service in services:
-        _bring_up(service, "start", ["systemctl", "restart", service["name"]], reread=False)
+        bring_up(service, "start", ["systemctl", "restart", service["name"]], reread=False)
         _Stamp(service, ["restart_on", "reload_on"]).save()
 
 
@@ -99,13 +99,13 @@ def _behind(service: Entry, work: Work) -> bool:
     return False
 
 
-def _bring_up(service: Entry, verb: str, command: Sequence[str], reread: bool = True) -> None:
+def bring_up(service: Entry, verb: str, command: Sequence[str], reread: bool = True) -> None:
     name, since = service["name"], time.time()
     if reread and verb != "reload":
         run(["systemctl", "daemon-reload"])
         attempt(["systemctl", "reset-failed", name])
     fine, output = attempt(command, timeout=600)
-    deadline = time.monotonic() + READY_SECONDS
+    deadline = time.monotonic() + service.get("seconds", READY_SECONDS)
     while fine:
         alive = _status(name)["ActiveState"] in ("active", "reloading")
         ready, output = attempt(service["ready"], timeout=30) if alive and service.get("ready") else (alive, "")

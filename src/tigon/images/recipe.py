@@ -29,7 +29,7 @@ def software(site: Site, files: Mapping[str, bytes]) -> dict[str, Any]:
     return {"mirror": site.software.mirror, "repositories": list(map(asdict, repositories))}
 
 
-def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) -> Recipe:
+def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], monitored: bool = False) -> Recipe:
     ours = yaml.safe_load((share() / "images/node.yml").read_text())
     image = site.images.get("node", Image())
     sources = software(site, files)
@@ -37,10 +37,11 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) ->
     base = {"packages": ours["base"], "mirror": site.software.mirror, "revision": image.revision}
     base["name"] = "debian-" + digest(base, [PACKAGE / "images/tree.py"])
     roles = ours["roles"] + ours["hypervisor"] * any(pool.hypervisor for pool in site.pools.values())
+    roles += ours["netboot"] * any(pool.netboot for pool in site.pools.values()) + ours["monitored"] * monitored
     tree = {
         "software": sources,
         "roles": roles,
-        "packages": [*site.software.packages, *image.packages, *_for_cloud_nodes(site)],
+        "packages": [*site.software.packages, *image.packages, *_for_kits(site)],
     }
     code = [share() / "playbooks/image_roles.yml", PACKAGE / "host"]
     tree["name"] = "node-" + digest([base, tree], [*code, *installing(roles), *site_roles])
@@ -50,17 +51,19 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str]) ->
         "datasources": image.datasources or ours["disk"]["datasources"],
     }
     disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *installing(disk["roles"])])
-    return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk}
+    net = {"software": sources, "roles": ours["net"] + ours["disk"]["nvidia"] * image.nvidia}
+    net["name"] = f"{tree['name']}-net{digest(net, [PACKAGE / 'images/netboot.py', *installing(net['roles'])])[:6]}"
+    return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk, "net": net}
 
 
-def _for_cloud_nodes(site: Site) -> list[str]:
-    """What a run would install on a host. A cloud node gets no run, and must find it in its image."""
+def _for_kits(site: Site) -> list[str]:
+    """What a run would install on a host. A node that gets a kit must find it in its image."""
 
     def listed(role: str, key: str) -> Any:
         return yaml.safe_load((share() / "roles" / role / "vars/debian13.yml").read_text())[key]
 
     packages = set()
-    for name, pool in ((name, pool) for name, pool in site.pools.items() if pool.cloud):
+    for name, pool in ((name, pool) for name, pool in site.pools.items() if pool.from_image):
         packages |= {*pool.packages, *(listed("mpi", "mpi_rdma_packages") if pool.rdma else ())}
         packages |= {*(listed("directory", "directory_packages") if site.directory else ())}
         for fs in (fs for fs in site.filesystems.values() if fs.pools is None or name in fs.pools):

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -60,9 +60,31 @@ def ask(inventories: Sequence[str], vault_password_file: Path | None) -> dict[st
     return forecast
 
 
+class Answer(NamedTuple):
+    status: int
+    words: str  # what it printed, or why it failed
+
+
+def ask_controllers(
+    inventories: Sequence[str], vault_password_file: Path | None, command: Sequence[str]
+) -> dict[str, Answer]:
+    answers, _, error = _play("ask.yml", inventories, vault_password_file, tigon_command=list(command))
+    if not answers:
+        raise Failed(error)
+    return {
+        host: Answer(
+            status := each.get("rc", 255),
+            str(each.get("stderr") or each.get("msg") if status else each["stdout"]).strip(),
+        )
+        for host, each in answers.items()
+    }
+
+
 def ask_controller(inventories: Sequence[str], vault_password_file: Path | None, arguments: Sequence[str]) -> str:
-    """What `tigon-cloud` prints there."""
-    answer, _, error = _play("cloud_command.yml", inventories, vault_password_file, tigon_arguments=list(arguments))
-    if not answer or answer["rc"]:
-        raise (BadInput if answer.get("rc") == 2 else Failed)(answer.get("stderr") or error)
-    return str(answer["stdout"])
+    """What `tigon-cloud` prints on the one that is in control."""
+    answer = min(ask_controllers(inventories, vault_password_file, ["tigon-cloud", *arguments]).values())
+    if answer.status == 127:
+        raise Failed("This cluster has no cloud nodes. Declare a cloud pool, and run site.yml.")
+    if answer.status:
+        raise (BadInput if answer.status == 2 else Failed)(answer.words)
+    return answer.words

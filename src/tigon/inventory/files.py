@@ -27,6 +27,8 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
         named.append(("cluster_directory.ca_certificate", site.directory.ca_certificate))
     if site.vm.audit and site.vm.audit.alert:
         named.append((_ALERT, site.vm.audit.alert))
+    named += [("cluster_health.scripts", path) for path in site.health.scripts]
+    named += [("cluster_monitoring.rules", path) for path in site.monitoring.rules]
     yield from _disks(site, folder)
     for key, path in named:
         file = folder / path
@@ -36,7 +38,7 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
             if file.stat().st_size > MAX_BYTES:
                 raise ValueError(f"{file} is larger than 1 MiB")
             data = file.read_bytes()
-            if key.startswith(("cluster_hooks", _ALERT)):
+            if key.startswith(("cluster_hooks", "cluster_health", _ALERT)):
                 data = decode(data).lstrip().encode(errors="surrogateescape")
                 if not data.startswith(b"#!") and not key.endswith("submit"):
                     raise ValueError(f"{file} does not begin with #!, so it could not be run")

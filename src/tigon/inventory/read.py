@@ -41,12 +41,16 @@ def read(variables: Any) -> Source:
 
     own = {str(name): _own_variables(inventory, loader, host) for name, host in inventory.hosts.items()}
     addresses = {name: str(v["ansible_host"]) for name, v in own.items() if isinstance(v.get("ansible_host"), str)}
+    machines = {
+        name: plain({key: v.get(key) for key in ("mac", "interfaces")}) for name, v in own.items() if "mac" in v
+    }
     others = {name: _own_variables(inventory, loader, group) for name, group in inventory.groups.items()}
     elsewhere = {name: v for name, v in (own | others).items() if controller.name not in groups.get(name, [name])}
     problems += _misplaced(elsewhere, seen)
 
     files: dict[str, bytes] = {}
-    cluster = validate(Inventory(values, groups, addresses), problems, lambda site: site_files(site, folder, files))
+    described = Inventory(values, groups, addresses, machines)
+    cluster = validate(described, problems, lambda site: site_files(site, folder, files))
     return Source(cluster, folder, files)
 
 

@@ -40,7 +40,7 @@ def private_folder(path: Path) -> None:
 def write_private(path: Path, text: str) -> None:
     """Whole or not at all, and for its owner's eyes only."""
     private_folder(path.parent)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+    with tempfile.NamedTemporaryFile("w", errors="surrogateescape", dir=path.parent, delete=False) as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
@@ -51,6 +51,7 @@ def write_private(path: Path, text: str) -> None:
 class Store:
     folder: Path
     read_text: Callable[[Path], str] = lambda path: decode(path.read_bytes())  # Ansible's also opens Vault
+    seal: Callable[[str, str | None], str] | None = None  # puts text into Vault, under a label
 
     @property
     def secrets_file(self) -> Path:
@@ -93,4 +94,10 @@ class Store:
     def _write(self, name: str, values: Mapping[str, object]) -> None:
         """One entry to a line, so that a host is easy to find, to compare and to delete."""
         lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in values.items())
-        write_private(self.folder / f"{name}.json", f'{{"version": {VERSION}, "{name}": {{\n{lines}\n}}}}\n')
+        path, text = self.folder / f"{name}.json", f'{{"version": {VERSION}, "{name}": {{\n{lines}\n}}}}\n'
+        header = decode(path.read_bytes()).partition("\n")[0].strip().split(";") if path.exists() else [""]
+        if header[0] == "$ANSIBLE_VAULT":  # it may be in git
+            if not self.seal:
+                raise BadInput(f"{path} is in Vault, and only a playbook can change it.")
+            text = self.seal(text, next(iter(header[3:]), None))
+        write_private(path, text)

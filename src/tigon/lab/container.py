@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from tigon.host import kvm
@@ -22,7 +23,7 @@ if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
     for hierarchy in /sys/fs/cgroup/*/; do mount -o remount,bind,rw "$hierarchy"; done
 fi
 {devices}
-exec /lib/systemd/systemd
+exec /lib/systemd/systemd {options}
 """
 
 
@@ -38,7 +39,7 @@ def key_files(host_key: str, login_key: str) -> Files:
     }
 
 
-def prepare(lab: Lab, name: str, own: Files) -> None:
+def prepare(lab: Lab, name: str, own: Files, kernel_options: Sequence[str] = ()) -> None:
     host = lab.hosts[name]
     lower, upper = Path(lab.images[host.kind]), lab.home(host) / "upper"
     devices = ["[ -e /dev/fuse ] || mknod -m 666 /dev/fuse c 10 229", *stand_in_gpus(host)]
@@ -46,7 +47,10 @@ def prepare(lab: Lab, name: str, own: Files) -> None:
     files = {
         "etc/tigon-lab": (lab.id + "\n", 0o644),
         "etc/hostname": (short_name(name) + "\n", 0o644),
-        "usr/local/sbin/tigon-lab-init": (_INIT.format(devices="\n".join(devices)), 0o755),
+        "usr/local/sbin/tigon-lab-init": (
+            _INIT.format(devices="\n".join(devices), options=shlex.join(kernel_options)),
+            0o755,
+        ),
     }
     for path, (text, mode) in (files | own).items():
         (upper / path).parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +58,7 @@ def prepare(lab: Lab, name: str, own: Files) -> None:
         (upper / path).chmod(mode)
     if (upper / "root").exists():
         shutil.copymode(lower / "root", upper / "root")
-    for folder in (lab.home(host) / "work", lab.home(host) / "root", *(_shared(lab, path) for path in host.shared)):
+    for folder in (lab.home(host) / "work", lab.home(host) / "root"):
         folder.mkdir(parents=True, exist_ok=True)
 
 
@@ -80,6 +84,7 @@ def command(lab: Lab, name: str) -> list[str]:
     ]  # fmt: skip
     # These mounts are in a namespace that ends with the container.
     steps = [
+        *(["mkdir", "-p", str(_shared(lab, path))] for path in host.shared),
         ["mount", "-t", "overlay", "-o", layers, "overlay", f"{home}/root"],
         ["mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", "/run/systemd/nspawn"],
         ["exec", *nspawn],

@@ -29,7 +29,7 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     identity, folder = lab_id(source.folder), lab_folder(source.folder)
     found = find(identity)
     wanted = lay_out(source.cluster, found or Lab(id=identity, inventory=str(source.folder), owner=os.getuid()))
-    image = recipe(source.cluster.site, source.files, roles_path)
+    image = recipe(source.cluster.site, source.files, roles_path, bool(source.cluster.group("monitor")))
     require({"ssh": "openssh-client"})
     if found and not (folder / "key").exists():
         raise Failed(f"This lab's key, in {folder}, is gone. Run `tigon lab down` first.")
@@ -48,7 +48,7 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     lab = find(identity)
     assert lab
     say("Waiting for SSH")
-    for name in lab.hosts:
+    for name in (name for name, host in lab.hosts.items() if not host.netboot):  # those wait for a controller
         _wait_for_ssh(lab, name)
     if OPENSTACK in lab.hosts:
         _check_openstack(lab)

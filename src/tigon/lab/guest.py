@@ -51,11 +51,13 @@ def command(lab: Lab, name: str) -> list[str]:
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-machine", "q35",
         *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg,thread=single", "-cpu", "Nehalem"]),
         "-smp", "2,sockets=1,cores=2", "-m", str(host.memory), "-device", "virtio-rng-pci",
-        "-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe",
-        "-drive", f"file={home}/seed.img,if=virtio,format=raw,readonly=on",
     ]  # fmt: skip
-    for subnet in host.addresses:
-        port = network.port(lab, host, subnet)
+    if not host.netboot:
+        words += ["-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe"]
+        words += ["-drive", f"file={home}/seed.img,if=virtio,format=raw,readonly=on"]
+    words += ["-boot", "reboot-timeout=5000"] * host.netboot
+    for index, subnet in enumerate(host.addresses):
+        port, rom = network.port(lab, host, subnet), "bootindex=1" if host.netboot and not index else "romfile="
         words += ["-netdev", f"tap,id={port},ifname={port},script=no,downscript=no"]
-        words += ["-device", f"virtio-net-pci,netdev={port},mac={network.mac(lab, host, subnet)},romfile="]
+        words += ["-device", f"virtio-net-pci,netdev={port},mac={network.mac(lab, host, subnet)},{rom}"]
     return words

@@ -31,6 +31,7 @@ class Host(BaseModel):
     gpus: int
     shared: list[str]
     memory: int
+    netboot: bool = False
 
 
 class Lab(BaseModel):
@@ -96,6 +97,9 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
         hosts[OPENSTACK] = Host(number=250, kind="openstack", addresses=addresses, gpus=0, shared=[VOLUMES], memory=0)
     servers = {host for name, kind in clouds.items() if kind == "openstack" for host in site.clouds[name].servers}
     for name in cluster.hosts:
+        if name in hosts:  # which it gets when it next starts
+            shared = sorted({*hosts[name].shared, *_shared(cluster, name)})
+            hosts[name] = hosts[name].model_copy(update={"shared": shared})
         if name in hosts or name in servers:
             continue
         number, addresses = len(hosts.keys() - {OPENSTACK}) + 1, {}
@@ -106,17 +110,13 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
             addresses[subnet] = f"{net[number + 1]}/{net.prefixlen}"
         pool_name = cluster.pool_of.get(name)
         hardware = site.pools[pool_name].hardware if pool_name else None
-        shared = [
-            fs.path or ""
-            for fs in cluster.filesystems.values()
-            if name in (*cluster.logins, cluster.storage) or (pool_name and pool_name in (fs.pools or site.pools))
-        ]
         hosts[name] = Host(
             number=number,
             kind="plain" if name in site.lab.plain else "virtual" if name in site.lab.virtual else "image",
             addresses=addresses,
             gpus=sum(hardware.gpus.values()) if hardware else 0,
-            shared=sorted(shared),
+            shared=_shared(cluster, name),
+            netboot=name in cluster.diskless,
             memory=min(hardware.memory if hardware else 2048, 4096),
         )
     gpus = {
@@ -127,6 +127,12 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
     }
     has_cloud = lab.has_cloud or "lab" in clouds.values()
     return lab.model_copy(update={"hosts": hosts, "networks": networks, "has_cloud": has_cloud, "server_gpus": gpus})
+
+
+def _shared(cluster: Cluster, host: str) -> list[str]:
+    return sorted(
+        fs.path or "" for fs in (cluster.filesystems if host == cluster.storage else cluster.mounted(host)).values()
+    )
 
 
 def cloud_kinds(cluster: Cluster) -> dict[str, str]:

@@ -13,7 +13,7 @@ from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.programs import locked, require, run, say
 from tigon.share import cache
 
-from . import cloud, container, guest, network, openstack, processes
+from . import cloud, container, firmware, guest, network, openstack, processes
 from .layout import LABS, OPENSTACK, Lab, find
 
 
@@ -21,11 +21,12 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
     """Starts each host that is not running, and returns every host's public key."""
     lab = Lab.model_validate(wanted)
     virtual = any(host.kind == "virtual" for host in lab.hosts.values())
+    with_disk = any(host.kind == "virtual" and not host.netboot for host in lab.hosts.values())
     require({"ip": "iproute2", "socat": "socat"} | container.TOOLS | (guest.TOOLS if virtual else {}))
     os.umask(0o022)
-    if not lab.images or (virtual and "virtual" not in lab.images):
-        image = build(recipe, with_disk=virtual)
-        built = {"plain": image["base"], "image": image["tree"]} | ({"virtual": image["disk"]} if virtual else {})
+    if not lab.images or (with_disk and "virtual" not in lab.images):
+        image = build(recipe, with_disk)
+        built = {"plain": image["base"], "image": image["tree"]} | ({"virtual": image["disk"]} if with_disk else {})
         lab.images = built | lab.images
     if OPENSTACK in lab.hosts and "openstack" not in lab.images:
         lab.images["openstack"] = str(build_openstack(recipe["base"]["mirror"]))
@@ -62,13 +63,13 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
 
 def _raise_host(lab: Lab, name: str, login_key: str, clouds: dict[str, Any]) -> str:
     host = lab.hosts[name]
-    home, kind = lab.home(host), guest if host.kind == "virtual" else container
+    home, kind = lab.home(host), guest if host.kind == "virtual" else firmware if host.netboot else container
     if not (home / "host_key.pub").exists():
         home.mkdir(exist_ok=True)
         key, own = new_ssh_key(), openstack.files(lab, clouds) if name == OPENSTACK else {}
-        if host.kind == "virtual":
+        if kind is guest and not host.netboot:
             guest.prepare(lab, name, key, login_key)
-        else:
+        elif kind is container:
             container.prepare(lab, name, container.key_files(key, login_key) | own)
         (home / "host_key.pub").write_text(public_ssh_key(key))
     log = lab.folder / f"{host.number}.log"

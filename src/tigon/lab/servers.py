@@ -9,6 +9,7 @@ import threading
 import time
 import uuid
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -133,7 +134,10 @@ class Servers:
         gpus = self.lab.server_gpus.get(row["order"]["flavour"], 0)
         shared = sorted(served.intersection(row["order"]["shared"]))
         host = Host(number=row["number"], kind="image", addresses=addresses, gpus=gpus, shared=shared, memory=0)
-        return self.lab.model_copy(update={"hosts": {row["node"]: host}}), host
+        # An image's name is that of a tree beside the lab's own.
+        trees = {tree.name: str(tree) for tree in Path(self.lab.images["image"]).parent.glob("node-*")}
+        images = {"image": trees.get(row["order"]["image"], self.lab.images["image"])}
+        return self.lab.model_copy(update={"hosts": {row["node"]: host}, "images": images}), host
 
     def _boot(self, row: Row) -> None:
         (lab, host), asked = self._as_host(row), time.time()

@@ -15,15 +15,19 @@ from .layout import OPENSTACK, Lab, cloud_kinds, find, lab_id
 from .processes import running
 
 
-def context(source: Source, read_text: Callable[[Path], str] = Store.read_text) -> tuple[Store, int | None]:
+def context(
+    source: Source,
+    read_text: Callable[[Path], str] = Store.read_text,
+    seal: Callable[[str, str | None], str] | None = None,
+) -> tuple[Store, int | None]:
     """Where this inventory's state is kept, and in a lab the CPUs that its hosts really have."""
     name = source.cluster.site.name
     if (lab_folder(source.folder) / "ssh_config").exists():
         cpus = len(os.sched_getaffinity(0))
-        return Store(lab_folder(source.folder) / name, read_text), min(
+        return Store(lab_folder(source.folder) / name, read_text, seal), min(
             cpus, 2
         ) if source.cluster.site.lab.virtual else cpus
-    return Store(source.folder / ".tigon" / name, read_text), None
+    return Store(source.folder / ".tigon" / name, read_text, seal), None
 
 
 def cloud_access(source: Source, name: str) -> Access | None:

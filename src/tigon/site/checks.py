@@ -5,10 +5,11 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from . import cloud_checks, settings, vm_checks
+from . import cloud_checks, operations_checks, settings, vm_checks
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
 from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
+from .operations import STATE
 from .parse import parse
 from .problems import InvalidInventory, Problem, no_such, some, suggestion
 from .schema import SERVICE_GROUPS, Pool, Site
@@ -48,6 +49,7 @@ class _Checks:
         yield from self.pools()
         yield from cloud_checks.clouds(self.cluster)
         yield from vm_checks.check(self.cluster)
+        yield from operations_checks.check(self.cluster)
         if sum(pool.static + pool.elastic for pool in self.site.pools.values()) + len(self.cluster.hosts) > MAX_NODES:
             yield Problem("cluster_pools", f"more than {MAX_NODES:,} nodes")
             return
@@ -81,8 +83,8 @@ class _Checks:
 
     def services(self) -> Problems:
         if not self.cluster.group("controller"):
-            yield Problem("controller", "the inventory needs a group of this name, with one host in it")
-        for group in ("controller", "database", "storage"):
+            yield Problem("controller", "the inventory needs a group of this name, with one or two hosts in it")
+        for group in ("database", "storage"):
             if len(hosts := self.cluster.group(group)) > 1:
                 yield Problem(group, f"this group takes one host, not {some(hosts)}")
 
@@ -119,7 +121,7 @@ class _Checks:
 
     def pool_hardware(self, path: str, pool: Pool) -> Problems:
         assert pool.hardware
-        shape = declared_shape(pool.hardware, pool.system_memory, [])
+        shape = declared_shape(pool.hardware, pool.kept_memory, [])
         if shape.real_memory < shape.cpus and not pool.hardware.real_memory:
             yield Problem(f"{path}.system_memory", f"leaves jobs nothing of the node's {pool.hardware.memory} MiB")
         if pool.hypervisor:
@@ -283,7 +285,7 @@ class _Checks:
     def filesystems(self) -> Problems:
         mounted: dict[str | None, str] = {}
         for name, fs in self.cluster.filesystems.items():
-            path = f"cluster_filesystems.{name}"
+            path = "cluster_failover" if name == STATE else f"cluster_filesystems.{name}"
             if mounted.setdefault(fs.path, name) != name:
                 yield Problem(f"{path}.path", f"{mounted[fs.path]} is already mounted on {fs.path}")
             if fs.path in ("/", "/usr", "/var", "/var/lib") or f"{fs.path}/".startswith(
@@ -306,8 +308,9 @@ class _Checks:
         yield from self.refer("cluster_lab.virtual", "host", self.site.lab.virtual, self.cluster.hosts)
         if both := sorted(set(self.site.lab.plain) & set(self.site.lab.virtual)):
             yield Problem("cluster_lab.virtual", f"{some(both)} cannot be both plain and virtual")
-        if (key := self.site.secrets.slurm_key) is not None and len(key.get_secret_value().strip()) < 32:
-            yield Problem("cluster_secrets.slurm_key", "needs at least 32 characters")
+        for name, key in self.site.secrets:
+            if key is not None and "admin" not in name and len(key.get_secret_value().strip()) < 32:
+                yield Problem(f"cluster_secrets.{name}", "needs at least 32 characters")
 
 
 def _ordered(path: str, low_key: str, low: int | None, high_key: str, high: int | None) -> Problems:

@@ -9,6 +9,7 @@ from typing import Any
 from . import sizing
 from .clouds import USUAL_SUBNET
 from .nodelist import natural, short_name
+from .operations import STATE, STATE_PATH
 from .schema import SERVICE_GROUPS, Account, Filesystem, Partition, Pool, Site, User
 from .vms import SHIPPED, Image
 
@@ -24,6 +25,7 @@ class Inventory:
     variables: Mapping[str, Any]
     groups: Mapping[str, Sequence[str]]
     addresses: Mapping[str, str] = field(default_factory=dict)  # ansible_host, where it is set
+    machines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each host's `mac` and `interfaces`
 
 
 def is_address(text: str) -> bool:
@@ -47,6 +49,16 @@ class Cluster:
         return self.group("controller")[0]
 
     @property
+    def controllers(self) -> list[str]:
+        """The primary first."""
+        return self.group("controller")
+
+    def holding(self, group: str) -> list[str]:
+        """The hosts that do a group's job, which are the controller's unless it has any."""
+        usual = {"database": [self.database], "storage": [self.storage], "login": self.logins}
+        return usual.get(group) or self.group(group)
+
+    @property
     def database(self) -> str:
         return (self.group("database") or self.group("controller"))[0]
 
@@ -62,6 +74,10 @@ class Cluster:
     def pool_of(self) -> dict[str, str]:
         """The pool of each compute host."""
         return {host: name for name, pool in self.site.pools.items() if not pool.cloud for host in self.group(name)}
+
+    @cached_property
+    def diskless(self) -> list[str]:
+        return [host for host, pool in self.pool_of.items() if self.site.pools[pool].netboot]
 
     @cached_property
     def hosts(self) -> list[str]:
@@ -114,7 +130,7 @@ class Cluster:
 
     def state_paths(self, host: str) -> list[str]:
         """What would be lost with the host."""
-        paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host == self.controller)
+        paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host in self.controllers)
         paths += ["/var/lib/mysql"] * (host == self.database)
         return paths + sorted(
             fs.path or "" for fs in self.filesystems.values() if host == self.storage and not fs.source
@@ -159,10 +175,25 @@ class Cluster:
     @cached_property
     def filesystems(self) -> dict[str, Filesystem]:
         network = "storage" if "storage" in self.site.networks else self.network_for("slurm")
+        declared = dict(self.site.filesystems)
+        if failover := self.site.failover:
+            declared[STATE] = Filesystem(**failover.model_dump(exclude={"after"}), path=STATE_PATH, pools=[])
         return {
             name: fs.model_copy(update={"path": fs.path or f"/{name}", "network": fs.network or network})
-            for name, fs in self.site.filesystems.items()
+            for name, fs in declared.items()
         }
+
+    def mounted(self, host: str | None, pool: str | None = None) -> dict[str, Filesystem]:
+        """What a host must see, or any node of a pool, in the order of their paths."""
+        pool = pool or self.pool_of.get(host or "")
+
+        def needs(name: str, fs: Filesystem) -> bool:
+            if name == STATE:
+                return host in self.controllers
+            return host in self.logins or bool(pool and (fs.pools is None or pool in fs.pools))
+
+        by_path = sorted(self.filesystems.items(), key=lambda item: item[1].path or "")
+        return {name: fs for name, fs in by_path if needs(name, fs)}
 
     def network_for(self, traffic: str) -> str | None:
         networks = self.site.networks

@@ -71,6 +71,35 @@ class Plan:
         return {host: address for host in self.hosts if (address := self.address(host, network))}
 
     @cached_property
+    def controller_addresses(self) -> list[str]:
+        """On Slurm's network, the primary's first."""
+        return list(filter(None, map(self.slurm_addresses.get, self.cluster.controllers)))
+
+    @cached_property
+    def subnets(self) -> list[str]:
+        """The cluster's own networks. Where none is declared for an address, it stands for its /24."""
+        near = [*self.slurm_addresses.values()]
+        if not self._subnets:
+            near += [a for host, seen in self.observed.items() if self.pool_of(host) for a in seen.addresses]
+        guessed = {f"{address.rpartition('.')[0]}.0/24" for address in near if not self._declares(address)}
+        return sorted({*map(str, self._subnets.values()), *self.cloud_subnets, *guessed})
+
+    def _declares(self, address: str) -> bool:
+        return any(ipaddress.IPv4Address(address) in subnet for subnet in self._subnets.values())
+
+    @property
+    def boot_interface(self) -> str:
+        assert self.cluster.site.boot
+        if not self.in_lab:
+            return self.cluster.site.boot.interface
+        return "en*" if self.cluster.controller in self.cluster.lab_guests else "eth0"
+
+    @cached_property
+    def kit_pools(self) -> dict[str, Pool]:
+        """Those whose nodes boot the image, and are then given a kit."""
+        return {name: pool for name, pool in self.cluster.site.pools.items() if pool.netboot} | self.cloud_pools
+
+    @cached_property
     def groups(self) -> list[NodeGroup]:
         return [
             group
@@ -96,20 +125,20 @@ class Plan:
         assert pool.cloud
         offered = self.surveys[pool.cloud].flavours if pool.cloud in self.surveys else {}
         flavour = ({**offered} | {f.name: f for f in self.cluster.flavours[pool.cloud]}).get(pool.flavour or "")
-        shape = declared_shape(flavour.hardware(), pool.system_memory, []) if flavour else None
+        shape = declared_shape(flavour.hardware(), pool.kept_memory, []) if flavour else None
         names = self.cluster.pool_nodes[name]
         yield NodeGroup(name, shape, names[: pool.static], {})
         yield NodeGroup(name, shape, names[pool.static :], {}, elastic=True)
 
     def _host_groups(self, name: str, pool: Pool) -> Iterator[NodeGroup]:
-        usual = declared_shape(pool.hardware, pool.system_memory, []) if pool.hardware else None
+        usual = declared_shape(pool.hardware, pool.kept_memory, []) if pool.hardware else None
         alike: dict[tuple[Shape | None, bool], list[str]] = defaultdict(list)
         for host in sorted(self.cluster.group(name)):
             seen, shape = self.observed.get(host, _NOTHING_SEEN), usual
             if pool.hardware and seen.gpus:
-                shape = declared_shape(pool.hardware, pool.system_memory, seen.gpus)
+                shape = declared_shape(pool.hardware, pool.kept_memory, seen.gpus)
             elif not pool.hardware and seen.hardware:
-                shape = observed_shape(seen.hardware, pool.system_memory, seen.gpus)
+                shape = observed_shape(seen.hardware, pool.kept_memory, seen.gpus)
             alike[shape, host in self.slurm_addresses].append(host)
         for (shape, reachable), hosts in alike.items():
             addresses = {short_name(host): self.slurm_addresses[host] for host in hosts if reachable}
@@ -165,9 +194,10 @@ class Plan:
             yield "There is no partition, so no job can be submitted."
         for name in dict.fromkeys(g.pool for g in self.groups if g.shape and g.shape.real_memory < g.shape.cpus):
             yield f"cluster_pools.{name}.hardware: jobs get less than 1 MiB for each CPU. Give its memory."
+        yield from self._single_points()
         if not (self.cluster.node_image.nvidia or self.cluster.node_image.roles) and not self.in_lab:
             for name in dict.fromkeys(
-                g.pool for g in self.groups if g.pool in self.cloud_pools and g.shape and g.shape.gpus
+                g.pool for g in self.groups if g.pool in self.kit_pools and g.shape and g.shape.gpus
             ):
                 yield f"{name}'s nodes have GPUs, and their image has no driver: set cluster_images.node.nvidia."
         for name, pool in self.cluster.site.pools.items():
@@ -178,7 +208,7 @@ class Plan:
                 yield f"{fold(absent)} left out: the cloud {pool.cloud} {why}."
             elif absent:
                 yield f"{fold(absent)} left out: not yet seen. A run that reaches a host adds it."
-            elif pool.cloud and (unbaked := self._unbaked_roles(pool)):
+            elif pool.from_image and (unbaked := self._unbaked_roles(pool)):
                 yield f"{name}'s nodes get no Ansible run: name {some(unbaked)} in cluster_images.node.roles."
             if pool.hardware and not self.in_lab:
                 differing = defaultdict(list)
@@ -187,6 +217,14 @@ class Plan:
                         differing[difference].append(host)
                 for difference, hosts in differing.items():
                     yield f"cluster_pools.{name}.hardware: {some(hosts)} reported {difference}."
+
+    def _single_points(self) -> Iterator[str]:
+        cluster = self.cluster
+        if len(cluster.controllers) > 1 and cluster.database in cluster.controllers:
+            yield f"Without {cluster.database}, accounting waits and no playbook runs. Put another host in database."
+        served = [name for name, fs in cluster.site.filesystems.items() if not fs.source]
+        if len(cluster.controllers) > 1 and served and cluster.storage in cluster.controllers:
+            yield f"Without {cluster.storage}, jobs wait for {some(served)}. Put another host in storage."
 
     def _unbaked_roles(self, pool: Pool) -> list[str]:
         baked = self.cluster.node_image.roles
@@ -197,7 +235,7 @@ class Plan:
         assert pool.hardware
         if not seen.hardware:
             return
-        declared, real = declared_shape(pool.hardware, pool.system_memory, []), observed_shape(seen.hardware, 0, [])
+        declared, real = declared_shape(pool.hardware, pool.kept_memory, []), observed_shape(seen.hardware, 0, [])
         if real.cpus != declared.cores * declared.threads_per_core:
             yield f"{real.sockets} sockets x {real.cores_per_socket} cores x {real.threads_per_core} threads"
         if real.real_memory < declared.real_memory:
@@ -209,7 +247,8 @@ class Plan:
         """Refuses a run in which a host that others must reach has no address on the network that they use."""
         cluster, problems = self.cluster, []
         slurm = cluster.network_for("slurm")
-        needs = {(host, slurm) for host in (cluster.controller, cluster.database, *self.observed.keys() - self.leaving)}
+        vital = (*cluster.controllers, cluster.database)
+        needs = {(host, slurm) for host in (*vital, *self.observed.keys() - self.leaving)}
         for fs in cluster.filesystems.values():
             if not fs.source:
                 needs |= {(cluster.storage, fs.network)}

@@ -2,34 +2,53 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .cluster import PROOF_USER
+from .nodelist import fold
 from .plan import Plan
 from .vms import LOAN_GRES, VF_GRES
 
 _MINUTES = 10
 
 
-def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
+def _usable(plan: Plan) -> list[str]:
     declared = plan.cluster.site.partitions
-    usable = [
+    return [
         name
         for name, nodes in plan.partitions.items()
         if len(nodes) >= (declared[name].min_nodes or 1)
         and {k.lower(): v.upper() for k, v in declared[name].slurm.items()}.get("state", "UP") == "UP"
     ]
 
-    def job(title: str, script: str, partition: str, *options: str, nodes: int = 1) -> dict[str, Any]:
-        limits = declared[partition]
-        common = [
-            f"--account={(limits.accounts or [PROOF_USER])[0]}",
-            f"--nodes={max(nodes, limits.min_nodes or 1)}",
-            f"--time={min(limits.max_time or _MINUTES, _MINUTES)}",
-            "--ntasks-per-node=1",
-            *(f"--qos={name}" for name in limits.qos[:1]),
-        ]
-        return {"name": title, "script": script, "partition": partition, "options": [*common, *options]}
+
+def _job(plan: Plan, title: str, script: str, partition: str, *options: str, nodes: int = 1) -> dict[str, Any]:
+    limits = plan.cluster.site.partitions[partition]
+    common = [
+        f"--account={(limits.accounts or [PROOF_USER])[0]}",
+        f"--nodes={max(nodes, limits.min_nodes or 1)}",
+        f"--time={min(limits.max_time or _MINUTES, _MINUTES)}",
+        "--ntasks-per-node=1",
+        *(f"--qos={name}" for name in limits.qos[:1]),
+    ]
+    return {"name": title, "script": script, "partition": partition, "options": [*common, *options]}
+
+
+def for_new_image(plan: Plan, pool: str) -> Iterator[dict[str, Any]]:
+    """What one node must pass by itself, for each partition that can give it a job alone."""
+    shape = next((group.shape for group in plan.groups if group.pool == pool), None)
+    for partition in _usable(plan):
+        nodes = [node for node in plan.partitions[partition] if plan.nodes[node].pool == pool]
+        if shape and nodes and (plan.cluster.site.partitions[partition].min_nodes or 1) == 1:
+            ranks = ["--ntasks-per-node=2"] if shape.cpus > 1 else ["--ntasks-per-node=2", "--overcommit"]
+            wanted = [("Batch job", "batch", []), ("Singularity", "singularity", []), ("MPI ping-pong", "mpi", ranks)]
+            wanted += [("GPU", "gpu", ["--gres=gpu:1"])] * bool(shape.gpus)
+            yield {"nodes": fold(nodes), "jobs": [_job(plan, *each[:2], partition, *each[2]) for each in wanted]}
+
+
+def jobs(plan: Plan) -> Iterator[dict[str, Any]]:
+    declared, usable, job = plan.cluster.site.partitions, _usable(plan), partial(_job, plan)
 
     def pools(partition: str) -> Counter[str]:
         return Counter(plan.nodes[node].pool for node in plan.partitions[partition])

@@ -16,6 +16,7 @@ def report(plan: Plan) -> dict[str, Any]:
         "version": VERSION,
         "name": site.name,
         "controller": cluster.controller,
+        "controllers": cluster.controllers,
         "login": cluster.logins,
         "pools": {
             name: {

@@ -33,6 +33,7 @@ from .fields import (
     Word,
 )
 from .hardware import Hardware
+from .operations import Boot, Failover, Firewall, Health, Monitoring
 from .policy import Directory, GroupName, Limits, Qos, Reservation
 from .sizing import Reserve
 from .vms import FEATURE, LOAN_GRES, SHARED_FEATURE, VF_GRES, Image, PoolVms, Vms
@@ -44,7 +45,9 @@ class Pool(Section):
     hardware: Hardware | None = None
     """What each node has. Unless given, each host is asked once."""
     system_memory: Size | None = None
-    """Memory that jobs may not use. Unless given, 1% of the node's, from 256 MiB to 4 GiB."""
+    """Memory that jobs may not use. Unless given, 1% of the node's, from 256 MiB to 4 GiB, or with `netboot` 3 GiB."""
+    netboot: bool = False
+    """These nodes boot the node image over the network, and keep it in memory. Each needs a `mac`."""
     local_disk: Size | None = None
     """Space for jobs under `/var/local/tmp`, which they ask for with `--tmp`."""
     features: Several[Name] = []
@@ -79,6 +82,15 @@ class Pool(Section):
     """The site's own roles, run on these nodes."""
     slurm: Settings = {}
     """Further settings for the pool's `NodeName` lines."""
+
+    @property
+    def kept_memory(self) -> int | None:
+        return 3072 if self.netboot and self.system_memory is None else self.system_memory
+
+    @property
+    def from_image(self) -> bool:
+        """Whether its nodes get no Ansible run, but boot the image and are given a kit."""
+        return bool(self.cloud or self.netboot)
 
     @property
     def all_features(self) -> list[str]:
@@ -249,6 +261,12 @@ class Secrets(Section):
     """At least 32 characters that Slurm's daemons prove themselves with. Unless given, it is generated."""
     admin_key: SecretStr | None = None
     """The private SSH key of the controller's parallel shell. Unless given, it is generated."""
+    host_seed: SecretStr | None = None
+    """At least 32 characters that the SSH keys of `netboot` nodes are made from. Unless given, it is generated."""
+    former_slurm_key: SecretStr | None = None
+    """While keys are rotated, the `slurm_key` that the cluster has had until now."""
+    former_admin_key: SecretStr | None = None
+    """The same for `admin_key`."""
 
 
 class Lab(Section):
@@ -313,6 +331,16 @@ class Site(Section):
     """Additions to the image named `node`, and the images for VM jobs. Unless any is named, those have `debian13`."""
     vm: Vms = Vms()
     """What holds for all VM jobs."""
+    failover: Failover | None = None
+    """Where two controllers keep their state."""
+    boot: Boot | None = None
+    """How the controllers boot the pools that have `netboot`."""
+    health: Health = Health()
+    """What each node checks about itself."""
+    monitoring: Monitoring = Monitoring()
+    """Prometheus, on the hosts of the group `monitor`."""
+    firewall: Firewall = Firewall()
+    """What each host lets in, beside what its roles need."""
     time_servers: Several[Word] | None = None
     """Where the controller gets the time: Debian's pool unless given. The other hosts follow the controller."""
     secrets: Secrets = Secrets()

@@ -29,6 +29,7 @@ CLUSTER_OWNED = {
     **dict.fromkeys(("AccountingStorageType", "ProctrackType", "SelectType", "TmpFS"), _FIXED),
     **dict.fromkeys(("SlurmctldPidFile", "SlurmdPidFile"), _FIXED),
 }
+HEALTH_CHECK = "/usr/local/libexec/tigon/health"
 # With cloud nodes, these as well.
 POWER_OWNED = {
     **dict.fromkeys(("ResumeProgram", "SuspendProgram", "ResumeFailProgram"), "Tigon starts and stops cloud nodes"),
@@ -105,6 +106,8 @@ CLUSTER_DEFAULTS = {
     "TaskPlugin": "task/cgroup,task/affinity",
     "JobAcctGatherType": "jobacct_gather/cgroup",
     "AccountingStorageType": "accounting_storage/slurmdbd",
+    # What the controller keeps while the database is away. It drops further records.
+    "MaxDBDMsgs": "2000000",
     "PrologFlags": "Contain",
     "PropagateResourceLimitsExcept": "MEMLOCK",
     "MpiDefault": "pmix",

@@ -4,9 +4,10 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
-from . import proofs
+from . import firewall, health, monitoring, proofs
 from .cluster import PROOF_USER, Cluster
 from .nodelist import fold, short_name
+from .operations import EXPORTER_PORT, STATE
 from .plan import Plan
 from .schema import SERVICE_GROUPS, Filesystem, Pool
 
@@ -16,7 +17,7 @@ THIS_NODE = "@this-node@"
 
 def patterns(cluster: Cluster, chosen: list[str] | None) -> dict[str, list[str]]:
     """The hosts of each play: all that it is for, or only those among the chosen."""
-    pools = [name for name, pool in cluster.site.pools.items() if not pool.cloud]
+    pools = [name for name, pool in cluster.site.pools.items() if not pool.from_image]
     login, database, storage = (
         name if cluster.group(name) else "controller" for name in ("login", "database", "storage")
     )
@@ -24,9 +25,10 @@ def patterns(cluster: Cluster, chosen: list[str] | None) -> dict[str, list[str]]
         "all": [*filter(cluster.group, SERVICE_GROUPS), *pools],
         "controller": ["controller"],
         "database": [database],
-        "sharing": [storage, login, *pools],
+        "sharing": [storage, login, *pools, *["controller"] * bool(cluster.site.failover)],
         "slurm": ["controller", database, login, *pools],
         "login": [login],
+        "monitor": list(filter(cluster.group, ["monitor"])),
         "compute": pools,
         "researcher": [login, *pools],
     }
@@ -43,11 +45,12 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "cluster": site.name,
         "storage": cluster.storage,
         "present": plan.hosts,
-        "vital": [cluster.controller, cluster.database],
         "controller_address": plan.slurm_addresses.get(cluster.controller),
+        "conf_servers": ",".join(plan.controller_addresses),
         "controller_addresses": sorted(
-            {plan.address(cluster.controller, n) for n in (None, *site.networks)} - {None}, key=str
+            {plan.address(host, n) for host in cluster.controllers for n in (None, *site.networks)} - {None}, key=str
         ),
+        "exporter_port": EXPORTER_PORT if cluster.group("monitor") else None,
         "database_address": plan.slurm_addresses.get(cluster.database),
         "names": _names(plan),
         "users": list(_users(cluster, lab_key)),
@@ -68,22 +71,27 @@ def for_host(plan: Plan, host: str) -> Values:
     pool = site.pools.get(plan.pool_of(host) or "", former)
     login, seen = host in cluster.logins, plan.observed[host].hardware if host in plan.observed else None
     container = plan.in_lab and host not in cluster.lab_guests
-    if host != cluster.controller:
-        time_servers: list[str] | None = [plan.slurm_addresses[cluster.controller]]
-    else:
-        time_servers = [] if plan.in_lab else site.time_servers
+    controls, group = host in cluster.controllers, plan.nodes.get(short_name(host))
+    mounted = {name: fs for name, fs in _mounted(plan, host).items() if name != STATE}
+    time_servers = ([] if plan.in_lab else site.time_servers) if controls else plan.controller_addresses
     return {
         "node": short_name(host),
-        "is_controller": host == cluster.controller,
+        "is_controller": controls,
         "is_compute": pool is not None,
         "is_login": login,
-        "has_slurm": pool is not None or login or host in (cluster.controller, cluster.database),
-        "needs_sackd": pool is None and host not in (cluster.controller, cluster.database),
+        "has_slurm": pool is not None or login or controls or host == cluster.database,
+        "needs_sackd": pool is None and not controls and host != cluster.database,
         "shares_kernel": container,
         "time_servers": time_servers,
-        "time_clients": _time_clients(plan) if host == cluster.controller else [],
+        "time_clients": _time_clients(plan) if controls else [],
+        "time_peer": plan.controller_addresses[0] if host in cluster.controllers[1:] else "",
         "mounts": [] if container else [_mount(plan, name, fs) for name, fs in _mounted(plan, host).items()],
-        "shared_paths": [fs.path for fs in _mounted(plan, host, served_too=True).values()],
+        "shared_paths": [fs.path for name, fs in cluster.mounted(host, plan.pool_of(host)).items() if name != STATE],
+        "health": health.settings(
+            plan, plan.pool_of(host) or "", group.shape if group else None, (fs.path for fs in mounted.values())
+        ),
+        "firewall": firewall.rules(plan, host, plan.pool_of(host)),
+        "prometheus": monitoring.prometheus(plan, host),
         "folders": list(_folders(plan, host)),
         "makes_homes": _makes(cluster, host, "home"),
         "volume_paths": cluster.state_paths(host) if _has_volume(plan, host) else [],
@@ -99,28 +107,33 @@ def _has_volume(plan: Plan, host: str) -> bool:
     return any(host in cloud.servers and cloud.servers[host].volume for cloud in clouds)
 
 
-def for_cloud_node(plan: Plan, name: str) -> Values:
+def for_kit_node(plan: Plan, name: str) -> Values:
     """What a node of this pool would be given if it were a host. It puts its own name in when it joins."""
-    cluster, pool = plan.cluster, plan.cloud_pools[name]
-    container = plan.surveys[pool.cloud or ""].kind == "lab"
-    mounted = {key: fs for key, fs in _by_path(cluster) if fs.pools is None or name in fs.pools}
-    # A cloud's network is routed to Slurm's, and may not be to the others.
-    near = {key: fs.model_copy(update={"network": cluster.network_for("slurm")}) for key, fs in mounted.items()}
-    return {
+    cluster, pool = plan.cluster, plan.kit_pools[name]
+    mounted = near = cluster.mounted(None, name)
+    container, own = plan.in_lab and cluster.lab_guests.isdisjoint(cluster.group(name)), {}
+    if pool.cloud:
+        container, own = plan.surveys[pool.cloud].kind == "lab", {"mpi_subnet": ",".join(plan.subnets_of(name))}
+        # A cloud's network is routed to Slurm's, and may not be to the others.
+        near = {key: fs.model_copy(update={"network": cluster.network_for("slurm")}) for key, fs in mounted.items()}
+    shape = next((group.shape for group in plan.groups if group.pool == name), None)
+    return own | {
         "node": THIS_NODE,
         "is_controller": False,
         "is_compute": True,
         "is_login": False,
         "has_slurm": True,
         "shares_kernel": container,
-        "time_servers": [plan.slurm_addresses[cluster.controller]],
+        "time_servers": plan.controller_addresses,
         "time_clients": [],
+        "time_peer": "",
+        "health": health.settings(plan, name, shape, (fs.path for fs in mounted.values())),
+        "firewall": firewall.rules(plan, None, name),
         "mounts": [] if container else [_mount(plan, key, fs) for key, fs in near.items()],
         "shared_paths": [fs.path for fs in mounted.values()],
         "folders": [] if _holder(cluster, "home") else list(_homes(cluster)),
         "makes_homes": not _holder(cluster, "home"),
         "rdma": pool.rdma,
-        "mpi_subnet": ",".join(plan.subnets_of(name)),
         "slurm_conf_digest": "",
         "admin": "root",
         "hidden_home": "",
@@ -200,18 +213,9 @@ def _node_groups(plan: Plan) -> dict[str, str]:
     return {name: fold(nodes) for name, nodes in groups.items() if nodes}
 
 
-def _by_path(cluster: Cluster) -> list[tuple[str, Filesystem]]:
-    return sorted(cluster.filesystems.items(), key=lambda item: item[1].path or "")
-
-
-def _mounted(plan: Plan, host: str, served_too: bool = False) -> dict[str, Filesystem]:
-    cluster, pool = plan.cluster, plan.pool_of(host)
-    return {
-        name: fs
-        for name, fs in _by_path(cluster)
-        if host in cluster.logins or (pool and (fs.pools is None or pool in fs.pools))
-        if fs.source or served_too or host != cluster.storage
-    }
+def _mounted(plan: Plan, host: str) -> dict[str, Filesystem]:
+    needed = plan.cluster.mounted(host, plan.pool_of(host))
+    return {name: fs for name, fs in needed.items() if fs.source or host != plan.cluster.storage}
 
 
 def _mount(plan: Plan, name: str, fs: Filesystem) -> Values:
@@ -239,7 +243,10 @@ def _exports(plan: Plan) -> list[Values]:
     for name, addresses in clients.items():  # a cloud node may get any address of its network
         pools = [pool for pool in plan.cloud_pools if (only := cluster.filesystems[name].pools) is None or pool in only]
         addresses += sorted({subnet for pool in pools for subnet in plan.subnets_of(pool)})
-    return [{"path": cluster.filesystems[name].path, "clients": addresses} for name, addresses in clients.items()]
+    return [
+        {"path": cluster.filesystems[name].path, "clients": addresses, "trusts_root": name == STATE}
+        for name, addresses in clients.items()
+    ]
 
 
 def _holder(cluster: Cluster, name: str) -> Filesystem | None:

@@ -1,11 +1,11 @@
 """What hypervisors and login nodes are told about VM jobs."""
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from .cluster import is_address
+from .firewall import merged
 from .nodelist import short_name
 from .plan import Plan
 
@@ -29,6 +29,7 @@ def for_host(plan: Plan, host: str, images: Mapping[str, Any], shared_paths: lis
             "node": short_name(host),
             "pool": plan.pool_of(host),
             "controller": plan.slurm_addresses[plan.cluster.controller],
+            "backups": plan.controller_addresses[1:],
             "shares": shared_paths,
             "cpus": shape.cpus if shape else 0,
             "threads_per_cpu": shape.cores * shape.threads_per_core // shape.cpus if shape else 1,
@@ -59,9 +60,9 @@ def outbound(plan: Plan) -> dict[str, Any]:
         "169.254.0.0/16",
     ]
     return {
-        "never": _merged(own),
+        "never": merged(own),
         "never_named": sorted({name for name in servers if not is_address(name)}),
-        "allowed": _merged([subnet for subnet in site.vm.outbound if subnet != "0.0.0.0/0"]),
+        "allowed": merged([subnet for subnet in site.vm.outbound if subnet != "0.0.0.0/0"]),
         "not_public": _NOT_PUBLIC,
         "internet": "0.0.0.0/0" in site.vm.outbound,
     }
@@ -71,7 +72,3 @@ def _servers(source: str) -> list[str]:
     """Of `nas:/home`, `mon1:6789,mon2:6789:/` or `10.0.0.1@o2ib:10.0.0.2@o2ib:/work`."""
     words = (word.partition("@")[0] for word in re.split("[,:]", source.partition("/")[0]))
     return [word for word in words if word and not word.isdigit()]
-
-
-def _merged(subnets: list[str]) -> list[str]:
-    return list(map(str, ipaddress.collapse_addresses(map(ipaddress.IPv4Network, subnets))))

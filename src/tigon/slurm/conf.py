@@ -37,8 +37,10 @@ def slurm_conf(plan: Plan) -> str:
     hooks = plan.cluster.site.hooks
     prologs = ["tigon-prolog", *(hook_name("prolog", *hook) for hook in enumerate(hooks.prolog))]
     epilogs = [*(hook_name("epilog", *hook) for hook in enumerate(hooks.epilog)), "tigon-epilog"]
+    addresses = {host: f"({address})" for host, address in plan.slurm_addresses.items()}
     return _file(
         [
+            *(f"SlurmctldHost={short_name(host)}{addresses.get(host, '')}" for host in plan.cluster.controllers),
             *pairs(_cluster_settings(plan)),
             *(f"Prolog={name}" for name in prologs),
             *(f"Epilog={name}" for name in epilogs),
@@ -58,14 +60,15 @@ def _file(lines: Iterable[str]) -> str:
 
 def _cluster_settings(plan: Plan) -> dict[str, str]:
     cluster, site = plan.cluster, plan.cluster.site
-    address = plan.slurm_addresses.get(cluster.controller)
     ours = {
         "ClusterName": site.name,
-        "SlurmctldHost": short_name(cluster.controller) + (f"({address})" if address else ""),
         "AccountingStorageHost": plan.slurm_addresses.get(cluster.database, short_name(cluster.database)),
         **settings.CLUSTER_DEFAULTS,
         "TaskProlog": "/usr/local/libexec/tigon/task-prolog",
+        "HealthCheckInterval": str(site.health.every),
     }
+    if site.failover:
+        ours["SlurmctldTimeout"] = str(site.failover.after)
     # Backfill must look as far ahead as the longest job, or large jobs starve.
     limits = (p.max_time for p in site.partitions.values() if p.max_time and p.max_time != UNLIMITED)
     window = min(max([1440, *limits]), 43200)
@@ -91,7 +94,8 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
         ours["SlurmdParameters"] = "config_overrides"
     if _overclaimed(plan):
         ours["TaskPlugin"] = "task/cgroup"
-    return settings.combine(ours, site.slurm)
+    # Our check runs the site's own program.
+    return settings.combine(settings.combine(ours, site.slurm), {"HealthCheckProgram": settings.HEALTH_CHECK})
 
 
 def _true_to_size(plan: Plan) -> bool:

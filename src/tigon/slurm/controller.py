@@ -2,36 +2,39 @@
 
 import base64
 import hashlib
+import json
 import re
 import shutil
+import socket
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..host import files, services
+from ..host import facts, files, services
 from ..host.work import STATE, Entry, Failure, Work, attempt, write
-from . import live
+from . import live, pair
 from .commands import SlurmError, run
 
-ETC, GOOD = Path("/etc/slurm"), STATE / "slurm-good"
+ETC = Path("/etc/slurm")
 _ALTERED = STATE / "slurm-altered"  # changes whenever the daemon may differ from its files
 _TRIED = STATE / "slurm-tried"
-IDENTITY, _IDENTITY_BEFORE = Path("/var/lib/slurm/slurmctld/clustername"), STATE / "slurm-identity"
+IDENTITY = pair.SLURM_STATE / "clustername"
+_IMAGES = Path("/var/lib/tigon-nodes/images.json")
+_HANDOVER_SECONDS = 120
 
 _SERVICE = {
     "name": "slurmctld",
     "state": "started",
-    "restart_on": [f"{ETC}/slurm.jwks"],
-    "reload_on": [str(_ALTERED)],
+    "reload_on": [str(_ALTERED), f"{ETC}/slurm.jwks"],
     "reload": ["scontrol", "reconfigure"],
     "ready": ["scontrol", "show", "partitions"],
 }
 
 # A trial has no database, and must not run the site's programs or write to its logs.
 _NOT_IN_TRIAL = re.compile(
-    r"^(AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*logSlurmctld|\w*LogFile|\w*Debug)=.*"
+    r"^(SlurmctldHost|AccountingStorage\w*|PriorityWeightTRES|JobComp\w*|\w*Prog(ram)?|\w*logSlurmctld|\w*LogFile|\w*Debug)=.*"
     r'| (QOS|TRESBillingWeights)=("[^"]*"|\S*)',
     re.IGNORECASE | re.MULTILINE,
 )
@@ -58,9 +61,25 @@ def _defining(folder: Path) -> dict[str, str]:
     return {path.name: path.read_text(errors="replace") for path in paths if path.exists()}
 
 
+def standing() -> dict[str, Any]:
+    """What decides whether a run is led from this controller."""
+    built = pair.CONF.exists() and bool(facts.slurm_key_ids())
+    return {"built": built, "active": built and pair.running() and pair.is_active(), "behind": pair.missed_a_change()}
+
+
+def holdings() -> dict[str, Any]:
+    """Which keys it has, and which images its nodes may yet boot."""
+    found, public = attempt(["ssh-keygen", "-y", "-f", "/etc/tigon/secrets/admin_key"])
+    keys = {"slurm_key_ids": facts.slurm_key_ids(), "admin_public": " ".join(public.split()[:2]) if found else ""}
+    stored = json.loads(_IMAGES.read_text()) if _IMAGES.exists() else {"pools": {}, "roll": None}
+    images = [pool[key] for pool in stored["pools"].values() for key in ("image", "former")]
+    images += stored["roll"]["targets"].values() if stored["roll"] else ()
+    return {"keys": keys, "images": sorted(set(filter(None, images))), "shares": bool(pair.folder())}
+
+
 def observe(with_jobs: bool, with_lists: bool) -> dict[str, Any]:
-    seen: dict[str, Any] = {"on_disk": _defining(ETC), "good": _defining(GOOD), "live": None}
-    if attempt(["systemctl", "is-active", "slurmctld"])[0]:
+    seen: dict[str, Any] = {"on_disk": _defining(ETC), "good": _defining(pair.kept("slurm-good")), "live": None}
+    if pair.running():
         jobs = [job | {"listed": ""} for job in live.jobs()] if with_jobs else []
         if started := [job for job in jobs if with_lists and job["state"] != "PENDING"]:
             lists = live.partition_lists([job["record"] for job in started])
@@ -110,7 +129,8 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
-        trial = {**bundle, "slurm.conf": _NOT_IN_TRIAL.sub("", bundle["slurm.conf"]) + _NO_POWER}
+        alone = f"SlurmctldHost={socket.gethostname().partition('.')[0]}(127.0.0.2)\n"  # or a backup would wait
+        trial = {**bundle, "slurm.conf": _NOT_IN_TRIAL.sub("", bundle["slurm.conf"]) + _NO_POWER + alone}
         files.ensure(_entries(trial, Path(folder)), (), Work(check=False))
         namespaces = ["unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child"]
         started, log = attempt([*namespaces, "sh", "-ec", _TRIAL, "sh", folder], timeout=300)
@@ -127,7 +147,7 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         write(_TRIED, digest.encode())
 
 
-def _take_up(bundle: Mapping[str, str], work: Work, afresh: bool = False) -> None:
+def _write(bundle: Mapping[str, str], work: Work) -> None:
     entries, prune = _entries(bundle, ETC), [f"{ETC}/site-*"]
     files.ensure(entries, prune, foreseen := Work(check=True))
     if foreseen.touched:
@@ -135,11 +155,33 @@ def _take_up(bundle: Mapping[str, str], work: Work, afresh: bool = False) -> Non
         if not work.check:
             write(_ALTERED, str(time.time()).encode())  # first, so that the next run finishes what this one begins
     files.ensure(entries, prune, work)
+
+
+def _take_up(bundle: Mapping[str, str], work: Work, afresh: bool = False) -> None:
+    _write(bundle, work)
     if not work.check:
         _stop_if_damaged(afresh)
+        pair.caught_up()
     services.ensure([_SERVICE], work)
     if not work.check:
-        _IDENTITY_BEFORE.unlink(missing_ok=True)
+        pair.kept("slurm-identity").unlink(missing_ok=True)
+
+
+def _good() -> dict[str, str]:
+    return {path.name: path.read_text(errors="surrogateescape") for path in pair.kept("slurm-good").glob("*")}
+
+
+def follow(bundle: Mapping[str, str] | None, work: Work) -> None:
+    """For the other controller, once the one that leads has accepted the files. On standby it takes no reconfigure."""
+    _write(bundle or _good(), work)
+    if not work.check:
+        pair.caught_up()
+    services.ensure([_SERVICE | {"reload": ["systemctl", "restart", "slurmctld"]}], work)
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while not work.check and pair.place()[0] == 0 and not pair.is_active():
+        if time.monotonic() > deadline:
+            raise Failure("The primary has started, and has not taken control. See there: journalctl -u slurmctld")
+        time.sleep(0.25)
 
 
 def _stop_if_damaged(failed: bool) -> None:
@@ -148,22 +190,25 @@ def _stop_if_damaged(failed: bool) -> None:
     It may also save a new cluster id, which the database refuses at every later start. So the id is kept aside
     for as long as a change is under way.
     """
-    before = _IDENTITY_BEFORE.read_bytes() if _IDENTITY_BEFORE.exists() else None
+    aside = pair.kept("slurm-identity")
+    before = aside.read_bytes() if aside.exists() else None
     if failed or (before and IDENTITY.exists() and IDENTITY.read_bytes() != before):
         attempt(["systemctl", "stop", "slurmctld"])
         if before:
             folder = IDENTITY.parent.stat()
             write(IDENTITY, before, 0o644, (folder.st_uid, folder.st_gid))
-    elif not before and IDENTITY.exists() and attempt(["systemctl", "is-active", "slurmctld"])[0]:
-        write(_IDENTITY_BEFORE, IDENTITY.read_bytes())
+    elif not before and IDENTITY.exists() and pair.running():
+        write(aside, IDENTITY.read_bytes())
 
 
-def install(bundle: Mapping[str, str], work: Work) -> None:
-    good = {path.name: path.read_text(errors="surrogateescape") for path in GOOD.glob("*")}
+def install(bundle: Mapping[str, str], work: Work, new_keys: bool = False) -> None:
+    """A reconfigure cannot give the daemon another place in the pair, nor keys that share none with its own."""
+    kept, good = pair.kept("slurm-good"), _good()
+    places = {tuple(pair.hosts(each["slurm.conf"])) for each in (good, bundle) if each}
     if bundle != good:
         try_out(bundle, remember=not work.check)
     try:
-        _take_up(bundle, work)
+        _take_up(bundle, work, afresh=new_keys or len(places) > 1)
     except Failure as refusal:
         if not good or good == bundle:
             raise
@@ -173,8 +218,10 @@ def install(bundle: Mapping[str, str], work: Work) -> None:
             raise Failure(f"{refusal}\nThe last good configuration is back, and yet {second}") from None
         raise Failure(f"{refusal}\nThe last good configuration is back in use.") from None
     if bundle != good and not work.check:
-        draft = GOOD.with_suffix(".new")
+        draft = kept.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         files.ensure(_entries(bundle, draft), (), Work(check=False))
-        shutil.rmtree(GOOD, ignore_errors=True)
-        draft.rename(GOOD)
+        shutil.rmtree(kept, ignore_errors=True)
+        draft.rename(kept)
+    if not work.check:
+        pair.caught_up(hashlib.sha256(repr([sorted(bundle.items()), facts.slurm_key_ids()]).encode()).hexdigest())

@@ -9,6 +9,7 @@ from typing import Any
 from .commands import SlurmError, rows, run
 
 CLOUDS = "tigon cloud: "  # begins the reason of each node that the reconciler keeps from jobs
+HEALTH = "tigon health: "  # and of each that has found itself sick
 
 _JOB = {"id": "%i", "state": "%T", "partitions": "%P", "nodes": "%N", "required": "%n", "user": "%u", "account": "%a"}
 _JOB |= {"qos": "%q", "reservation": "%v", "record": "%A"}

@@ -10,10 +10,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from . import accounting, live, reservations
+from . import accounting, live, pair, reservations
 from .commands import SlurmError, run
-
-STORED = Path("/var/lib/tigon/policy.json")
 
 
 def members(group: str) -> list[str] | None:
@@ -50,7 +48,8 @@ def reconcile(policy: Mapping[str, Any] | None, check: bool) -> tuple[list[str],
     """What changed, and warnings. Without a policy, it uses the one that it was last given."""
     with Path("/run/tigon-policy.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        wanted = policy or json.loads(STORED.read_text())
+        stored = pair.kept("policy.json")
+        wanted = policy or json.loads(stored.read_text())
         try:
             jobs = live.jobs()
             database, reserved = accounting.observe(wanted["cluster"], jobs), reservations.observe()
@@ -65,8 +64,8 @@ def reconcile(policy: Mapping[str, Any] | None, check: bool) -> tuple[list[str],
                 policy["reservations"], reserved, {job["reservation"] for job in jobs}, datetime.now()
             )
         if policy and not check:
-            (draft := STORED.with_suffix(".new")).write_text(json.dumps(policy))
-            draft.replace(STORED)
+            (draft := stored.with_suffix(".new")).write_text(json.dumps(policy))
+            draft.replace(stored)
         for step in () if check else steps:
             try:
                 run(step.command)

@@ -15,7 +15,7 @@ from tigon.site.problems import some
 from tigon.site.settings import POWER_PARTITION
 
 from .definitions import Definitions, Node
-from .live import CLOUDS
+from .live import CLOUDS, HEALTH
 
 OURS = "tigon: "  # begins the reason of each drain that is ours to undo
 _SHUT: Mapping[str, Any] = {"flags": ["DRAIN"], "reason": "", "partitions": []}
@@ -125,8 +125,8 @@ class Transition:
     def _shut(self, node: str) -> bool:
         """Whether it takes no new job: by our drain, or by a person's, which is left as it is."""
         flags, reason = self._state(node)["flags"], self._state(node)["reason"]
-        if reason.startswith((CLOUDS, "ResumeTimeout")):
-            return False  # the reconciler would open it again
+        if reason.startswith((CLOUDS, HEALTH, "ResumeTimeout")):
+            return False  # the reconciler, or its own check, would open it again
         return "DRAIN" in flags or ("DOWN" in flags and not reason.startswith(("Not responding", "Node unexpectedly")))
 
     def _boots_for_a_job(self, node: str) -> bool:

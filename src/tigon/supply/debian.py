@@ -57,8 +57,8 @@ class Supply:
         self.folder = cache() / "apt" / hashlib.sha256(identity.encode()).hexdigest()[:12]
         self.debs = cache() / "debs"
 
-    def pack(self, names: Sequence[str], dpkg_status: str, archive: Path) -> None:
-        """Writes an archive of all that a host needs in order to install these packages."""
+    def pack(self, names: Sequence[str], dpkg_status: str, archive: Path, since: float = 0) -> list[str]:
+        """Writes an archive of all that a host needs for these packages, by lists no older than `since`."""
         if not shutil.which("apt-get"):
             raise Failed("The control host has no apt to fetch packages with. Set cluster_software.through: host.")
         require({KEYRING: "debian-archive-keyring"})
@@ -66,7 +66,7 @@ class Supply:
             self._prepare()
             (self.folder / "status").write_text(dpkg_status)
             updated = self.folder / "updated"
-            fresh = updated.exists() and time.time() - updated.stat().st_mtime < _LISTS_LAST_SECONDS
+            fresh = updated.exists() and updated.stat().st_mtime > max(since, time.time() - _LISTS_LAST_SECONDS)
             try:
                 files = self._fetch(names) if fresh else self._update_and_fetch(names)
             except Failed:
@@ -76,6 +76,7 @@ class Supply:
         with tarfile.open(archive, "w") as tar:
             for file in files:
                 tar.add(self.debs / file, file.replace("%", "_"))
+        return files
 
     def _prepare(self) -> None:
         if (self.folder / "apt.conf").exists():

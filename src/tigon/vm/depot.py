@@ -1,10 +1,11 @@
 """The controller keeps the operator's images, and a hypervisor fetches each when a job first needs it."""
 
+import contextlib
 import os
 import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tigon.programs import Failed
@@ -29,6 +30,13 @@ def serve(connection: socket.socket) -> None:
         with (FOLDER / wanted).open("rb") as image:
             connection.sendall(b"%d\n" % os.fstat(image.fileno()).st_size)
             connection.sendfile(image)
+
+
+def fetch_from_any(controllers: Sequence[str], wanted: str, path: Path, make_room: Callable[[int], None]) -> None:
+    for controller in controllers[:-1]:
+        with contextlib.suppress(Failed):
+            return fetch(controller, wanted, path, make_room)
+    return fetch(controllers[-1], wanted, path, make_room)
 
 
 def fetch(controller: str, wanted: str, path: Path, make_room: Callable[[int], None], port: int = DEPOT_PORT) -> None:

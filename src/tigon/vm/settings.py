@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Hypervisor(NamedTuple):
     save_rate: int
     outbound: bool
     audit: dict[str, Any] | None
+    backups: Sequence[str] = ()  # the other controller
 
     def emulated(self) -> bool:
         if (obstacle := kvm.obstacle()) and not self.emulation:

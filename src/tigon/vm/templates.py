@@ -90,7 +90,7 @@ def serve(line: Line, request: dict[str, Any]) -> None:
         from . import depot
 
         line.send(say=f"fetching the image {request['image']} to {node.node}")
-        depot.fetch(node.controller, image["id"], draft / "image", make_room)
+        depot.fetch_from_any([node.controller, *node.backups], image["id"], draft / "image", make_room)
 
     def boot(draft: Path) -> None:
         line.send(say=f"booting {request['image']} once for this size. Later jobs on {node.node} start at once.")

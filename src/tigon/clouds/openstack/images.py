@@ -26,7 +26,7 @@ def required(api: Api, owner: str, name: str) -> str:
     raise CloudError(Cause.REFUSED, f"the cloud has no image {name}. Run site.yml.")
 
 
-def ensure(job: Job, wanted: Sequence[Mapping[str, Any]], prune: bool) -> None:
+def ensure(job: Job, wanted: Sequence[Mapping[str, Any]], prune: bool, keep: Sequence[str] = ()) -> None:
     """An image's name must stand for its content, so one that is there is never sent again."""
     present = ours(job.api, job.owner)
     for image in wanted:
@@ -41,7 +41,7 @@ def ensure(job: Job, wanted: Sequence[Mapping[str, Any]], prune: bool) -> None:
                 job.api.call("image", "DELETE", f"/images/{row['id']}", allow=[404])
         if job.change(f"+ image {image['name']}"):
             _upload(job, image)
-    unwanted = [row for row in present if prune and row["name"] not in {image["name"] for image in wanted}]
+    unwanted = [row for row in present if prune and row["name"] not in {*keep, *(i["name"] for i in wanted)}]
     for row in unwanted:
         if job.uses(image=row["id"]):
             job.notes.append(f"The image {row['name']} stays while servers use it.")

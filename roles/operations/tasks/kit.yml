@@ -1,6 +1,8 @@
 # With tigon_kit set, tigon_ensure adds to that pool's kit in place of changing a host.
 - name: Names
   ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
+- name: The firewall
+  ansible.builtin.import_role: {name: firewall, rolespec_validate: false}
 - name: Time
   ansible.builtin.import_role: {name: clock, tasks_from: configure, rolespec_validate: false}
 - name: Users
@@ -19,5 +21,10 @@
   ansible.builtin.import_role: {name: singularity, tasks_from: configure, rolespec_validate: false}
 - name: Other cloud nodes' names
   ansible.builtin.import_role: {name: cloud_names, rolespec_validate: false}
+- name: The node exporter
+  ansible.builtin.import_role: {name: node_exporter, rolespec_validate: false}
+  when: lookup('tigon_plan', 'exporter_port') is not none
+- name: The health check
+  ansible.builtin.import_role: {name: health, rolespec_validate: false}
 - name: The node daemon
   ansible.builtin.import_role: {name: slurm_node, tasks_from: configure, rolespec_validate: false}

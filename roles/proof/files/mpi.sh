@@ -1,7 +1,7 @@
 #!/bin/bash
 set -eu
 mpicc -O2 -x c -o "$TMPDIR/built" - <<'SOURCE'
-{{ lookup('ansible.builtin.file', 'pingpong.c') }}
+pingpong.c
 SOURCE
 sbcast "$TMPDIR/built" "$TMPDIR/pingpong"
 srun "$TMPDIR/pingpong"

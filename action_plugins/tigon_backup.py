@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_backup."""
+
+from tigon.doors.backup import Backup
+
+
+class ActionModule(Backup):
+    pass

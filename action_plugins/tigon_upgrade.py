@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_upgrade."""
+
+from tigon.doors.upgrade import Upgrade
+
+
+class ActionModule(Upgrade):
+    pass

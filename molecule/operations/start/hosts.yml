@@ -1,0 +1,18 @@
+database:
+  hosts:
+    db:
+storage:
+  hosts:
+    store:
+monitor:
+  hosts:
+    store:
+login:
+  hosts:
+    login1:
+phys:
+  hosts:
+    phys[1:2]:
+net:
+  hosts:
+    net[1:3]:

@@ -1,0 +1,36 @@
+#!/bin/bash
+# Lets the controllers in by SSH, and knocks until one has called back. The kernel's options hold no secret.
+set -euf
+for word in $(tr '\0' ' ' </proc/1/cmdline) $(</proc/cmdline); do
+    value=${word#*=}
+    case $word in
+    tigon.image=*) echo "$value" >/run/tigon-image ;;
+    tigon.key=*) key=${value/,/ } ;;
+    tigon.controllers=*) controllers=$value ;;
+    tigon.seconds=*) seconds=$value ;;
+    tigon.address=*)
+        # By its name or its MAC. A driver may take a while to find it.
+        for _ in {1..60}; do
+            link=$(ip -brief link | awk -v wanted="${value%,*}" '{sub("@.*", "", $1)} $1 == wanted || $3 == wanted {print $1}')
+            [ "$link" ] && break
+            sleep 1
+        done
+        { ip address replace "${value#*,}" dev "$link" && ip link set "$link" up; } || echo "tigon: no interface ${value%,*}"
+        ;;
+    esac
+done
+
+[ -e /etc/ssh/ssh_host_ed25519_key ] || ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
+install -d -m 700 /root/.ssh
+echo "from=\"$controllers\" $key" >/root/.ssh/authorized_keys
+systemctl reset-failed ssh
+systemctl restart ssh
+
+until [ -e /etc/tigon/joined ]; do
+    ((SECONDS < seconds)) || exit 1
+    for controller in ${controllers//,/ }; do
+        echo "tigon: $(timeout 700 bash -c "cat </dev/tcp/$controller/6826" 2>&1 | tail -n 1)"
+        [ -e /etc/tigon/joined ] && break 2
+    done
+    sleep 5
+done

@@ -1,0 +1,1 @@
+boot_client_packages: [iproute2]

@@ -1,0 +1,2 @@
+boot_server_packages: [dnsmasq-base, ipxe]
+boot_server_loaders: /usr/lib/ipxe

@@ -1,0 +1,10 @@
+- name: The host lets in only what its roles need
+  tigon_ensure:
+    files:
+      - path: /etc/tigon/firewall.nft
+        content: "{{ lookup('ansible.builtin.template', 'firewall.nft.j2') }}"
+        validate: [nft, --check, --file, "%s"]
+    services:
+      - name: tigon-firewall
+        state: "{{ 'stopped' if firewall_rules is none else 'started' }}"
+        reload_on: [/etc/tigon/firewall.nft]

@@ -1,0 +1,1 @@
+firewall_packages: [nftables]

@@ -1,0 +1,1 @@
+node_exporter_packages: [prometheus-node-exporter]

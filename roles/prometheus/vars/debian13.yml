@@ -1,0 +1,1 @@
+prometheus_packages: [prometheus, promtool]

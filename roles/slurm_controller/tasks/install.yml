@@ -1,0 +1,3 @@
+- name: The controller is installed
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'slurm_controller_packages') }}"

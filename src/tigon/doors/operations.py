@@ -1,0 +1,154 @@
+"""What a run gives the controllers, so that they keep the cluster running by themselves."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tigon.elastic import places
+from tigon.inventory.files import decode
+from tigon.inventory.keys import Keys
+from tigon.inventory.source import Source
+from tigon.lab import network, stand_in
+from tigon.operations import settings
+from tigon.programs import Failed
+from tigon.share import PACKAGE
+from tigon.site import machines, monitoring, operations, proofs, slices
+from tigon.site.cluster import PROOF_USER
+from tigon.site.hardware import Observed
+from tigon.site.machines import Machine
+from tigon.site.nodelist import fold, short_name
+from tigon.site.plan import Plan
+from tigon.site.problems import some
+
+from . import run
+from .code import package_files
+
+Values = dict[str, Any]
+
+_CODE = (
+    "__init__.py",
+    "programs.py",
+    "share.py",
+    "site/__init__.py",
+    "site/nodelist.py",
+    "site/problems.py",
+    *(f"slurm/{name}.py" for name in ("__init__", "accounting", "commands", "live", "pair", "policy", "reservations")),
+    "slurm/snapshot.py",
+    "host/*.py",
+    "clouds/**/*.py",
+    "elastic/*.py",
+    "operations/*.py",
+)
+_CLOUD_MARGIN_SECONDS = 300  # for its former server to go
+
+
+def diskless(source: Source) -> dict[str, Machine]:
+    """A lab gives them MACs and addresses of its own."""
+    if not (lab := stand_in.lab_for_run(source)):
+        return machines.declared(source.cluster)
+    if absent := [host for host in source.cluster.diskless if host not in lab.hosts]:
+        raise Failed(f"The lab has no host {some(absent)}. Run: tigon lab up")
+    found = {}
+    for name, host in ((name, lab.hosts[name]) for name in source.cluster.diskless):
+        (mac, address), *others = ((network.mac(lab, host, net), each) for net, each in host.addresses.items())
+        found[name] = Machine(mac, address.partition("/")[0], dict(others))
+    return found
+
+
+def as_observed(source: Source, keys: Keys, cgroup: int) -> dict[str, Observed]:
+    """They are never asked. `cgroup` is the controller's version, which a lab's containers share."""
+    contained = set(source.cluster.diskless) - source.cluster.lab_guests if run.get("run", "lab") else ()
+    return {
+        host: Observed(
+            address=machine.address,
+            addresses=machine.addresses,
+            host_key=keys.host_key(short_name(host))[1],
+            cgroup=cgroup if host in contained else 2,
+        )
+        for host, machine in diskless(source).items()
+    }
+
+
+def shared(source: Source, plan: Plan, keys: Keys, cloud_images: Mapping[str, str]) -> Values:
+    cluster, site, booting = plan.cluster, plan.cluster.site, diskless(source)
+    for name in plan.kit_pools:
+        run.put("host", run.kit_host(name), slices.for_kit_node(plan, name))
+    host_keys = {short_name(host): keys.host_key(short_name(host)) for host in booting}
+    run.put("secret", "host_keys", json.dumps({node: private for node, (private, _) in host_keys.items()}))
+    document = {
+        "version": settings.VERSION,
+        "pools": {name: _pool(plan, name, cloud_images) for name in plan.kit_pools},
+        "machines": {
+            short_name(host): vars(machine)
+            | {"pool": cluster.pool_of[host], "key": host_keys[short_name(host)][1].split()[1]}
+            for host, machine in booting.items()
+        },
+        "boot": site.boot
+        and {
+            "options": site.boot.kernel_options,
+            "seconds": site.boot.boot_time,
+            "key": keys.admin_public.replace(" ", ","),
+        },
+        "controllers": plan.controller_addresses,
+        "failover": site.failover and {"folder": operations.STATE_PATH, "seconds": site.failover.after},
+        "service_hosts": list(monitoring.service_hosts(plan)),
+        "monitors": [
+            f"{plan.slurm_addresses[host]}:{operations.PROMETHEUS_PORT}"
+            for host in cluster.group("monitor")
+            if host in plan.slurm_addresses
+        ],
+        "proof_user": PROOF_USER,
+    }
+    kits = [{"path": f"{places.SETTINGS}/kits/{name}.json", "secret": run.kit_host(name)} for name in plan.kit_pools]
+    return {
+        "operations": {
+            "settings": document,
+            "in_lab": plan.in_lab,
+            "code": package_files(_CODE),
+            "kits": [file | {"owner": "slurm", "mode": "0600"} for file in kits],
+            "metrics_port": operations.METRICS_PORT if cluster.group("monitor") else None,
+        },
+        "kit_needs": {},
+        "failover": bool(site.failover),
+        "boot_service": _boot_service(plan, booting),
+        "health_program": (PACKAGE / "operations/health.py").read_text(),
+        "health_scripts": [source.files[path].decode(errors="surrogateescape") for path in site.health.scripts],
+        "alert_rules": [decode(source.files[path]) for path in site.monitoring.rules],
+    }
+
+
+def for_host(plan: Plan, host: str) -> Values:
+    cluster = plan.cluster
+    some_nodes = itertools.islice(cluster.pool_of, 4)
+    others = dict.fromkeys([*cluster.controllers, cluster.database, cluster.storage, *cluster.logins[:2], *some_nodes])
+    witnesses = [address for other in others if other != host and (address := plan.slurm_addresses.get(other))]
+    return {"witnesses": witnesses, "slurm_address": plan.slurm_addresses.get(host)}
+
+
+def _pool(plan: Plan, name: str, cloud_images: Mapping[str, str]) -> Values:
+    site, pool = plan.cluster.site, plan.kit_pools[name]
+    seconds = (
+        site.clouds[pool.cloud].boot_time + _CLOUD_MARGIN_SECONDS if pool.cloud else site.boot and site.boot.boot_time
+    )
+    return {
+        "nodes": fold(plan.cluster.pool_nodes[name]),
+        "cloud": pool.cloud,
+        "image": cloud_images[name] if pool.cloud else run.get("shared", "image")["net"]["name"],
+        "boot_seconds": seconds,
+        "proofs": list(proofs.for_new_image(plan, name)),
+    }
+
+
+def _boot_service(plan: Plan, booting: Mapping[str, Machine]) -> Values | None:
+    if not (boot := plan.cluster.site.boot) or not any(pool.netboot for pool in plan.kit_pools.values()):
+        return None
+    needs_files = not plan.in_lab or not plan.cluster.lab_guests.isdisjoint(booting)  # a container boots the tree
+    images = {run.get("shared", "image")["net"]["name"], *run.get("shared", "images_in_use")}
+    return boot.model_dump(include={"gateway", "name_servers"}) | {
+        "interface": plan.boot_interface,
+        "hosts": [[machine.mac, machine.address, short_name(host)] for host, machine in booting.items()],
+        "images": sorted(name for name in images if "-net" in name and needs_files),
+        "port": operations.BOOT_PORT,
+        "admit_port": operations.ADMIT_PORT,
+    }

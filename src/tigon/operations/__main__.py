@@ -1,0 +1,114 @@
+"""The command `tigon-cluster` on a controller, which playbooks and systemd call."""
+
+import argparse
+import json
+import socket
+import sys
+import time
+from functools import partial
+
+from tigon.elastic.boots import Boots
+from tigon.elastic.ledger import Unreadable
+from tigon.elastic.model import Node
+from tigon.host.work import Failure
+from tigon.programs import Failed, say
+from tigon.slurm import live, pair
+from tigon.slurm.commands import SlurmError
+
+from . import findings, guard, netboot, roll, rolling, settings, survey, web
+
+
+def _print(changes: list[str], notes: list[str]) -> None:
+    print(json.dumps({"changes": changes, "notes": notes}))
+
+
+def _adopt(given: settings.Settings, boots: Boots) -> None:
+    with boots.editing() as stored:
+        changes = list(roll.adopt(stored, given.pools))
+    _print(changes, [])
+
+
+def _settle(given: settings.Settings, boots: Boots, strict: bool) -> None:
+    if not pair.is_active():
+        return _print([], [])
+    nodes = live.nodes() if given.machines else {}
+    working = {name for name, shown in nodes.items() if Node.of(name, shown).works and "UNKNOWN" not in shown["flags"]}
+    changes, notes = netboot.refresh(given, boots, working)
+    if strict and notes:
+        raise Failed("\n".join(notes))
+    stored = boots.read()
+    if not stored["roll"] or stored["roll"]["state"] != "rolling":
+        waiting = [name for name, pool in given.pools.items() if pool["image"] != stored["pools"][name]["image"]]
+        notes += [f"{name}'s nodes keep their former image until playbooks/reimage.yml is run." for name in waiting]
+    return _print(changes, notes)
+
+
+def _roll(given: settings.Settings, boots: Boots, asked: argparse.Namespace) -> None:
+    """Begins one, unless the same is under way, and watches it. The timer does the work."""
+    with boots.editing() as stored:
+        current, wanted = stored["roll"], {name: pool["image"] for name, pool in given.pools.items()}
+        if current and current["state"] == "rolling" and not asked.back and current["targets"] == wanted:
+            current["at_once"] = asked.at_once
+        else:
+            roll.begin(stored, given.pools, asked.at_once, time.time(), asked.back)
+    deadline = time.monotonic() + asked.seconds
+    while not (current := boots.read()["roll"]).get("tidy") or current["state"] == "rolling":
+        if time.monotonic() > deadline:
+            break
+        time.sleep(1)
+    changed = current["state"] != "done" or bool(current["moved"])
+    print(json.dumps({"state": current["state"], "changed": changed, "report": findings.outcome(current)}))
+
+
+def _run(asked: argparse.Namespace) -> None:
+    given, boots = settings.read(), Boots()
+    match asked.command:
+        case "status":
+            print(json.dumps(survey.survey(given, boots) | {"alerts": survey.alerts(given)}))
+        case "active":
+            sys.exit(not pair.is_active())
+        case "may-start":
+            sys.exit(not guard.may_start())
+        case "guard":
+            guard.guard()
+        case "adopt":
+            _adopt(given, boots)
+        case "settle":
+            _settle(given, boots, asked.strict)
+        case "roll":
+            _roll(given, boots, asked)
+        case "pass" if pair.is_active():
+            rolling.one_pass(given, boots)
+        case "serve-boot":
+            connection = socket.socket(fileno=0)
+            server = ":".join(map(str, connection.getsockname()))
+            web.serve(connection, partial(netboot.answer, given, boots, settings.BOOT_IMAGES, server))
+        case "admit":
+            connection = socket.socket(fileno=0)
+            say(outcome := netboot.admit(given, boots, connection.getpeername()[0]))
+            connection.sendall(f"{outcome}\n".encode())
+        case "serve-metrics":
+            from . import metrics  # its library is installed only with monitoring
+
+            web.serve(socket.socket(fileno=0), partial(metrics.answer, given, boots))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tigon-cluster")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("status", help="print how the cluster is, as JSON")
+    commands.add_parser("active", help="succeed only on the controller that is in control")
+    commands.add_parser("settle").add_argument("--strict", action="store_true")
+    rolls = commands.add_parser("roll")
+    rolls.add_argument("--back", action="store_true")
+    rolls.add_argument("--at-once", default="10%")
+    rolls.add_argument("--seconds", type=int, default=0)
+    for name in ("may-start", "guard", "adopt", "pass", "serve-boot", "admit", "serve-metrics"):
+        commands.add_parser(name)
+    try:
+        _run(parser.parse_args())
+    except (Failed, Failure, Unreadable, SlurmError, OSError) as error:
+        sys.exit(str(error))
+
+
+main()

@@ -1,0 +1,151 @@
+#!/usr/bin/python3
+"""Slurm's HealthCheckProgram. It drains this node while a check fails, and undoes no drain but its own.
+
+With --show it only prints what is wrong. With --gate it fails if the node is sick and its cloud can replace it.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+OURS = "tigon health: "
+SECONDS = 15  # for all the checks, which run together. Slurm allows 60.
+_FOLDERS = ("/", "/var/lib/slurm", "/var/local/tmp")
+
+
+def _run(command: Sequence[str]) -> tuple[bool, str]:
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, str(error)
+    return done.returncode == 0, done.stdout.decode(errors="replace")
+
+
+def mount(root: Path, path: str) -> str:
+    if path not in {line.split()[4] for line in (root / "proc/self/mountinfo").read_text().splitlines()}:
+        return f"{path} is not mounted"
+    os.statvfs(root / path.lstrip("/"))
+    return ""
+
+
+def memory(root: Path, promised: int) -> str:
+    found = re.search(r"MemTotal: *(\d+)", (root / "proc/meminfo").read_text())
+    has = int(found[1]) // 1024 if found else 0
+    return f"it has {has} MiB of memory, and jobs are promised {promised}" if has < promised else ""
+
+
+def disk(root: Path, least: int) -> str:
+    for path in (path for path in _FOLDERS if (root / path.lstrip("/")).exists()):
+        status = os.statvfs(root / path.lstrip("/"))
+        if status.f_flag & os.ST_RDONLY:
+            return f"{path} is read-only"
+        if status.f_bavail * status.f_frsize < least * 2**20 or (status.f_files and not status.f_favail):
+            return f"{path} has less than {least} MiB free, or no inode"
+    return ""
+
+
+def gpus(root: Path, files: Sequence[str]) -> str:
+    """A GPU that has fallen off the bus keeps its device, so the driver is asked too. One in a VM counts."""
+    cards = [file for file in files if re.fullmatch(r"/dev/nvidia\d+", file)]
+    found = sum((root / file.lstrip("/")).exists() for file in cards)
+    if shutil.which("nvidia-smi"):
+        found = len(re.findall(r"^GPU \d+: .*UUID", _run(["nvidia-smi", "--list-gpus"])[1], re.MULTILINE))
+        for device in root.glob("sys/bus/pci/drivers/vfio-pci/*:*"):
+            found += (device / "class").read_text().startswith("0x03")
+    return f"it has {found} of its {len(cards)} GPUs" if found < len(cards) else ""
+
+
+def clock(root: Path, most: int) -> str:
+    answered, shown = _run(["chronyc", "-c", "tracking"])
+    offset = abs(float(shown.split(",")[4])) if answered else 0
+    return f"its clock is more than {most} s off" if offset > most else ""
+
+
+def rdma(root: Path, wanted: bool) -> str:
+    states = [path.read_text() for path in root.glob("sys/class/infiniband/*/ports/*/state")]
+    return "" if any("ACTIVE" in state for state in states) else "no RDMA link is up"
+
+
+def own_script(root: Path, path: str) -> str:
+    passed, output = _run([path])
+    return "" if passed else [f"{Path(path).name} failed", *output.strip().splitlines()][-1]
+
+
+def _checks(root: Path, wanted: Mapping[str, Any]) -> Iterator[tuple[str, Callable[[Path, Any], str], Any]]:
+    yield from ((path, mount, path) for path in wanted.get("mounts", ()))
+    for check in (memory, disk, gpus, clock, rdma):
+        if check.__name__ in wanted:
+            yield f"the check of its {check.__name__}", check, wanted[check.__name__]
+    yield from ((path.name, own_script, str(path)) for path in sorted(root.glob("usr/local/libexec/tigon/health.d/*")))
+
+
+def faults(wanted: Mapping[str, Any], root: Path = Path("/"), seconds: float = SECONDS) -> list[str]:
+    """Each check has a thread, since a dead server or device hangs whatever touches it."""
+    checks = list(_checks(root, wanted))
+    found = {name: f"{name} does not answer" for name, _, _ in checks}
+    done = threading.Barrier(len(checks) + 1)
+
+    def one(name: str, check: Callable[[Path, Any], str], value: Any) -> None:
+        try:
+            found[name] = check(root, value)
+        except (OSError, ValueError, IndexError) as error:
+            found[name] = f"{name}: {getattr(error, 'strerror', error)}"
+        with contextlib.suppress(threading.BrokenBarrierError):
+            done.wait()
+
+    for each in checks:
+        threading.Thread(target=one, args=each, daemon=True).start()
+    with contextlib.suppress(threading.BrokenBarrierError):
+        done.wait(seconds)
+    return list(filter(None, found.values()))
+
+
+def update(shown: str, found: Sequence[str]) -> list[str]:
+    """What to tell Slurm, from what `scontrol show node` says and what the checks have found."""
+    state, given = re.search(r"\n   State=(\S+)", shown), re.search(r"\n   Reason=(.*?)(?: \[\S+\])?$", shown, re.M)
+    flags, reason = set(state[1].split("+")) if state else {"DRAIN"}, given[1] if given else ""
+    if not found:
+        return ["state=undrain"] if reason.startswith(OURS) and "DRAIN" in flags else []
+    words = OURS + " ".join(re.sub(r'[^ -~]|["\[\]\\]', " ", "; ".join(found)).split())[:200].strip()
+    # Slurm returns a node that was only silent as soon as it registers.
+    silent = "DRAIN" not in flags and reason.startswith(("Not responding", "Node unexpectedly"))
+    free = not flags & {"DRAIN", "DOWN", "FAIL"} or silent or reason.startswith(OURS)
+    return ["state=drain", f"reason={words}"] if free and reason != words else []
+
+
+def main() -> int:
+    given = json.loads(Path("/etc/tigon/health.json").read_text())
+    if sys.argv[1:] == ["--gate"] and not given["replaceable"]:
+        return 0
+    if sys.argv[1:]:
+        print(*(found := faults(given["checks"])), sep="\n", flush=True)
+        return int(bool(found))
+    os.environ["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+    first = not (mark := Path("/run/tigon-health")).exists()
+    with mark.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return 0  # the last check still hangs, and has said so
+        # A cloud node has just passed its gate, and a job is waiting for it.
+        if not (first and given["replaceable"]):
+            node, found = os.environ.get("SLURMD_NODENAME") or os.uname().nodename, faults(given["checks"])
+            answered, shown = _run(["scontrol", "show", "node", node])
+            if answered and (words := update(shown, found)):
+                _run(["scontrol", "update", f"nodename={node}", *words])
+    return subprocess.run([given["then"]]).returncode if given["then"] else 0
+
+
+if __name__ == "__main__":
+    os._exit(main())  # without waiting for a thread that hangs

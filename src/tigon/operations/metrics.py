@@ -1,0 +1,99 @@
+"""What Prometheus asks a controller: the cluster's metrics, and where its nodes are."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from tigon.elastic.boots import Boots
+from tigon.elastic.model import Node, Power
+from tigon.slurm import live, pair
+from tigon.slurm.commands import SlurmError
+
+from . import survey, web
+from .settings import Settings
+
+_CONDITIONS = ("idle", "busy", "starting", "off", "maintenance", "drained", "sick", "down", "invalid", "failed")
+_POOL_STATES = ("open", "set aside", "stopped")
+
+
+def _gauge(name: str, meaning: str, labels: str, samples: Iterable[tuple[Any, ...]]) -> GaugeMetricFamily:
+    """Each sample has its labels' values, and then its own."""
+    family = GaugeMetricFamily(f"tigon_{name}", meaning, labels=labels.split())
+    for *values, number in samples:
+        family.add_metric(values, number)
+    return family
+
+
+def _one(name: str, meaning: str, number: float) -> GaugeMetricFamily:
+    return _gauge(name, meaning, "", [(number,)])
+
+
+def families(seen: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
+    yield _one("controller_running", "Whether slurmctld runs here.", seen["controller"]["running"])
+    yield _one("controller_active", "Whether it is in control, and answers.", "nodes" in seen)
+    if "nodes" not in seen:
+        return
+    jobs, partitions, nodes, roll = seen["jobs"], seen["partitions"], seen["nodes"], seen["roll"] or {}
+    usual = {"pending": 0, "running": 0}
+    counts = ((name, *each) for name in partitions for each in (usual | jobs["counts"].get(name, {})).items())
+    yield _gauge("jobs", "Jobs in the queue.", "partition state", counts)
+    yield _gauge("vm_jobs", "Jobs that ask for a VM.", "state", (usual | jobs["vms"]).items())
+    for key, meaning in (("longest", "of a job that could start"), ("median", "that the running jobs have had")):
+        waits = ((name, jobs[f"{key}_wait"].get(name, 0)) for name in partitions)
+        yield _gauge(f"{key}_wait_seconds", f"The {key} wait {meaning}.", "partition", waits)
+    cpus = ((name, *each) for name, partition in partitions.items() for each in partition["cpus"].items())
+    yield _gauge("partition_cpus", "CPUs.", "partition state", cpus)
+    yield _gauge("partition_up", "Whether it starts jobs.", "partition", ((n, p["up"]) for n, p in partitions.items()))
+    conditions = Counter(node["condition"] for node in nodes.values())
+    yield _gauge("nodes", "Nodes.", "condition", ((name, conditions[name]) for name in _CONDITIONS))
+    shut = ((name, n["condition"], n["reason"], 1) for name, n in nodes.items() if n["condition"] in _CONDITIONS[5:])
+    yield _gauge("node_out_of_service", "A node that takes no jobs.", "node condition reason", shut)
+    yield _one("accounting_up", "Whether slurmdbd answers.", seen["database"])
+    yield _one("accounting_unsent", "Records that wait for the database.", seen["unsent"])
+    yield _one("backup_timestamp_seconds", "When the last backup was taken, or 0.", seen["backed_up"] or 0)
+    yield _one("outdated_nodes", "Running nodes that have not their pool's image.", len(seen["outdated"]))
+    states = ((state, roll.get("state") == state) for state in ("rolling", "stopped"))
+    yield _gauge("roll", "Whether a change of image is in this state.", "state", states)
+    if seen["cloud"]:
+        yield from _cloud(seen["cloud"])
+
+
+def _cloud(cloud: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
+    pools = cloud["pools"].items()
+    nodes = ((name, *each) for name, pool in pools for each in pool["counts"].items())
+    yield _gauge("cloud_nodes", "Cloud nodes.", "pool state", nodes)
+    states = ((name, state, pool["state"] == state) for name, pool in pools for state in _POOL_STATES)
+    yield _gauge("cloud_pool", "Whether the pool is in this state.", "pool state", states)
+    yield _gauge("cloud_up", "Whether it answers.", "cloud", ((n, c["answers"]) for n, c in cloud["clouds"].items()))
+    yield _one("reconciler_up", "Whether the reconciler has lately made a pass.", not cloud["stale"])
+
+
+def text(seen: Mapping[str, Any]) -> bytes:
+    class Cluster(Collector):
+        def collect(self) -> Iterator[GaugeMetricFamily]:
+            return families(seen)
+
+    (registry := CollectorRegistry()).register(Cluster())
+    return generate_latest(registry)
+
+
+def answer(given: Settings, boots: Boots, caller: str, path: str) -> web.Answer:
+    if path == "/metrics":
+        return 200, "text/plain; version=0.0.4", text(survey.survey(given, boots))
+    if path != "/nodes":
+        return web.refusal(404, "There are /metrics and /nodes.")
+    try:
+        shown = live.nodes() if pair.running() and pair.is_active() else {}
+    except SlurmError as error:
+        return web.refusal(503, str(error))
+    targets = [
+        {"targets": [f"{node['address']}:9100"], "labels": {"instance": name}}
+        for name, node in shown.items()
+        if name not in given.service_hosts and Node.of(name, node).power is Power.ON
+    ]
+    return 200, "application/json", json.dumps(targets).encode()

@@ -1,0 +1,126 @@
+"""One pass of a roll: it observes Slurm, lets `roll` decide, and acts. The next pass repairs whatever it left."""
+
+import contextlib
+import pwd
+import re
+import shlex
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from tigon.elastic import shell
+from tigon.elastic.boots import Boots
+from tigon.elastic.model import Node, Power
+from tigon.elastic.scheduler import Scheduler
+from tigon.programs import say
+from tigon.site.nodelist import expand
+from tigon.slurm import live, reservations
+from tigon.slurm.commands import SlurmError, rows, run
+
+from . import roll
+from .settings import Settings
+
+RESERVATION = "tigon-reimage-"  # and the node's name
+_UNFINISHED = {"PENDING", "RUNNING", "CONFIGURING", "COMPLETING", "SUSPENDED"}
+# The controller may not have the home folders, so a job leaves its last words with Slurm.
+_WRAPPER = """#!/bin/bash -l
+printf %s {script} >"$TMPDIR/proof.sh"
+bash "$TMPDIR/proof.sh" >"$TMPDIR/proof.out" 2>&1 && grep -q '^Result: ' "$TMPDIR/proof.out" && exit
+scontrol update job="$SLURM_JOB_ID" comment="$(tail -c 200 "$TMPDIR/proof.out" | tr -c '[:print:]' ' ')"
+exit 1
+"""
+_REBOOT = 'test "$(cat /etc/tigon/joined)" = "$1" && systemd-run --on-active=1 --timer-property=AccuracySec=1 reboot'
+
+
+def observe(given: Settings, boots: Boots, moves: Mapping[str, Any]) -> roll.Seen:
+    # In this order, so that no job can have started on a reserved node and not be seen.
+    reserved = {name.removeprefix(RESERVATION) for name in reservations.observe() if name.startswith(RESERVATION)}
+    busy = {node for job in Scheduler().jobs() if job.state != "PENDING" for node in job.nodes}
+    shown = run(["env", "SLURM_TIME_FORMAT=%s", "scontrol", "-a", "show", "nodes"], timeout=60)
+    nodes = {name: Node.of(name, values) for name, values in live.read_nodes(shown).items()}
+    started = re.findall(r"^NodeName=(\S+)(?:.*\n )*?  BootTime=\S+ SlurmdStartTime=(\d+)", shown, re.MULTILINE)
+    proving = {name: move["jobs"] for name, move in moves.items() if move["phase"] == "proving" and move["jobs"]}
+    return roll.Seen(
+        time.time(),
+        given.pools,
+        given.pool_of,
+        nodes,
+        {name: boots.last(name) for name in {*given.pool_of, *moves}},
+        frozenset(busy | {name for name, node in nodes.items() if node.busy}),
+        frozenset(reserved),
+        {name: int(at) for name, at in started},
+        _verdicts(proving, given.proof_user) if proving else {},
+    )
+
+
+def _verdicts(proving: Mapping[str, list[list[str]]], user: str) -> dict[str, str]:
+    shown = run(["squeue", "--all", "--noheader", "--states=all", f"--user={user}", "--format=%A|%T|%k"])
+    known = {row["id"]: row for row in rows(shown, ["id", "state", "words"])}
+    verdicts = {}
+    for node, jobs in proving.items():
+        outcomes = [(name, known.get(job, {"state": job, "words": ""})) for name, job in jobs]
+        failures = [
+            f"{name}: {row['state']} {row['words'].replace('(null)', '')}".strip()
+            for name, row in outcomes
+            if row["state"] not in (*_UNFINISHED, "COMPLETED")
+        ]
+        if failures or all(row["state"] == "COMPLETED" for _, row in outcomes):
+            verdicts[node] = next(iter(failures), "")
+    return verdicts
+
+
+def one_pass(given: Settings, boots: Boots) -> None:
+    if not (current := boots.read()["roll"]) or (current["state"] != "rolling" and current.get("tidy")):
+        return
+    with boots.editing() as stored:
+        seen = observe(given, boots, stored["roll"]["moves"])
+        deeds = list(roll.advance(stored, seen))
+        moves = stored["roll"]["moves"]
+        stored["roll"]["tidy"] = not deeds and all(m["phase"] in ("failed", "waiting") for m in moves.values())
+        for node in (node for deed, node in deeds if deed == "prove"):
+            moves[node]["jobs"] = _submit(given, node)
+    # Only now, when a node that boots finds its image in the record.
+    for deed, node in deeds:
+        try:
+            _act(given, deed, node, seen)
+        except SlurmError as error:
+            say(f"{node}: could not {deed} it: {error}")
+
+
+def _act(given: Settings, deed: str, name: str, seen: roll.Seen) -> None:
+    reservation = f"reservationname={RESERVATION}{name}"
+    if deed == "reserve":
+        whole = ["starttime=now", "duration=infinite", "flags=maint,ignore_jobs"]
+        run(["scontrol", "create", reservation, f"nodes={name}", f"users={given.proof_user}", *whole])
+    elif deed == "release":
+        with contextlib.suppress(SlurmError):  # there may be none
+            run(["scancel", f"--reservation={RESERVATION}{name}"])
+        run(["scontrol", "delete", reservation])
+    elif deed == "boot" and (machine := given.machines.get(name)):
+        # Only the boot that was seen, and not one that has begun since.
+        shell.on_node(machine["address"], machine["key"], ["sh", "-c", _REBOOT, "sh", repr(seen.boots[name].at)])
+    elif deed == "boot":
+        node = seen.nodes[name]
+        if node.power is Power.ON and "POWER_DOWN" not in node.flags:
+            run(["scontrol", "update", f"nodename={name}", "state=power_down_force"])
+        elif node.power is Power.OFF and not node.shut:
+            run(["scontrol", "update", f"nodename={name}", "state=power_up"])
+
+
+def _submit(given: Settings, node: str) -> list[list[str]]:
+    """Each job's name and id, or in place of that why it was refused."""
+    suits = (each["jobs"] for each in given.pools[given.pool_of[node]]["proofs"] if node in expand(each["nodes"]))
+    if not (jobs := next(suits, None)):
+        return [["Batch job", "no partition that is up lets a job have this node alone"]]
+    user, submitted = given.proof_user, []
+    options = [f"--reservation={RESERVATION}{node}", f"--nodelist={node}", f"--chdir={pwd.getpwnam(user).pw_dir}"]
+    options += ["--parsable", "--no-requeue", "--output=/dev/null"]
+    for job in jobs:
+        own = [f"--job-name=proof-{job['script']}", f"--partition={job['partition']}", *job["options"]]
+        script = _WRAPPER.format(script=shlex.quote(given.proof_scripts[job["script"]]))
+        try:
+            answer = run(["/usr/sbin/runuser", "-u", user, "--", "sbatch", *options, *own], stdin=script)
+            submitted.append([job["name"], answer.split()[-1].partition(";")[0]])
+        except SlurmError as error:
+            submitted.append([job["name"], " ".join(str(error).split())])
+    return submitted

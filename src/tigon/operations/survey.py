@@ -1,0 +1,129 @@
+"""How the cluster is just now, as one controller sees it. `tigon status` and the metrics are both made from this."""
+
+import contextlib
+import json
+import socket
+import time
+import urllib.request
+from collections import Counter
+from typing import Any
+
+from tigon.elastic import places, status
+from tigon.elastic.boots import Boots
+from tigon.elastic.model import Node, Power
+from tigon.host.work import attempt
+from tigon.slurm import live, pair, snapshot
+from tigon.slurm.commands import SlurmError, rows, run
+
+from . import guard
+from .settings import Settings
+
+_JOB = {"State": "state", "Partition": "partitions", "EligibleTime": "eligible", "StartTime": "start"}
+_JOB |= {"Reason": "reason", "Feature": "features"}
+_SECONDS = 20
+
+
+def condition(node: Node) -> str:
+    """One word. Those from `sick` on mean that it ought to take jobs and does not."""
+    if node.reason.startswith(live.HEALTH) and node.shut:
+        return "sick"
+    if "INVALID_REG" in node.flags:
+        return "invalid"
+    if node.held:
+        return "drained"
+    if node.power is not Power.ON:
+        return "starting" if node.power is Power.STARTING else "off"
+    if node.flags & {"NOT_RESPONDING", "DOWN", "UNKNOWN"}:
+        return "down"
+    if node.shut:
+        return "drained" if "CLOUD" in node.flags else "failed"
+    return "busy" if node.busy else "maintenance" if "MAINTENANCE" in node.flags else "idle"
+
+
+def controller() -> dict[str, Any]:
+    held = guard.HELD_BACK.read_text() if guard.HELD_BACK.exists() else ""
+    runs = pair.running()
+    return {"name": socket.gethostname(), "running": runs, "active": runs and pair.is_active(), "held_back": held}
+
+
+def survey(given: Settings, boots: Boots) -> dict[str, Any]:
+    """Only the active controller says more than how it is itself."""
+    seen: dict[str, Any] = {"at": time.time(), "controller": controller()}
+    if not seen["controller"]["active"]:
+        return seen
+    try:
+        shown = live.nodes()
+        seen |= {"partitions": _partitions(), "jobs": _jobs(seen["at"])}
+    except SlurmError as error:
+        return seen | {"error": str(error)}
+    nodes = {name: Node.of(name, values) for name, values in shown.items()}
+    stored, backup = boots.read(), pair.kept("backup.json")
+    images = {name: stored["pools"].get(name, pool)["image"] for name, pool in given.pools.items()}
+    last = {name: boots.last(name) for name in given.pool_of if name in nodes and nodes[name].power is Power.ON}
+    return seen | {
+        "nodes": {name: {"condition": condition(node), "reason": node.reason} for name, node in nodes.items()},
+        "database": attempt(["sacctmgr", "ping"], timeout=5)[0],
+        "unsent": snapshot.unsent() or 0,
+        "cloud": status.load(places.RUN, seen["at"]) if any(p["cloud"] for p in given.pools.values()) else None,
+        "roll": stored["roll"],
+        "new_image": [name for name, pool in given.pools.items() if pool["image"] != images[name]],
+        "outdated": [name for name, boot in last.items() if boot.at and boot.image != images[given.pool_of[name]]],
+        "unjoined": {name: boot.error for name, boot in last.items() if boot.error},
+        "backed_up": json.loads(backup.read_text())["at"] if backup.exists() else None,
+    }
+
+
+def _partitions() -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for row in rows(
+        run(["sinfo", "--all", "--noheader", "--format=%R|%a|%C"], timeout=_SECONDS), ["name", "up", "cpus"]
+    ):
+        if not row["name"].startswith("tigon-power-"):
+            cpus = dict(zip(("allocated", "idle", "other"), map(int, row["cpus"].split("/")), strict=False))
+            found[row["name"]] = {"up": row["up"] == "up", "cpus": cpus}
+    return found
+
+
+def _jobs(now: float) -> dict[str, Any]:
+    """A job that names several partitions waits in each."""
+    command = [
+        "env",
+        "SLURM_TIME_FORMAT=%s",
+        "squeue",
+        "--all",
+        "--array",
+        "--noheader",
+        f"--Format={':|,'.join(_JOB)}:",
+    ]
+    totals, counts, vms = Counter[str](), dict[str, Counter[str]](), Counter[str]()
+    waiting, waited = dict[str, list[float]](), dict[str, list[float]]()
+    for job in rows(run(command, timeout=_SECONDS), list(_JOB.values())):
+        state = job["state"].lower()
+        totals[state] += 1
+        vms[state] += "tigon-vm" in job["features"]
+        eligible = int(job["eligible"]) if job["eligible"].isdigit() else now
+        for partition in job["partitions"].split(","):
+            counts.setdefault(partition, Counter())[state] += 1
+            if state == "pending" and 0 < eligible < now and not job["reason"].startswith("JobHeld"):
+                waiting.setdefault(partition, []).append(now - eligible)
+            elif state == "running" and job["start"].isdigit():
+                waited.setdefault(partition, []).append(max(int(job["start"]) - eligible, 0))
+    return {
+        "totals": totals,
+        "counts": counts,
+        "vms": +vms,
+        "longest_wait": {name: max(waits) for name, waits in waiting.items()},
+        "median_wait": {name: sorted(waits)[len(waits) // 2] for name, waits in waited.items()},
+    }
+
+
+def alerts(given: Settings) -> list[dict[str, Any]] | None:
+    """Those that fire, or None if no Prometheus answers."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for address in given.monitors:
+        with (
+            contextlib.suppress(OSError, ValueError),
+            direct.open(f"http://{address}/api/v1/alerts", None, 5) as answer,
+        ):
+            return [alert for alert in json.load(answer)["data"]["alerts"] if alert["state"] == "firing"]
+    return None if given.monitors else []

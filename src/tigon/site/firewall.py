@@ -1,0 +1,65 @@
+"""What each host lets in."""
+
+import ipaddress
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .operations import ADMIT_PORT, BOOT_PORT, EXPORTER_PORT, METRICS_PORT, PROMETHEUS_PORT
+from .plan import Plan
+
+Rule = dict[str, Any]
+
+# Servers that connect to their clients.
+_CALLBACKS = {"lustre": ("tcp", 988), "beegfs": ("udp", 8004)}
+
+
+def merged(subnets: Iterable[str]) -> list[str]:
+    return list(map(str, ipaddress.collapse_addresses(map(ipaddress.IPv4Network, subnets))))
+
+
+def _rule(what: str, protocol: str, ports: Iterable[object], sources: Iterable[str] | None) -> Rule:
+    """No ports means all of them, and None for the sources means anyone."""
+    subnets = None if sources is None else merged(sources)
+    anyone = subnets == ["0.0.0.0/0"]
+    return {"what": what, "protocol": protocol, "ports": list(map(str, ports)), "sources": None if anyone else subnets}
+
+
+def rules(plan: Plan, host: str | None, pool: str | None) -> list[Rule] | None:
+    """For a host, or without one for the nodes of a pool that get a kit. None turns the firewall off."""
+    if not plan.cluster.site.firewall.enabled:
+        return None
+    return [rule for rule in _rules(plan, host, pool) if rule["sources"] != []]
+
+
+def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
+    cluster, site, own = plan.cluster, plan.cluster.site, plan.subnets
+
+    def addresses(hosts: Iterable[str]) -> list[str]:
+        return list(filter(None, map(plan.slurm_addresses.get, hosts)))
+
+    monitors = addresses(cluster.group("monitor"))
+    yield _rule("SSH", "tcp", [22], [*site.firewall.ssh_from, *own])
+    if pool or host in cluster.logins:
+        yield from (_rule("Jobs, srun and MPI", protocol, [], own) for protocol in ("tcp", "udp"))
+    for kind in sorted({fs.type for fs in cluster.mounted(host, pool).values()} & _CALLBACKS.keys()):
+        yield _rule(f"The servers of {kind}", _CALLBACKS[kind][0], _CALLBACKS[kind][1:], None)
+    yield _rule("The node exporter", "tcp", [EXPORTER_PORT], monitors)
+    if host in cluster.controllers:
+        yield _rule("slurmctld", "tcp", [6817], own)
+        yield _rule("Time", "udp", [123], own)
+        yield _rule("Cloud nodes that join", "tcp", [6821], plan.cloud_subnets)
+        yield _rule("Images for VM jobs", "tcp", [6823], own if cluster.hypervisors else [])
+        yield _rule("The cluster's metrics", "tcp", [METRICS_PORT], monitors)
+        if site.boot and (booting := addresses(cluster.diskless)):
+            yield _rule("DHCP", "udp", [67], None) | {"interface": plan.boot_interface}
+            yield _rule("TFTP", "udp", [69], booting)
+            yield _rule("Network boot", "tcp", [BOOT_PORT, ADMIT_PORT], booting)
+    if host == cluster.database:
+        yield _rule("slurmdbd", "tcp", [6819], own)
+    if host == cluster.storage and any(not fs.source for fs in cluster.filesystems.values()):
+        yield _rule("NFS", "tcp", [2049], own)
+    if host in cluster.group("monitor"):
+        yield _rule("Prometheus", "tcp", [PROMETHEUS_PORT], [*addresses(cluster.controllers), *site.monitoring.readers])
+    for each in site.firewall.open:
+        if any(name in ("all", host, pool) or host in cluster.holding(name) for name in each.hosts):
+            yield _rule("The site's own", each.protocol, each.ports, own if each.sources is None else each.sources)

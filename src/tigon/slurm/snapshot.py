@@ -1,0 +1,149 @@
+"""Copies of a running controller's state and of the accounting database, and putting the state back."""
+
+import contextlib
+import gzip
+import io
+import json
+import os
+import pwd
+import re
+import shutil
+import struct
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+from ..host.work import Failure, attempt, run, write
+from . import pair
+
+_DATABASE = "slurm_acct_db"
+_JOB_STATE_BEGINS = b"\0\0\0\x11PROTOCOL_VERSION\0"
+_NEXT_ID_AT = len(_JOB_STATE_BEGINS) + 2 + 8  # after the protocol's version and the time
+# Drafts, and what belongs to the process that runs now.
+_LEFT_OUT = re.compile(r"heartbeat|dbd\.messages|.*\.(new|old)")
+_SAVE_SECONDS, _CATCH_UP_SECONDS = 6, 120
+
+
+def unsent() -> int | None:
+    """How many records the controller has yet to give the database."""
+    answered, shown = attempt(["sdiag"], timeout=60)
+    found = re.search(r"DBD Agent queue size: *(\d+)", shown) if answered else None
+    return int(found[1]) if found else None
+
+
+def save_state(target: Path) -> None:
+    """Slurm replaces each file whole. A job's script is there before the job is, and stays for minutes after it.
+
+    So the files are read first and the scripts after them. It returns once the database has all that they hold.
+    """
+    time.sleep(_SAVE_SECONDS)  # the longest that slurmctld puts off a save
+    with tarfile.open(target, "w:gz") as archive:
+        names = {path.name.removesuffix(".old") for path in pair.SLURM_STATE.iterdir() if not path.is_dir()}
+        files = {name: _read(pair.SLURM_STATE / name) for name in sorted(names) if not _LEFT_OUT.fullmatch(name)}
+        if not files.get("job_state", b"").startswith(_JOB_STATE_BEGINS):
+            raise Failure(f"{pair.SLURM_STATE} holds no jobs' state that Tigon can read. Has site.yml been run?")
+        for name, data in files.items():
+            _add(archive, name, data)
+        for folder, _, scripts in os.walk(f"{pair.SLURM_STATE}/"):
+            for path in (Path(folder, name) for name in scripts if Path(folder) != pair.SLURM_STATE):
+                with contextlib.suppress(FileNotFoundError):  # its job ended long ago
+                    _add(archive, str(path.relative_to(pair.SLURM_STATE)), path.read_bytes())
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
+    while (waiting := unsent()) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    if waiting:
+        raise Failure(f"The database has yet to take {waiting} records, so a backup would lack them. See tigon status.")
+
+
+def _read(path: Path) -> bytes:
+    for _ in range(50):
+        with contextlib.suppress(FileNotFoundError):
+            return path.read_bytes()
+        time.sleep(0.1)
+    return path.with_name(f"{path.name}.old").read_bytes()
+
+
+def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size, entry.mode, entry.mtime = len(data), 0o600, int(time.time())
+    archive.addfile(entry, io.BytesIO(data))
+
+
+def save_accounting(target: Path) -> None:
+    """From one transaction, which holds up no job."""
+    command = ["mariadb-dump", "--single-transaction", "--quick", _DATABASE]
+    with gzip.open(target, "wb", compresslevel=4) as packed:
+        dump = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        assert dump.stdout
+        shutil.copyfileobj(dump.stdout, packed)
+        _, complaint = dump.communicate()
+    if dump.returncode:
+        raise Failure(f"The database could not be dumped: {complaint.decode(errors='replace')[-500:]}")
+
+
+def note_backup() -> None:
+    write(pair.kept("backup.json"), json.dumps({"version": 1, "at": time.time()}).encode(), 0o644)
+
+
+def has_state() -> bool:
+    return (pair.SLURM_STATE / "job_state").exists()
+
+
+def _ask(query: str) -> list[str]:
+    return run(["mariadb", "--skip-column-names", "--execute", query]).split()
+
+
+def _tables() -> list[str]:
+    return _ask(f"SELECT table_name FROM information_schema.tables WHERE table_schema = '{_DATABASE}'")
+
+
+def has_accounting() -> bool:
+    if not shutil.which("mariadb"):
+        return False
+    attempt(["systemctl", "start", "mariadb"])
+    return bool(_tables())
+
+
+def last_job(cluster: str) -> int:
+    if f"{cluster}_job_table" not in _tables():
+        return 0
+    latest = f"SELECT id_job FROM {_DATABASE}.`{cluster}_job_table` ORDER BY time_submit DESC, id_job DESC LIMIT 1"
+    return int(next(iter(_ask(latest)), 0))
+
+
+def set_accounting_aside() -> bool:
+    """Its tables, if it has any, move to a database of their own, so that an overwrite can be undone."""
+    if not has_accounting():
+        return False
+    run(["systemctl", "stop", "slurmdbd"])
+    aside = f"{_DATABASE}_before_{int(time.time())}"
+    moves = ", ".join(f"{_DATABASE}.`{name}` TO {aside}.`{name}`" for name in _tables())
+    _ask(f"CREATE DATABASE {aside}; RENAME TABLE {moves}")
+    return True
+
+
+def with_ids_after(job_state: bytes, last: int) -> bytes:
+    """The database is dumped after the state, and an id that it has must not be given again."""
+    if not job_state.startswith(_JOB_STATE_BEGINS):
+        raise Failure("The backup's job_state is not in a form that Tigon knows.")
+    (saved,) = struct.unpack_from(">I", job_state, _NEXT_ID_AT)
+    return job_state[:_NEXT_ID_AT] + struct.pack(">I", max(saved, last + 1)) + job_state[_NEXT_ID_AT + 4 :]
+
+
+def restore_state(source: Path, last: int) -> None:
+    """Whatever is there moves aside. A backup's file is whole or absent, and so is the folder."""
+    attempt(["systemctl", "stop", "slurmctld"])
+    target, slurm = pair.SLURM_STATE.resolve(), pwd.getpwnam("slurm")
+    shutil.rmtree(draft := target.with_suffix(".restored"), ignore_errors=True)
+    draft.mkdir(0o700)
+    with tarfile.open(source) as archive:
+        archive.extractall(draft, filter="data")
+    (draft / "job_state").write_bytes(with_ids_after((draft / "job_state").read_bytes(), last))
+    for path in [*draft.rglob("*"), draft]:
+        os.chown(path, slurm.pw_uid, slurm.pw_gid, follow_symlinks=False)
+    draft.chmod(0o755)
+    if target.exists() and any(target.iterdir()):
+        target.rename(target.with_name(f"{target.name}.before-restore-{int(time.time())}"))
+    draft.replace(target)
+    pair.kept("slurm-identity").unlink(missing_ok=True)
