@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from tigon.site.cluster import Cluster
 from tigon.site.flavours import nova_flavours
+from tigon.site.operations import STATE_PATH
 from tigon.site.problems import BadInput
 
 MAX_HOSTS = 64
@@ -97,9 +98,6 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
         hosts[OPENSTACK] = Host(number=250, kind="openstack", addresses=addresses, gpus=0, shared=[VOLUMES], memory=0)
     servers = {host for name, kind in clouds.items() if kind == "openstack" for host in site.clouds[name].servers}
     for name in cluster.hosts:
-        if name in hosts:  # which it gets when it next starts
-            shared = sorted({*hosts[name].shared, *_shared(cluster, name)})
-            hosts[name] = hosts[name].model_copy(update={"shared": shared})
         if name in hosts or name in servers:
             continue
         number, addresses = len(hosts.keys() - {OPENSTACK}) + 1, {}
@@ -130,9 +128,9 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
 
 
 def _shared(cluster: Cluster, host: str) -> list[str]:
-    return sorted(
-        fs.path or "" for fs in (cluster.filesystems if host == cluster.storage else cluster.mounted(host)).values()
-    )
+    """A running container can be given no further folder, so a controller has the one for failover from the start."""
+    seen = cluster.filesystems if host == cluster.storage else cluster.mounted(host)
+    return sorted({fs.path or "" for fs in seen.values()} | ({STATE_PATH} if host in cluster.controllers else set()))
 
 
 def cloud_kinds(cluster: Cluster) -> dict[str, str]:

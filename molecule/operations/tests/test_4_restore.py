@@ -1,0 +1,69 @@
+import re
+from collections import Counter
+
+import pytest
+
+RESEARCHER = "researcher@login1"
+HISTORY = "sacct -anPXD -S now-1day -o jobid,jobname,user,state,start,end"
+
+
+def test_no_job_was_refused_lost_or_run_twice(lab, site):
+    site.end_stream()
+    submitted, ran = site.submitted(), Counter(site.user.check_output("cat ran").split())
+    print(f"{len(submitted)} jobs in the stream")
+    assert "REFUSED" not in site.user.check_output("cat stream.log")
+    assert len(submitted) == len(set(submitted)) > 100
+    assert [job for job in submitted if ran[job] != 1] == []
+    listing = "sacct -anPXD -S now-1day --name=stream,held -o jobid,state"
+    lab.eventually(lambda: not re.search("RUNNING|PENDING", site.slurm(listing)))
+    records = [line.split("|") for line in site.slurm(listing).splitlines()]
+    assert [record for record in records if record[1] != "COMPLETED"] == []
+    assert sorted(job for job, _ in records) == sorted(ran)
+
+
+@pytest.fixture(scope="module")
+def backup(lab, site, tmp_path_factory):
+    """Taken while one job runs and another waits."""
+    site.hold("-w phys1")
+    waiting = lab.submit(RESEARCHER, "--hold -D /tmp -o /dev/null", "echo from the backup > ~/restored")
+    history = [line for line in site.slurm(HISTORY).splitlines() if "RUNNING" not in line and "PENDING" not in line]
+    lab.playbook("playbooks/backup.yml", tigon_backup_folder=str(folder := tmp_path_factory.mktemp("backups")))
+    (path,) = folder.iterdir()
+    return path, waiting, history
+
+
+def restore(lab, path, **options):
+    return " ".join(lab.playbook("playbooks/restore.yml", tigon_backup=str(path), tigon_image_disk=False, **options).split())
+
+
+def test_a_damaged_backup_is_refused_and_a_whole_one_overwrites_nothing_unasked(lab, site, backup, tmp_path):
+    assert backup[0].stat().st_mode & 0o077 == 0
+    data = bytearray(backup[0].read_bytes())
+    data[data.index(b"\x1f\x8b") + 100] ^= 1
+    (damaged := tmp_path / "damaged.tar").write_bytes(data)
+    later = lab.submit(RESEARCHER, "--hold", "true")
+    assert "is damaged: its state.tar.gz has changed" in restore(lab, damaged, status=2, tigon_overwrite="lab")
+    assert "add -e tigon_overwrite=lab" in restore(lab, backup[0], status=2)
+    assert site.state(later) == "PENDING"
+
+    restore(lab, backup[0], tigon_overwrite="lab")
+    queued = site.slurm("squeue -h -o %i").split()
+    assert (backup[1] in queued, later in queued) == (True, False)
+
+
+def test_after_a_restore_onto_empty_hosts_sacct_has_every_earlier_job(lab, site, backup):
+    path, waiting, history = backup
+    secrets = lab.inventory / ".tigon/_lab/lab/secrets.json"
+    before = secrets.read_text()
+    lab.tigon("lab", "down")
+    lab.tigon("lab", "up")
+    assert not secrets.exists()
+    restore(lab, path)
+    assert secrets.read_text() == before
+    assert len(history) > 100
+    assert set(history) <= set(site.slurm(HISTORY).splitlines())
+    site.slurm(f"scontrol release {waiting}")
+    assert lab.ended(RESEARCHER, waiting) == "COMPLETED"
+    assert site.user.check_output("cat restored") == "from the backup"
+    assert int(site.user.check_output("srun -p cloud printenv SLURM_JOB_ID")) > int(waiting)
+    assert "changed=" not in lab.playbook("site.yml", tigon_image_disk=False).replace("changed=0", "")
