@@ -80,7 +80,7 @@ def test_a_file_system_goes_only_to_its_pools_and_over_its_network(planned):
         filesystems={"data": {"pools": ["other"]}},
         observed=observed,
     )
-    assert slices.shared(plan)["exports"] == [{"path": "/data", "clients": ["10.2.0.3"]}]
+    assert slices.shared(plan)["exports"] == [{"path": "/data", "clients": ["10.2.0.3"], "trusts_root": False}]
     assert [mount["source"] for mount in slices.for_host(plan, "o1")["mounts"]] == ["10.2.0.1:/data"]
     assert slices.for_host(plan, "n1")["mounts"] == slices.for_host(plan, "mgmt")["mounts"] == []
 

@@ -80,7 +80,9 @@ class Site:
     def goes_on(self):
         """Waits until a job of the stream that has yet to be submitted has run."""
         before = len(self.submitted())
-        self.lab.eventually(lambda: set(self.submitted()[before + 1 :]) & set(self.user.check_output("cat ran").split()))
+        self.lab.eventually(
+            lambda: set(self.submitted()[before + 1 :]) & set(self.user.check_output("cat ran").split())
+        )
 
     @contextlib.contextmanager
     def saved(self):

@@ -94,7 +94,9 @@ def test_keys_are_rotated_under_jobs_even_by_a_run_that_is_cut_short(lab, site):
     assert lab.host("mgmt").run(enter.format("/etc/tigon/secrets/admin_key")).succeeded
     assert "Permission denied" in lab.host("mgmt").run(enter.format("/root/former_key")).stderr
     fetch = "unshare -m sh -c 'mount -t tmpfs none /run; SLURM_SACK_JWKS={} timeout 5 sackd --conf-server mgmt -v' 2>&1"
-    answers = [lab.host("phys2").run(fetch.format(key)).stdout for key in ("/etc/slurm/slurm.jwks", "/root/former.jwks")]
+    answers = [
+        lab.host("phys2").run(fetch.format(key)).stdout for key in ("/etc/slurm/slurm.jwks", "/root/former.jwks")
+    ]
     assert ["running" in answer for answer in answers] == [True, False], answers
 
 

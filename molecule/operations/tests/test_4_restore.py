@@ -33,7 +33,9 @@ def backup(lab, site, tmp_path_factory):
 
 
 def restore(lab, path, **options):
-    return " ".join(lab.playbook("playbooks/restore.yml", tigon_backup=str(path), tigon_image_disk=False, **options).split())
+    return " ".join(
+        lab.playbook("playbooks/restore.yml", tigon_backup=str(path), tigon_image_disk=False, **options).split()
+    )
 
 
 def test_a_damaged_backup_is_refused_and_a_whole_one_overwrites_nothing_unasked(lab, site, backup, tmp_path):

@@ -37,7 +37,7 @@ _REASONS = {
     r"fastschedule|cachegroups|cryptotype|jobcheckpoint.*|checkpoint.*|schedulerport|schedulerauth|schedulerrootfilter"
     r"|memlimitenforce|jobcredential.*|accountingstorageloc|sallocdefaultcommand|launchtype|extsensors.*|power(pl|pa).*"
     r"|layouts|msgaggregationparams|corespecplugin": "Slurm 24.11 no longer has it",
-    r"backup.*|slurmctldhost|slurmctldaddr": "Tigon runs one controller",
+    r"backup.*|slurmctldhost|slurmctldaddr": "for a backup, add it to the group controller, and set cluster_failover",
     r"(suspend|resume).*": "power saving needs the old cluster's programs",
     r".*(prolog|epilog)|jobsubmitplugins": "the script was not found, or cluster_hooks has no such hook",
     r"(accounting|default)storage.*": "Tigon runs slurmdbd. cluster_accounting_dump keeps the history",

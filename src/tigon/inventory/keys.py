@@ -52,6 +52,11 @@ class Keys:
     slurm_key_ids: list[str]
     host_seed: str = field(repr=False)
 
+    @property
+    def slurm_key_id(self) -> str:
+        """Of the one that hosts sign with."""
+        return self.slurm_key_ids[0]
+
     def host_key(self, node: str) -> tuple[str, str]:
         """Private and public, and the same at every boot. OpenSSH's own format would differ each time it is written."""
         key = Ed25519PrivateKey.from_private_bytes(hmac.digest(self.host_seed.encode(), node.encode(), "sha256"))

@@ -3,9 +3,12 @@
 import ipaddress
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
+from .nodelist import short_name
 from .operations import ADMIT_PORT, BOOT_PORT, EXPORTER_PORT, METRICS_PORT, PROMETHEUS_PORT
 from .plan import Plan
+from .schema import Site
 
 Rule = dict[str, Any]
 
@@ -29,6 +32,18 @@ def rules(plan: Plan, host: str | None, pool: str | None) -> list[Rule] | None:
     if not plan.cluster.site.firewall.enabled:
         return None
     return [rule for rule in _rules(plan, host, pool) if rule["sources"] != []]
+
+
+def _servers(site: Site) -> Iterator[tuple[str, str, int]]:
+    """The site's own that the inventory names, which may run on a host of the cluster."""
+    for uri in map(urlsplit, site.directory.uri if site.directory else ()):
+        name, _, port = uri.netloc.partition(":")
+        yield "The directory", name, int(port) if port.isdigit() else 636 if uri.scheme == "ldaps" else 389
+    for fs in site.filesystems.values():
+        if fs.source and fs.type == "nfs":
+            yield "The site's NFS", fs.source.partition(":")[0], 2049
+    for name, _, port in (each.partition(":") for each in site.monitoring.alertmanagers):
+        yield "Alertmanager", name, int(port)
 
 
 def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
@@ -60,6 +75,10 @@ def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
         yield _rule("NFS", "tcp", [2049], own)
     if host in cluster.group("monitor"):
         yield _rule("Prometheus", "tcp", [PROMETHEUS_PORT], [*addresses(cluster.controllers), *site.monitoring.readers])
+    seen = plan.observed.get(host or "")
+    names = {host.lower(), short_name(host).lower(), *seen.addresses} if host and seen else ()
+    for what, server, port in _servers(site):
+        yield _rule(what, "tcp", [port], own if server.lower() in names else [])
     for each in site.firewall.open:
         if any(name in ("all", host, pool) or host in cluster.holding(name) for name in each.hosts):
             yield _rule("The site's own", each.protocol, each.ports, own if each.sources is None else each.sources)

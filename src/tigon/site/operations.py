@@ -81,7 +81,7 @@ class Monitoring(Section):
     every: Annotated[Seconds, Field(ge=1, le=120)] = 30
     """How often Prometheus asks. An alert fires once its cause has lasted for four such periods."""
     keep: Annotated[Duration, Field(le=3650 * 1440)] = 90 * 1440
-    """How long it keeps the answers, in minutes."""
+    """How long it keeps the answers."""
     alertmanagers: Several[Endpoint] = []
     """Where it sends alerts."""
     rules: Lines[Text] = []

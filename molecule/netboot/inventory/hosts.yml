@@ -1,0 +1,12 @@
+controller:
+  hosts:
+    mgmt:
+storage:
+  hosts:
+    front:
+login:
+  hosts:
+    front:
+net:
+  hosts:
+    net1:
