@@ -2,11 +2,6 @@
   tigon_ensure:
     packages: "{{ lookup('tigon_system', 'slurm_packages') }}"
     files:
-      # Debian's has a wildcard, which the controller cannot send to nodes.
-      - path: /etc/slurm/plugstack.conf
-        content: |
-          # Written by Tigon. Only a cluster with hypervisors has this plugin.
-          optional /usr/local/lib/tigon/vm_options.so
       # Slurm's own authentication is used in its place.
       - path: /etc/systemd/system/munge.service
         state: link

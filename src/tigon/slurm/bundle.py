@@ -11,6 +11,7 @@ from .compose import NAMES
 
 _SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh"}
 _SCRIPTS |= dict.fromkeys(("job_fit.lua", "job_vm.lua", "job_submit.lua"), "")
+_VM_PLUGIN = "optional /usr/local/lib/tigon/vm_options.so\n"
 
 
 def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:
@@ -25,4 +26,6 @@ def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:
     files["tigon-groups"] = "".join(f"{group['name']}: {' '.join(group['members'])}\n" for group in shared["groups"])
     # Comments to Slurm, which carries them to every node. There they go into /etc/hosts and SSH's files.
     files[NAMES] = "".join(f"#{kind} {line}\n" for kind, text in shared["names"].items() for line in text.splitlines())
+    # Debian's has a wildcard, which the controller cannot send. sbatch complains of any plugin that is missing.
+    files["plugstack.conf"] = "# Written by Tigon.\n" + _VM_PLUGIN * bool(plan.cluster.hypervisors)
     return files | conf.files(plan)
