@@ -4,8 +4,8 @@ import pytest
 
 RESEARCHER = "researcher@front"
 # Prints what a lease says, and configures nothing.
-ASK = """printf '#!/bin/sh\\n[ $1 != bound ] || echo "$ip $boot_file$bootfile"\\n' >/run/lease.sh; chmod +x /run/lease.sh
-busybox udhcpc -fnq -t 3 -T 2 -s /run/lease.sh"""
+ASK = """printf '#!/bin/sh\\n[ $1 != bound ] || echo "$ip $boot_file$bootfile"\\n' >/run/lease.sh
+chmod +x /run/lease.sh; busybox udhcpc -fnq -t 3 -T 2 -s /run/lease.sh"""
 
 
 def on_node(lab, command):

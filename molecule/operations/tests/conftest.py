@@ -59,9 +59,9 @@ class Site:
         alerts = self.prometheus("alerts", asker)["alerts"]
         return {(a["labels"]["alertname"], a["labels"].get("node")) for a in alerts if a["state"] == "firing"}
 
-    def hold(self, options):
+    def hold(self, options, step="srun"):
         """A job that runs until it is let go, and then starts a step."""
-        script = "until [ -e go-$SLURM_JOB_ID ]; do sleep 0.5; done; srun sh -c 'echo $SLURM_JOB_ID >> ran'"
+        script = f"until [ -e go-$SLURM_JOB_ID ]; do sleep 0.5; done; {step} sh -c 'echo $SLURM_JOB_ID >> ran'"
         job = self.lab.submit(RESEARCHER, f"-J held -o /dev/null --mem=100M {options}", script)
         self.lab.eventually(lambda: self.state(job) == "RUNNING")
         return job

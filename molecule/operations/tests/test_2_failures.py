@@ -76,7 +76,7 @@ def test_accounting_catches_up_after_the_database_was_away(lab, site):
 
 
 def test_a_partition_that_heals_loses_no_job_from_either_side(lab, site):
-    before, stranded = site.hold("-w phys1"), site.hold("-w phys2")
+    before, stranded = site.hold("-w phys1"), site.hold("-w phys2", step="")  # which would need a controller
     site.slurm("scontrol update node=phys2 state=drain reason=test")
     lab.eventually(lambda: site.slurm("squeue -h -w phys2 -o %i") == stranded)
     with site.saved():

@@ -11,7 +11,7 @@ def test_no_job_was_refused_lost_or_run_twice(lab, site):
     site.end_stream()
     submitted, ran = site.submitted(), Counter(site.user.check_output("cat ran").split())
     print(f"{len(submitted)} jobs in the stream")
-    assert "REFUSED" not in site.user.check_output("cat stream.log")
+    assert site.user.check_output("grep -v '^Submitted' stream.log") == "ENDED"
     assert len(submitted) == len(set(submitted)) > 100
     assert [job for job in submitted if ran[job] != 1] == []
     listing = "sacct -anPXD -S now-1day --name=stream,held -o jobid,state"

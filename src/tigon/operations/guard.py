@@ -33,8 +33,24 @@ def obstacle() -> str:
         return f"it cannot write the shared state: {error}"
 
 
+def _relieve_backup() -> str:
+    """Restarts a backup that is in control, which saves its state and leaves it on standby. Says why it could not.
+
+    Asked by the primary's daemon, it would take 29 s to step down, and submissions would time out meanwhile.
+    """
+    given, (at, index) = settings.read(), pair.heartbeat()
+    if not (given.failover and given.controllers[1:] and pair.place()[0] == 0 and index == 1):
+        return ""
+    if time.time() - at > given.failover["seconds"]:
+        return ""
+    ssh = ["ssh", "-i/etc/tigon/secrets/admin_key", "-oBatchMode=yes", "-oConnectTimeout=10"]
+    backup = pair.hosts(pair.CONF.read_text(errors="replace"))[1]
+    done, words = attempt([*ssh, f"root@{backup}", "systemctl try-restart slurmctld"], timeout=60)
+    return "" if done else f"the backup is in control, and cannot be told to step down: {' '.join(words.split())}"
+
+
 def may_start() -> bool:
-    if why := obstacle():
+    if why := obstacle() or _relieve_backup():
         HELD_BACK.write_text(why)
         say(f"slurmctld is held back, since {why}.")
     else:
@@ -89,7 +105,9 @@ def guard() -> None:
     while failover := settings.read().failover:
         # The backup waits for the whole time, counted from a heartbeat that may be a quarter of it old.
         troubles = [why for watch in watches if (why := watch.trouble(failover["seconds"] / 2))]
-        if troubles and pair.running() and (len(settings.read().controllers) > 1 or MISSED in troubles):
+        if MISSED in troubles and pair.caught_up_within(3 * _ROUND_SECONDS):
+            pass  # that answer may be from before
+        elif troubles and pair.running() and (len(settings.read().controllers) > 1 or MISSED in troubles):
             say(f"slurmctld is stopped, since {troubles[0]}.")
             HELD_BACK.write_text(troubles[0])
             attempt(["systemctl", "kill", "--signal=KILL", "slurmctld"])  # or it would save its state

@@ -56,12 +56,17 @@ def is_active() -> bool:
     index, count = place()
     if count < 2:
         return not missed_a_change()
-    for _ in range(3 * running()):
+    return running() and heartbeat()[1] == index
+
+
+def heartbeat() -> tuple[int, int | None]:
+    """When a controller last said that it is in control, and its index."""
+    for _ in range(3):
         try:
-            return bool(struct.unpack(">QQ", (SLURM_STATE / "heartbeat").read_bytes())[1] == index)
+            return struct.unpack(">QQ", (SLURM_STATE / "heartbeat").read_bytes())
         except (OSError, struct.error):
             time.sleep(0.1)  # it is gone for a moment at each beat
-    return False
+    return 0, None
 
 
 def _generation() -> tuple[int, str]:
@@ -73,6 +78,10 @@ def _generation() -> tuple[int, str]:
 def missed_a_change() -> bool:
     """With an old configuration, a controller would end the jobs on every node that it does not know."""
     return (int(_OWN_GENERATION.read_text()) if _OWN_GENERATION.exists() else 0) < _generation()[0]
+
+
+def caught_up_within(seconds: float) -> bool:
+    return _OWN_GENERATION.exists() and 0 <= time.time() - _OWN_GENERATION.stat().st_mtime < seconds
 
 
 def caught_up(digest: str | None = None) -> None:
