@@ -12,9 +12,10 @@ options:
       - V(read) refuses a damaged file, and puts back the secrets and facts that the inventory lacks.
       - V(look) says whether the host has what O(of) names. V(make_room) moves the present accounting aside, and lets
         V(put_state) do the same to the controller's state.
+      - V(renew_share) makes the folders that the controllers' share has lost.
       - V(count) reads the database's last job, and V(put_state) gives an empty controller the backup's jobs.
     type: str
-    choices: [save_state, save_accounting, write, note, read, look, make_room, count, put_state]
+    choices: [save_state, save_accounting, write, note, read, look, make_room, renew_share, count, put_state]
     required: true
   path:
     description: For V(write) the folder, and for V(read) the file, on the control host.
@@ -47,10 +48,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.tigon.host.work import Failure
-from ansible.module_utils.tigon.slurm import snapshot
+from ansible.module_utils.tigon.slurm import pair, snapshot
 
 
-def serve(do: str, path: str = "", last: int = 0, cluster: str = "") -> Any:
+def serve(do: str, path: str = "", last: int = 0, cluster: str = "", since: int = 0) -> Any:
     match do:
         case "save_state" | "save_accounting":
             os.umask(0o077)
@@ -65,7 +66,9 @@ def serve(do: str, path: str = "", last: int = 0, cluster: str = "") -> Any:
         case "set_accounting_aside":
             return snapshot.set_accounting_aside()
         case "last_job":
-            return snapshot.last_job(cluster)
+            return snapshot.last_job(cluster, since)
+        case "renew_share":
+            pair.renew(with_records=False)
         case "restore_state":
             snapshot.restore_state(Path(path), last)
     return None

@@ -75,10 +75,10 @@ def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
     if "stand" in asked:
         answer["standing"] = controller.standing()
     if "open" in asked:
-        record = pair.kept("hosts.json")
+        record = None if asked["restoring"] and pair.is_lost() else pair.kept("hosts.json")
         answer |= {"lab": facts.lab(), **controller.holdings()}
         answer["holder"] = lease.take(**asked["open"]) if asked["open"] else None
-        answer["record"] = json.loads(record.read_text()) if record.exists() else None
+        answer["record"] = json.loads(record.read_text()) if record and record.exists() else None
     if asked.get("token"):
         lease.require(asked["token"])
     if "try" in asked:

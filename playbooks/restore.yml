@@ -70,6 +70,17 @@
 - name: Set up names, time, users and storage
   ansible.builtin.import_playbook: hosts.yml
 
+- name: Ready a share that has lost the controllers' state
+  hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: It has its folders
+      tigon_backup:
+        step: renew_share
+      when: inventory_hostname == lookup('tigon_plan', 'lead')
+
 - name: Set up the software that researchers use
   ansible.builtin.import_playbook: software.yml
 

@@ -9,6 +9,7 @@ from tigon.elastic.boots import Boot, Boots
 from tigon.elastic.ledger import Unreadable
 from tigon.elastic.model import Node
 from tigon.operations import findings, roll
+from tigon.programs import Failed
 
 # Version 1, as controllers have it on disk.
 STORED = """{"version": 1, "pools": {"p": {"image": "old", "needs": [], "cloud": null, "former": "old"}},
@@ -128,6 +129,19 @@ def test_a_pool_keeps_its_image_unless_its_kit_needs_the_new_one():
     stored = Cluster({}).stored
     assert not list(roll.adopt(stored, pool("new")))
     assert list(roll.adopt(stored, pool("new", ["sssd"]))) == ["p's nodes boot new from now on, since they need sssd"]
+
+
+def test_the_first_node_is_whichever_is_free_first():
+    cluster = Cluster({"n1": 50, "n2": 3})
+    assert (cluster.roll()["state"], cluster.booted) == ("done", ["n2", "n1"])
+
+
+def test_there_is_no_going_back_to_an_image_that_the_kit_cannot_use():
+    cluster = Cluster({"n1": 0, "n2": 0}, "hangs")
+    list(roll.adopt(cluster.stored, pool("new", ["sssd"])))
+    assert cluster.roll()["state"] == "stopped"
+    with pytest.raises(Failed, match="no former image that p could boot"):
+        cluster.roll(back=True)
 
 
 def test_version_1_of_the_record_gives_a_node_the_new_image_once(tmp_path):

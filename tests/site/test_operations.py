@@ -125,6 +125,10 @@ def test_the_site_may_narrow_ssh_open_ports_or_turn_it_off(openings):
     assert openings("db", firewall={"enabled": False}) is None
 
 
+def test_the_port_that_ansible_comes_in_by_stays_open(planned):
+    assert firewall.rules(planned(), "mgmt", None, ssh_port=2222)[0]["ports"] == ["22", "2222"]
+
+
 def test_a_server_that_the_inventory_names_on_one_of_its_hosts_is_let_in(openings):
     keys = {
         "directory": {"uri": ["ldap://DB", "ldaps://10.1.0.4", "ldap://a:1389"], "base": "dc=example"},

@@ -24,6 +24,8 @@ def test_a_second_controller_is_refused_without_a_share_and_joins_under_jobs_wit
     with lab.editing() as keys:
         keys["cluster_failover"] = {"after": "30s"}
     lab.tigon("lab", "up")
+    assert "mgmt would fall behind" in lab.playbook("site.yml", "--limit=mgmt2", status=2)
+    lab.admin("store", "mkdir /var/lib/tigon-state/slurmctld")  # as a filer's administrator might
     lab.playbook("site.yml")
     assert [site.is_active(name) for name in ("mgmt", "mgmt2")] == [True, False]
     assert "changed=" not in lab.playbook("site.yml").replace("changed=0", "")
@@ -57,6 +59,14 @@ def test_a_primary_that_has_missed_a_change_stays_out_until_a_run_reaches_it(lab
     assert [site.is_active(name) for name in ("mgmt", "mgmt2")] == [True, False]
     lab.eventually(lambda: not lab.host("mgmt2").file("/run/tigon-cloud/status.json").exists)
     site.release(job)
+
+
+def test_no_job_is_stranded_by_a_restart_just_as_it_starts(lab, site):
+    burst = lab.submit(RESEARCHER, "-J burst -o /dev/null --mem=10M --array=1-60%4", "sleep 1")
+    moment = "timeout 10 journalctl -fn0 -u slurmctld | { grep -qm1 'Allocate JobId'; systemctl restart slurmctld; }"
+    for _ in range(5):
+        lab.admin("mgmt", f"systemctl reset-failed slurmctld; {moment}")
+    lab.eventually(lambda: site.slurm(f"sacct -anXD -j {burst} -o state").split() == ["COMPLETED"] * 60)
 
 
 def test_nothing_notices_the_loss_of_the_backup(lab, site):

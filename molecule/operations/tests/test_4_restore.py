@@ -53,6 +53,21 @@ def test_a_damaged_backup_is_refused_and_a_whole_one_overwrites_nothing_unasked(
     assert (backup[1] in queued, later in queued) == (True, False)
 
 
+def test_controllers_that_have_lost_their_share_are_restored_and_give_no_id_twice(lab, site, backup):
+    array = lab.submit(RESEARCHER, "--hold -o /dev/null --array=1-4", "true")
+    lab.submit(RESEARCHER, "--hold", "true")
+    site.slurm(f"scontrol release {array}")
+    lab.eventually(lambda: site.slurm(f"sacct -anX -j {array} -o state").split() == ["COMPLETED"] * 4)
+    highest = max(map(int, site.slurm("sacct -anXD -S now-1day -o jobidraw").split()))
+    for host in ("mgmt2", "mgmt"):
+        lab.admin(host, "systemctl stop slurmctld")
+    lab.admin("store", "until rm -r /var/lib/tigon-state/*; do :; done")
+    assert "run playbooks/restore.yml" in " ".join(lab.playbook("site.yml", status=2).split())
+    restore(lab, backup[0])
+    assert site.state(backup[1]) == "PENDING"
+    assert int(site.user.check_output("srun -p cloud printenv SLURM_JOB_ID")) > highest
+
+
 def test_after_a_restore_onto_empty_hosts_sacct_has_every_earlier_job(lab, site, backup):
     path, waiting, history = backup
     secrets = lab.inventory / ".tigon/_lab/lab/secrets.json"

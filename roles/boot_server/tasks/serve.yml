@@ -14,6 +14,10 @@
       with its address on Slurm's network, {{ boot_server_address }}.
     quiet: true
 
+- name: It has a folder for boot files
+  tigon_ensure:
+    files: [{path: /var/lib/tigon-boot, state: directory}]
+
 - name: The boot files that it has are known
   ansible.builtin.find:
     paths: /var/lib/tigon-boot

@@ -16,7 +16,11 @@
               - sh
               - -ec
               - systemctl daemon-reload; systemctl try-restart tigon-cloud
-            after: [/usr/local/lib/tigon/tigon/*/*.py, /usr/local/lib/tigon/tigon/*/*/*.py, /etc/systemd/system/tigon-cloud.service]
+            after:
+              - /usr/local/lib/tigon/tigon/*/*.py
+              - /usr/local/lib/tigon/tigon/*/*/*.py
+              - /etc/systemd/system/tigon-cloud.service
+              - /etc/systemd/system/slurmctld.service.d/tigon-cloud.conf
 
     - name: It has the pools and the clouds' credentials
       tigon_ensure:

@@ -118,6 +118,8 @@ class Image(Door):
 class Facts(Door):
     def act(self, variables: Result) -> Result:
         host = variables["inventory_hostname"]
+        if host in run.get("run", "hung", []):
+            raise Failed(f"The controllers' share does not answer {host}, which is left as it is.")
         result: Result = self._execute_module(task_vars=variables)
         if result.get("failed"):
             return result

@@ -1,5 +1,6 @@
 """The control host's side of taking a backup, and of restoring one."""
 
+import calendar
 import json
 import time
 from pathlib import Path
@@ -15,7 +16,8 @@ from tigon.programs import Failed
 from . import keys, run
 from .actions import Door, Result
 
-_STEPS = ["save_state", "save_accounting", "write", "note", "read", "look", "make_room", "count", "put_state"]
+_STEPS = ["save_state", "save_accounting", "write", "note"]
+_STEPS += ["read", "look", "make_room", "renew_share", "count", "put_state"]
 _OPTIONS = {
     "step": {"choices": _STEPS, "required": True},
     "path": {"type": "path"},
@@ -84,6 +86,8 @@ class Backup(Door):
             write_private(store.folder / name, (self.parts / name).read_bytes().decode(errors="surrogateescape"))
         run.put("run", "restored_dump", str(self.parts / backups.ACCOUNTING))
         run.put("shared", "restoring", True)
+        # The state may be hours older than the file.
+        run.put("run", "since", calendar.timegm(time.strptime(manifest["taken"], backups.TIME)) - 86_400)
         return {"changed": bool(lacking), "taken": manifest["taken"]}
 
     def look(self) -> Result:
@@ -94,7 +98,10 @@ class Backup(Door):
         return {"changed": self._ask(do="set_accounting_aside")["answer"]}
 
     def count(self) -> None:
-        run.put("run", "last_job", self._ask(do="last_job", cluster=self.name)["answer"])
+        run.put("run", "last_job", self._ask(do="last_job", cluster=self.name, since=run.get("run", "since"))["answer"])
+
+    def renew_share(self) -> None:
+        self._ask(do="renew_share")
 
     def put_state(self) -> Result:
         if self._ask(do="has_state")["answer"] and not run.get("run", "overwrite", False):

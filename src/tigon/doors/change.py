@@ -62,7 +62,7 @@ class Change(Door):
 
     def _ask(self, **asked: Any) -> Result:
         asked = {name.rstrip("_"): value for name, value in asked.items()} | {"token": run.get("run", "token", None)}
-        asked["lists"] = self.closing
+        asked |= {"lists": self.closing, "restoring": run.get("shared", "restoring")}
         result = self._execute_module(module_args={"asked": json.dumps(asked)}, task_vars=self.variables)
         if result.get("failed"):
             raise Failed(str(result.get("msg")) + str(result.get("module_stderr", "")))
@@ -77,7 +77,12 @@ class Change(Door):
             return
         standings = run.get("run", "standings", {})
         with contextlib.suppress(AnsibleConnectionFailure):  # which the plan's question to it reports
-            standings[self._task.delegate_to] = self._ask(stand=True)["standing"]
+            if standing := self._ask(stand=True)["standing"]:
+                standings[self._task.delegate_to] = standing
+            else:
+                run.put("run", "hung", [*run.get("run", "hung", []), self._task.delegate_to])
+        if len(run.get("run", "hung", [])) > 1:
+            raise Failed("The controllers' share does not answer either of them. Bring its server back.")
         run.put("run", "standings", standings)
         ranks = {host: (not s["active"], not s["built"], s["behind"]) for host, s in standings.items()}
         run.put("shared", "lead", lead := min(ranks, key=ranks.__getitem__, default=run.get("shared", "lead")))

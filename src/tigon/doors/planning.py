@@ -178,6 +178,11 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     cluster, site = source.cluster, source.cluster.site
     store, lab_cpus = keys.store_for(source, variables)
     answers = {host: facts for host in cluster.hosts if (facts := run.get("facts", host, None))}
+    pair = {run.get("shared", "lead"), *run.get("shared", "other_controllers")}
+    if run.get("run", "scope")["limited"] and 0 < len(pair & answers.keys()) < len(pair):
+        raise Failed(
+            f"{some(sorted(pair - answers.keys()))} would fall behind. Give --limit both controllers, or neither."
+        )
     stored, members = store.hosts(), _members()
     # For a host that has not answered, the controller knows best. Another operator may have reached it since.
     known = stored | {name: Observed(**member.model_dump()) for name, member in members.items()}
@@ -207,7 +212,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     for name, content in secrets.files.items():
         run.put("secret", name, content)
     for host, facts in answers.items():
-        own = slices.for_host(planned, host) | {key: facts[key] for key in ("system", "admin")}
+        own = slices.for_host(planned, host, facts["ssh_port"]) | {key: facts[key] for key in ("system", "admin")}
         own |= vm_jobs.for_host(planned, host, own["shared_paths"]) | operations.for_host(planned, host)
         hidden = any(Path(facts["admin_home"]).is_relative_to(mount["path"]) for mount in own["mounts"])
         run.put("host", host, own | {"hidden_home": facts["admin_home"] if hidden else ""})

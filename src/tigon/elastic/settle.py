@@ -109,7 +109,9 @@ def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[st
     behind = [
         each
         for each in ledger.launches().values()
-        if each.joined and each.pool in kits and each.kit != kits[each.pool][1]
+        if each.joined
+        and each.pool in kits
+        and (each.kit != kits[each.pool][1] or (strict and each.flavour == "outdated"))
     ]
     with ThreadPoolExecutor(32) as threads:
         failures = list(threads.map(lambda launch: _send(launch, kits[launch.pool][0]), behind))

@@ -18,7 +18,7 @@ def gather() -> dict[str, Any]:
     release, cpus = platform.freedesktop_os_release(), Cpus.read(Path("/sys/devices/system"))
     memory = re.search(r"MemTotal: *(\d+) kB", Path("/proc/meminfo").read_text())
     addresses = local_addresses(Path("/proc/net/fib_trie").read_text())
-    caller, reached = _ssh_connection()
+    caller, reached, port = _ssh_connection()
     admin = pwd.getpwnam(os.environ.get("SUDO_USER") or "root")
     gpus, gpu_error = nvidia.gpus(cpus)
     return {
@@ -28,6 +28,7 @@ def gather() -> dict[str, Any]:
         "admin": admin.pw_name,
         "admin_home": admin.pw_dir,
         "caller": caller,
+        "ssh_port": port,
         "gpu_error": gpu_error,
         "no_kvm": kvm.obstacle(),
         "iommu": any(Path("/sys/kernel/iommu_groups").glob("*")),
@@ -51,7 +52,7 @@ def local_addresses(fib_trie: str) -> list[str]:
     return [address for address in dict.fromkeys(found) if not address.startswith("127.")]
 
 
-def _ssh_connection() -> tuple[str | None, str | None]:
+def _ssh_connection() -> tuple[str | None, str | None, int]:
     """Where SSH came from and to. sudo clears the environment, so it is sought among the ancestors."""
     process = os.getpid()
     while process > 1:
@@ -60,9 +61,9 @@ def _ssh_connection() -> tuple[str | None, str | None]:
             process = int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
         except OSError:
             break
-        if found := re.search(rb"(?:^|\0)SSH_CONNECTION=(\S+) \d+ (\S+)", environment):
-            return found[1].decode(), found[2].decode()
-    return None, None
+        if found := re.search(rb"(?:^|\0)SSH_CONNECTION=(\S+) \d+ (\S+) (\d+)", environment):
+            return found[1].decode(), found[2].decode(), int(found[3])
+    return None, None, 22
 
 
 def _routed(addresses: list[str]) -> str | None:

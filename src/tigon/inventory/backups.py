@@ -14,6 +14,7 @@ from typing import Any
 from tigon.site.problems import BadInput
 
 VERSION = 1
+TIME = "%Y-%m-%d %H:%M:%S UTC"
 STATE, ACCOUNTING = "state.tar.gz", "accounting.sql.gz"
 STORED = ("secrets.json", "hosts.json", "clouds.json")
 _MANIFEST, _LONGEST_MANIFEST = "manifest.json", 65_536
@@ -30,7 +31,7 @@ def _seal(manifest: Mapping[str, Any]) -> str:
 
 def write(path: Path, cluster: str, parts: Mapping[str, Path]) -> None:
     """For its owner's eyes only. It gets its name when it is complete."""
-    manifest = {"version": VERSION, "cluster": cluster, "taken": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime())}
+    manifest = {"version": VERSION, "cluster": cluster, "taken": time.strftime(TIME, time.gmtime())}
     manifest["sha256"] = {name: _digest(part) for name, part in parts.items()}
     text, draft = json.dumps(manifest | {"seal": _seal(manifest)}, indent=1).encode(), path.with_suffix(".part")
     try:

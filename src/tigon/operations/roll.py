@@ -11,6 +11,7 @@ from typing import Any
 
 from tigon.elastic.boots import Boot
 from tigon.elastic.model import Node, Power
+from tigon.programs import Failed
 from tigon.site.nodelist import natural
 
 PROOF_SECONDS = 1800
@@ -28,6 +29,7 @@ class Seen:
     reserved: frozenset[str] = frozenset()
     registered: Mapping[str, float] = field(default_factory=dict)  # when each node's slurmd started
     proofs: Mapping[str, str] = field(default_factory=dict)  # for a node whose jobs have ended: what failed, if any
+    ends: Mapping[str, float] = field(default_factory=dict)  # when a busy node's last job reaches its limit
 
 
 def adopt(stored: Stored, pools: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
@@ -46,12 +48,17 @@ def adopt(stored: Stored, pools: Mapping[str, Mapping[str, Any]]) -> Iterator[st
 
 
 def begin(stored: Stored, pools: Mapping[str, Mapping[str, Any]], at_once: str, now: float, back: bool) -> None:
-    """Going back needs no first node, and does not stop for a failure: that image has run before."""
+    """Going back needs no first node, and goes on past a failure while it has room: that image has run before."""
     targets = {}
+    if back and (lacking := [name for name in pools if not stored["pools"][name]["former"]]):
+        raise Failed(
+            f"There is no former image that {', '.join(lacking)} could boot. "
+            "Undo the change in the inventory, and run playbooks/reimage.yml."
+        )
     for name, pool in pools.items():
         has = stored["pools"][name]
         if back:
-            has["image"] = has["former"] or has["image"]
+            has["image"] = has["former"]
         elif has["image"] != pool["image"]:
             has["former"] = has["image"]
         targets[name] = has["image"] if back else pool["image"]
@@ -161,7 +168,7 @@ def _choose(stored: Stored, seen: Seen) -> None:
         return not node.shut and (node.works or node.power is not Power.ON)
 
     def soonest(name: str) -> tuple[object, ...]:
-        return name in seen.busy, natural(name)
+        return name in seen.busy, seen.ends.get(name, math.inf), natural(name)
 
     def take(name: str) -> None:
         moves[name] = _move(targets[seen.pool_of[name]], seen.pool_of[name], seen.now)
@@ -182,7 +189,7 @@ def _choose(stored: Stored, seen: Seen) -> None:
     size = roll["at_once"]
     room = math.ceil(len(seen.pool_of) * int(size[:-1]) / 100) if size.endswith("%") else int(size)
     for name in sorted(filter(fit, behind), key=soonest):
-        if seen.pool_of[name] in roll["proved"] and sum(move["phase"] != "failed" for move in moves.values()) < room:
+        if name not in moves and len(moves) < room:  # of a pool that is yet to be proved, the first to be free goes
             take(name)
     if all(move["phase"] == "failed" for move in moves.values()):
         failures = "; ".join(f"{name} {move['why']}" for name, move in moves.items())

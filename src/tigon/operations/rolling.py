@@ -1,6 +1,7 @@
 """One pass of a roll: it observes Slurm, lets `roll` decide, and acts. The next pass repairs whatever it left."""
 
 import contextlib
+import math
 import pwd
 import re
 import shlex
@@ -50,7 +51,17 @@ def observe(given: Settings, boots: Boots, moves: Mapping[str, Any]) -> roll.See
         frozenset(reserved),
         {name: int(at) for name, at in started},
         _verdicts(proving, given.proof_user) if proving else {},
+        _ends(),
     )
+
+
+def _ends() -> dict[str, float]:
+    ends: dict[str, float] = {}
+    command = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "--all", "--noheader", "--states=R,S", "--format=%e|%N"]
+    for row in rows(run(command, timeout=60), ["end", "nodes"]):
+        for node in expand(row["nodes"]):
+            ends[node] = max(ends.get(node, 0), int(row["end"]) if row["end"].isdigit() else math.inf)
+    return ends
 
 
 def _verdicts(proving: Mapping[str, list[list[str]]], user: str) -> dict[str, str]:

@@ -130,7 +130,7 @@ class Cluster:
 
     def state_paths(self, host: str) -> list[str]:
         """What would be lost with the host."""
-        paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host in self.controllers)
+        paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host in self.controllers and not self.site.failover)
         paths += ["/var/lib/mysql"] * (host == self.database)
         return paths + sorted(
             fs.path or "" for fs in self.filesystems.values() if host == self.storage and not fs.source

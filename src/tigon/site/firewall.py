@@ -27,11 +27,12 @@ def _rule(what: str, protocol: str, ports: Iterable[object], sources: Iterable[s
     return {"what": what, "protocol": protocol, "ports": list(map(str, ports)), "sources": None if anyone else subnets}
 
 
-def rules(plan: Plan, host: str | None, pool: str | None) -> list[Rule] | None:
+def rules(plan: Plan, host: str | None, pool: str | None, ssh_port: int = 22) -> list[Rule] | None:
     """For a host, or without one for the nodes of a pool that get a kit. None turns the firewall off."""
     if not plan.cluster.site.firewall.enabled:
         return None
-    return [rule for rule in _rules(plan, host, pool) if rule["sources"] != []]
+    ssh = _rule("SSH", "tcp", sorted({22, ssh_port}), [*plan.cluster.site.firewall.ssh_from, *plan.subnets])
+    return [rule for rule in (ssh, *_rules(plan, host, pool)) if rule["sources"] != []]
 
 
 def _servers(site: Site) -> Iterator[tuple[str, str, int]]:
@@ -53,7 +54,6 @@ def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
         return list(filter(None, map(plan.slurm_addresses.get, hosts)))
 
     monitors = addresses(cluster.group("monitor"))
-    yield _rule("SSH", "tcp", [22], [*site.firewall.ssh_from, *own])
     if pool or host in cluster.logins:
         yield from (_rule("Jobs, srun and MPI", protocol, [], own) for protocol in ("tcp", "udp"))
     for kind in sorted({fs.type for fs in cluster.mounted(host, pool).values()} & _CALLBACKS.keys()):

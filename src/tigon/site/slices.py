@@ -65,7 +65,7 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
     }
 
 
-def for_host(plan: Plan, host: str) -> Values:
+def for_host(plan: Plan, host: str, ssh_port: int = 22) -> Values:
     cluster, site = plan.cluster, plan.cluster.site
     former = Pool() if host in plan.leaving else None  # it is a node until its jobs have ended
     pool = site.pools.get(plan.pool_of(host) or "", former)
@@ -90,7 +90,7 @@ def for_host(plan: Plan, host: str) -> Values:
         "health": health.settings(
             plan, plan.pool_of(host) or "", group.shape if group else None, (fs.path for fs in mounted.values())
         ),
-        "firewall": firewall.rules(plan, host, plan.pool_of(host)),
+        "firewall": firewall.rules(plan, host, plan.pool_of(host), ssh_port),
         "prometheus": monitoring.prometheus(plan, host),
         "folders": list(_folders(plan, host)),
         "makes_homes": _makes(cluster, host, "home"),

@@ -24,11 +24,13 @@ IDENTITY = pair.SLURM_STATE / "clustername"
 _IMAGES = Path("/var/lib/tigon-nodes/images.json")
 _HANDOVER_SECONDS = 120
 
+# The file holds back await-nodes, which says why.
+_RECONFIGURE = "trap 'rm -f /run/slurmctld/hold' EXIT; touch /run/slurmctld/hold; sleep 0.3; scontrol reconfigure"
 _SERVICE = {
     "name": "slurmctld",
     "state": "started",
     "reload_on": [str(_ALTERED), f"{ETC}/slurm.jwks"],
-    "reload": ["scontrol", "reconfigure"],
+    "reload": ["sh", "-c", _RECONFIGURE],
     "ready": ["scontrol", "show", "partitions"],
 }
 
@@ -61,8 +63,10 @@ def _defining(folder: Path) -> dict[str, str]:
     return {path.name: path.read_text(errors="replace") for path in paths if path.exists()}
 
 
-def standing() -> dict[str, Any]:
-    """What decides whether a run is led from this controller."""
+def standing() -> dict[str, Any] | None:
+    """What decides whether a run is led from this controller. None if its share hangs."""
+    if not pair.answers():
+        return None
     built = pair.CONF.exists() and bool(facts.slurm_key_ids())
     return {"built": built, "active": built and pair.running() and pair.is_active(), "behind": pair.missed_a_change()}
 

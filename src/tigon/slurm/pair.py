@@ -1,5 +1,6 @@
 """Two controllers: the state that they share, which is active, and whether one has missed a change."""
 
+import filecmp
 import json
 import os
 import re
@@ -32,7 +33,10 @@ def kept(name: str) -> Path:
     if not SHARED.exists():
         attempt(["mount", str(shared)], timeout=60)
     if not SHARED.exists():
-        raise Failure(f"The controllers' state is in {shared}, which {socket.gethostname()} cannot mount.")
+        raise Failure(
+            f"{socket.gethostname()} does not find the controllers' state in {shared}. "
+            "Bring its server back, or if the state is lost, run playbooks/restore.yml."
+        )
     return SHARED / name
 
 
@@ -136,16 +140,26 @@ def _move(shared: Path, leads: bool, work: Work) -> None:
     local = {name: path for name, path in _MOVED.items() if not path.is_symlink()}
     if not (local or not folder()) or not work.change(f"keep the controller's state in {shared}"):
         return
+    if not leads and not (shared / "records").exists():
+        raise Failure(f"The other controller has yet to move its state to {shared}. Run site.yml for both.")
     ours, theirs = SLURM_STATE / "job_state", shared / "slurmctld/job_state"
-    if leads and ours.exists() and theirs.exists() and ours.read_bytes() != theirs.read_bytes():
-        raise Failure(f"Both {ours.parent} and {theirs.parent} hold jobs. Move away the one that is out of date.")
+    if (
+        leads
+        and ours.exists()
+        and _filled(theirs.parent)
+        and not (theirs.exists() and filecmp.cmp(ours, theirs, False))
+    ):
+        raise Failure(f"Both {ours.parent} and {theirs.parent} hold files. Move away the one that is out of date.")
     units = ["tigon-cloud.timer", "tigon-cloud", "tigon-roll.timer", "tigon-roll", "slurmctld"]
     stopped = [unit for unit in units if attempt(["systemctl", "is-active", unit])[0]]
     attempt(["systemctl", "stop", *stopped] if stopped else ["true"])
     try:
         for name, path in local.items():
-            if leads and not (shared / name).exists():
+            if leads and not _filled(shared / name):
                 _copy([path] if path.exists() else [], shared / name, whole=True)
+            if path.is_mount():  # from a server's volume
+                run(["umount", str(path)])
+                run(["sed", "--in-place", f"\\| {path} none bind|d", "/etc/fstab"])
             if path.exists():
                 path.rename(path.with_name(f"{path.name}.before-failover-{int(time.time())}"))
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -156,6 +170,34 @@ def _move(shared: Path, leads: bool, work: Work) -> None:
             SHARED.symlink_to(shared / "records")
     finally:
         attempt(["systemctl", "start", *stopped] if stopped and leads else ["true"])
+
+
+def _filled(path: Path) -> bool:
+    return path.exists() and any(path.iterdir())
+
+
+def is_lost() -> bool:
+    """Whether the state was on a share, and is not to be found there."""
+    try:
+        kept("")
+    except (Failure, OSError):
+        return True
+    return False
+
+
+def renew(with_records: bool) -> None:
+    """On a share that was lost. A controller starts as soon as there are records, so Slurm's state must precede them."""
+    if shared := folder():
+        for path in (shared / name for name in ("cloud", "nodes") if not (shared / name).exists()):
+            _copy([], path, whole=True)
+        if with_records and not (shared / "records").exists():
+            _copy([], shared / "records", whole=False)
+
+
+def answers() -> bool:
+    """Whatever else touches a share would hang for as long as its server is away."""
+    shared = folder()
+    return not shared or "timed out after" not in attempt(["stat", "--file-system", str(shared)], timeout=20)[1]
 
 
 def _copy(paths: list[Path], target: Path, whole: bool) -> None:

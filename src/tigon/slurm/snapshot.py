@@ -22,6 +22,7 @@ _JOB_STATE_BEGINS = b"\0\0\0\x11PROTOCOL_VERSION\0"
 _NEXT_ID_AT = len(_JOB_STATE_BEGINS) + 2 + 8  # after the protocol's version and the time
 # Drafts, and what belongs to the process that runs now.
 _LEFT_OUT = re.compile(r"heartbeat|dbd\.messages|.*\.(new|old)")
+_EMPTY_QUEUE_BYTES = 32
 _SAVE_SECONDS, _CATCH_UP_SECONDS = 6, 120
 
 
@@ -52,6 +53,9 @@ def save_state(target: Path) -> None:
     deadline = time.monotonic() + _CATCH_UP_SECONDS
     while (waiting := unsent()) and time.monotonic() < deadline:
         time.sleep(0.2)
+    kept = pair.SLURM_STATE / "dbd.messages"  # by a controller that has stopped
+    if waiting is None and (pair.running() or (kept.exists() and kept.stat().st_size > _EMPTY_QUEUE_BYTES)):
+        raise Failure("slurmctld does not answer, and may hold records that the database lacks. See tigon status.")
     if waiting:
         raise Failure(f"The database has yet to take {waiting} records, so a backup would lack them. See tigon status.")
 
@@ -105,11 +109,12 @@ def has_accounting() -> bool:
     return bool(_tables())
 
 
-def last_job(cluster: str) -> int:
+def last_job(cluster: str, since: int) -> int:
+    """The highest id of late. Ids wrap around, and an array's tasks get theirs long after they are submitted."""
     if f"{cluster}_job_table" not in _tables():
         return 0
-    latest = f"SELECT id_job FROM {_DATABASE}.`{cluster}_job_table` ORDER BY time_submit DESC, id_job DESC LIMIT 1"
-    return int(next(iter(_ask(latest)), 0))
+    lately = f"GREATEST(time_submit, time_start, time_end) >= {since:d}"
+    return int(_ask(f"SELECT COALESCE(MAX(id_job), 0) FROM {_DATABASE}.`{cluster}_job_table` WHERE {lately}")[0])
 
 
 def set_accounting_aside() -> bool:
@@ -146,4 +151,5 @@ def restore_state(source: Path, last: int) -> None:
     if target.exists() and any(target.iterdir()):
         target.rename(target.with_name(f"{target.name}.before-restore-{int(time.time())}"))
     draft.replace(target)
+    pair.renew(with_records=True)
     pair.kept("slurm-identity").unlink(missing_ok=True)
