@@ -1,5 +1,5 @@
 # One step of rotate_keys.yml.
-- name: "Give out the keys: {{ tigon_keys }}"
+- name: "Give out the keys: {{ tigon_keys | default('') }}"
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"
   gather_facts: false
   become: true

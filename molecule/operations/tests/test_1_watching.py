@@ -100,9 +100,9 @@ def test_a_node_that_is_sick_when_slurmd_starts_is_drained(lab, site):
 
 
 def test_promtool_accepts_the_rules_and_their_tests(lab):
-    for path in (lab.scenario / "alerts_test.yml", lab.scenario.parent.parent / "roles/prometheus/files/alerts.yml"):
+    for path in (lab.scenario / "alerts.promtool", lab.scenario.parent.parent / "roles/prometheus/files/alerts.yml"):
         lab.host("store").check_output("printf %s %s > %s", "%s", path.read_text(), f"/tmp/{path.name}")
-    assert "SUCCESS" in lab.admin("store", "promtool test rules /tmp/alerts_test.yml")
+    assert "SUCCESS" in lab.admin("store", "promtool test rules /tmp/alerts.promtool")
 
 
 def test_every_query_of_the_dashboard_has_data_and_every_rule_reads_metrics_that_exist(lab, site):

@@ -5,6 +5,7 @@ PATH=/usr/bin:/bin
 run=/run/tigon-cloud
 
 # If this ends while slurmctld stops or reconfigures, the job is never launched. Left running, it is killed and run again.
+# shellcheck disable=SC2329
 hold() { while (($(stat -c %Y /run/slurmctld/hold) + 15 > EPOCHSECONDS)); do sleep 0.1; done 2>/dev/null; }
 trap '[ ! -e /run/slurmctld/hold ] || hold; exit 0' EXIT
 trap '' TERM

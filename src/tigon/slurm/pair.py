@@ -186,7 +186,7 @@ def is_lost() -> bool:
 
 
 def renew(with_records: bool) -> None:
-    """On a share that was lost. A controller starts as soon as there are records, so Slurm's state must precede them."""
+    """On a share that was lost. A controller starts once there are records, so Slurm's state must precede them."""
     if shared := folder():
         for path in (shared / name for name in ("cloud", "nodes") if not (shared / name).exists()):
             _copy([], path, whole=True)
