@@ -15,7 +15,7 @@ def images(lab, site):
 
 
 def image(site, node):
-    return site.lab.host("mgmt").run(f"ssh -o BatchMode=yes {node} cat /etc/tigon-image").stdout
+    return site.lab.host("mgmt").run(f"ssh -o BatchMode=yes {node} cat /etc/tigon-image || true").stdout
 
 
 def set_image(lab, **values):
@@ -90,10 +90,11 @@ def test_keys_are_rotated_under_jobs_even_by_a_run_that_is_cut_short(lab, site):
     assert "former" not in (lab.inventory / ".tigon/_lab/lab/secrets.json").read_text()
     site.release(*jobs)
 
-    enter = "ssh -F /dev/null -o BatchMode=yes -i {} net1 true"
+    enter = "ssh -F /dev/null -o BatchMode=yes -i {} net1 true || false"
     assert lab.host("mgmt").run(enter.format("/etc/tigon/secrets/admin_key")).succeeded
     assert "Permission denied" in lab.host("mgmt").run(enter.format("/root/former_key")).stderr
-    fetch = "unshare -m sh -c 'mount -t tmpfs none /run; SLURM_SACK_JWKS={} timeout 5 sackd --conf-server mgmt -v' 2>&1"
+    sackd = "mount --bind {} /etc/slurm/slurm.jwks; timeout 5 sackd -D --conf-server mgmt -v"
+    fetch = f"unshare -m sh -c 'mount -t tmpfs none /run; mkdir /run/slurm; {sackd}' 2>&1"
     answers = [
         lab.host("phys2").run(fetch.format(key)).stdout for key in ("/etc/slurm/slurm.jwks", "/root/former.jwks")
     ]
@@ -119,7 +120,7 @@ def test_slurm_is_upgraded_in_its_order_under_jobs_after_a_backup(lab, site, new
         assert lab.host(host).package(daemon).version.endswith("+newer")
         process = f"/proc/$(systemctl show -P MainPID {daemon})"
         assert "deleted" not in lab.admin(host, f"readlink {process}/exe")
-        began[host] = int(lab.admin(host, f"stat -c %Z /usr/sbin/{daemon}"))
+        began[host] = int(lab.admin(host, f"stat -Lc %Z /usr/sbin/{daemon}"))
     assert began["db"] <= began["mgmt"] <= began["mgmt2"] <= min(began["phys1"], began["login1"])
     site.release(*jobs)
     assert "install" not in lab.playbook("playbooks/upgrade.yml", "--check", "-v", cluster_software=software)

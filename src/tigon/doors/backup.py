@@ -95,6 +95,7 @@ class Backup(Door):
 
     def make_room(self) -> Result:
         run.put("run", "overwrite", True)
+        run.doubt(self._task.delegate_to)
         return {"changed": self._ask(do="set_accounting_aside")["answer"]}
 
     def count(self) -> None:

@@ -93,6 +93,8 @@ class Change(Door):
         if leads:
             run.put("run", "mark", secrets.token_hex(8))
         self._ask(share={"folder": STATE_PATH, "leads": leads, "mark": run.get("run", "mark", None)})
+        if self.changes:
+            run.doubt(self.variables["inventory_hostname"])
 
     def follow(self) -> None:
         """Whatever the run's limit, or it would miss the change. One that has missed others needs a run of its own."""

@@ -51,6 +51,11 @@ def source() -> Source:
     return kept
 
 
+def doubt(host: str) -> None:
+    """After a daemon was stopped behind tigon_ensure's back: nothing that held when the run began is taken to."""
+    put("progress", host, get("progress", host, {"touched": []}) | {"holding": []})
+
+
 def kit_host(pool: str) -> str:
     """The name under which the nodes of a pool that gets a kit have their part of the plan. No host can have it."""
     return f"kit of {pool}"

@@ -10,6 +10,8 @@ from ..host.work import Work, attempt, run, write
 
 _SOURCE = "slurm-wlm"
 _CONVERSION_SECONDS = 86_400  # a new release converts the database's tables before it answers
+# On port 6819. Its host may have no slurm.conf, which sacctmgr needs.
+_LISTENS = ["grep", "--quiet", ":1AA3 00000000:0000 0A", "/proc/net/tcp"]
 _RELOAD = ["/usr/local/libexec/tigon/reload-daemon"]
 
 
@@ -57,7 +59,7 @@ def restart(units: Iterable[str], work: Work) -> None:
             continue
         work.change(f"restart {unit}")
         if unit == "slurmdbd":
-            ready = {"name": unit, "ready": ["sacctmgr", "ping"], "seconds": _CONVERSION_SECONDS}
+            ready = {"name": unit, "ready": _LISTENS, "seconds": _CONVERSION_SECONDS}
             services.bring_up(ready, "restart", ["systemctl", "restart", unit])
         else:
             command = ["systemctl", "restart", unit] if unit == "slurmctld" else [*_RELOAD, unit]
