@@ -2,3 +2,8 @@
 ansible:
   playbooks:
     create: ${MOLECULE_SCENARIO_DIRECTORY}/create.yml
+    prepare: ${MOLECULE_SCENARIO_DIRECTORY}/prepare.yml
+
+scenario:
+  converge_sequence: [create, prepare, converge]
+  test_sequence: [destroy, create, prepare, converge, idempotence, verify, destroy]
