@@ -11,5 +11,5 @@
     commands:
       - name: tigon-vm-code
         run: [python3, -m, compileall, -fq, /usr/local/lib/tigon/tigon]
-        after: [/usr/local/lib/tigon/tigon/*.py, /usr/local/lib/tigon/tigon/*/*.py, /usr/local/lib/tigon/tigon/vm/*/*.py]
+        after: "{{ vm_jobs_code | map(attribute='path') }}"
   diff: false
