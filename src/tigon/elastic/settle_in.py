@@ -64,8 +64,8 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
     disabled = [service["name"] for service, state in zip(wanted, states, strict=True) if state == "disabled"]
     run(["systemctl", "enable", *disabled] if disabled else ["systemctl", "daemon-reload"])
     others = [service for service in wanted if service["name"] != _LAST]
-    # A job needs the directory's users at once. The clock, SSH and the firewall can follow.
-    first = [service for service in others if service["name"] == "sssd"]
+    # A job needs SSH and the directory's users at once. The clock and the firewall can follow.
+    first = [service for service in others if service["name"] in ("ssh", "sssd")]
     services.start_afresh(first)
     with ThreadPoolExecutor() as pool:
         list(
