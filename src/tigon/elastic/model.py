@@ -1,5 +1,6 @@
 """What the reconciler knows at the start of a pass."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -130,6 +131,7 @@ class Job:
     nodes: tuple[str, ...]
     partitions: tuple[str, ...]
     note: str = ""
+    end: float = math.inf  # at its time limit
 
 
 @dataclass(frozen=True)

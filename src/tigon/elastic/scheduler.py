@@ -1,5 +1,6 @@
 """The reconciler's side of Slurm."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ _JOB = {
     "Requeue": "requeue",
     "NodeList": "nodes",
     "Partition": "partitions",
+    "EndTime": "end",
     "admin_comment": "note",
 }
 _SECONDS = 60
@@ -41,6 +43,7 @@ def _job(row: Mapping[str, str]) -> Job:
         nodes=tuple(expand(row["nodes"])) if row["nodes"] not in ("", "n/a") else (),
         partitions=tuple(row["partitions"].split(",")),
         note="" if row["note"] in ("(null)", "-") else row["note"],
+        end=int(row["end"]) if row["end"].isdigit() else math.inf,
     )
 
 
@@ -49,7 +52,8 @@ class Scheduler:
         return live.nodes()
 
     def jobs(self) -> list[Job]:
-        shown = run(["squeue", "--all", "--noheader", f"--Format={':|,'.join(_JOB)}:"], timeout=_SECONDS)
+        command = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "--all", "--noheader", f"--Format={':|,'.join(_JOB)}:"]
+        shown = run(command, timeout=_SECONDS)
         return [_job(row) for row in rows(shown, list(_JOB.values())) if row["id"].isdigit()]
 
     def set_nodes(self, names: Iterable[str], state: str, reason: str = "") -> str:

@@ -1,7 +1,6 @@
 """One pass of a roll: it observes Slurm, lets `roll` decide, and acts. The next pass repairs whatever it left."""
 
 import contextlib
-import math
 import pwd
 import re
 import shlex
@@ -36,7 +35,8 @@ _REBOOT = 'test "$(cat /etc/tigon/joined)" = "$1" && systemd-run --on-active=1 -
 def observe(given: Settings, boots: Boots, moves: Mapping[str, Any]) -> roll.Seen:
     # In this order, so that no job can have started on a reserved node and not be seen.
     reserved = {name.removeprefix(RESERVATION) for name in reservations.observe() if name.startswith(RESERVATION)}
-    busy = {node for job in Scheduler().jobs() if job.state != "PENDING" for node in job.nodes}
+    begun = sorted((job for job in Scheduler().jobs() if job.state != "PENDING"), key=lambda job: job.end)
+    ends = {node: job.end for job in begun for node in job.nodes}
     shown = run(["env", "SLURM_TIME_FORMAT=%s", "scontrol", "-a", "show", "nodes"], timeout=60)
     nodes = {name: Node.of(name, values) for name, values in live.read_nodes(shown).items()}
     started = re.findall(r"^NodeName=(\S+)(?:.*\n )*?  BootTime=\S+ SlurmdStartTime=(\d+)", shown, re.MULTILINE)
@@ -47,21 +47,12 @@ def observe(given: Settings, boots: Boots, moves: Mapping[str, Any]) -> roll.See
         given.pool_of,
         nodes,
         {name: boots.last(name) for name in {*given.pool_of, *moves}},
-        frozenset(busy | {name for name, node in nodes.items() if node.busy}),
+        frozenset(ends.keys() | {name for name, node in nodes.items() if node.busy}),
         frozenset(reserved),
         {name: int(at) for name, at in started},
         _verdicts(proving, given.proof_user) if proving else {},
-        _ends(),
+        ends,
     )
-
-
-def _ends() -> dict[str, float]:
-    ends: dict[str, float] = {}
-    command = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "--all", "--noheader", "--states=R,S", "--format=%e|%N"]
-    for row in rows(run(command, timeout=60), ["end", "nodes"]):
-        for node in expand(row["nodes"]):
-            ends[node] = max(ends.get(node, 0), int(row["end"]) if row["end"].isdigit() else math.inf)
-    return ends
 
 
 def _verdicts(proving: Mapping[str, list[list[str]]], user: str) -> dict[str, str]:

@@ -24,8 +24,8 @@ IDENTITY = pair.SLURM_STATE / "clustername"
 _IMAGES = Path("/var/lib/tigon-nodes/images.json")
 _HANDOVER_SECONDS = 120
 
-# The file holds back await-nodes, which says why.
-_RECONFIGURE = "trap 'rm -f /run/slurmctld/hold' EXIT; touch /run/slurmctld/hold; sleep 0.3; scontrol reconfigure"
+_HOLD = "/usr/local/libexec/tigon/hold-prologs"  # there with cloud nodes
+_RECONFIGURE = f"[ -x {_HOLD} ] || exec scontrol reconfigure; exec {_HOLD} scontrol reconfigure"
 _SERVICE = {
     "name": "slurmctld",
     "state": "started",

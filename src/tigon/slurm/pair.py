@@ -7,6 +7,7 @@ import re
 import shutil
 import socket
 import struct
+import subprocess
 import time
 from pathlib import Path
 
@@ -196,8 +197,12 @@ def renew(with_records: bool) -> None:
 
 def answers() -> bool:
     """Whatever else touches a share would hang for as long as its server is away."""
-    shared = folder()
-    return not shared or "timed out after" not in attempt(["stat", "--file-system", str(shared)], timeout=20)[1]
+    try:
+        if shared := folder():
+            subprocess.run(["stat", "--file-system", shared], capture_output=True, timeout=20)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
 
 
 def _copy(paths: list[Path], target: Path, whole: bool) -> None:
