@@ -1,11 +1,12 @@
 import json
+import re
 
 import pytest
 
 RESEARCHER = "researcher@front"
 # Prints what a lease says, and configures nothing.
-ASK = """printf '#!/bin/sh\\n[ $1 != bound ] || echo "$ip $boot_file$bootfile"\\n' >/run/lease.sh
-chmod +x /run/lease.sh; busybox udhcpc -fnq -t 3 -T 2 -s /run/lease.sh"""
+ASK = """printf '#!/bin/sh\\n[ $1 != bound ] || echo "$ip $boot_file$bootfile"\\n' >/root/lease.sh
+chmod +x /root/lease.sh; busybox udhcpc -fnq -t 3 -T 2 -s /root/lease.sh"""
 
 
 def on_node(lab, command):
@@ -32,7 +33,9 @@ def test_its_homes_come_by_nfs_over_the_storage_network(lab):
 
 def test_cgroup_v2_holds_its_jobs(lab):
     assert on_node(lab, "stat -fc %T /sys/fs/cgroup") == "cgroup2fs"
-    assert lab.host(RESEARCHER).check_output("srun cat /proc/self/cgroup").startswith("0::/system.slice/slurmstepd")
+    assert re.fullmatch(
+        r"0::/\S+slurmstepd.scope/job_\S+", lab.host(RESEARCHER).check_output("srun cat /proc/self/cgroup")
+    )
     job = lab.submit(RESEARCHER, "--mem=100M", "python3 -c 'b\"x\" * 400 * 2**20'")
     assert lab.ended(RESEARCHER, job) == "OUT_OF_MEMORY"
 
@@ -80,7 +83,7 @@ def test_dhcp_answers_no_other_machine_and_on_no_other_network(lab):
 def test_after_a_reboot_it_has_forgotten_all_and_joins_again_under_the_same_host_key(lab):
     before = on_node(lab, "touch /root/left; systemd-run -q --on-active=1 reboot; cat /etc/tigon/joined")
     joined = "ssh -o BatchMode=yes -o StrictHostKeyChecking=yes -o ConnectTimeout=20 net1 cat /etc/tigon/joined"
-    lab.eventually(lambda: lab.host("mgmt").run(joined).stdout.strip() not in ("", before), 1800)
+    lab.eventually(lambda: lab.host("mgmt").run(f"{joined} || true").stdout.strip() not in ("", before), 1800)
     wait_until_idle(lab)
     assert lab.host(RESEARCHER).check_output("srun cat /data/results/first") == "net1"
     assert "left" not in on_node(lab, "ls /root")
