@@ -50,6 +50,8 @@
       ansible.builtin.import_role: {name: operations, tasks_from: adopt, rolespec_validate: false}
     - name: The controller
       ansible.builtin.import_role: {name: slurm_controller, rolespec_validate: false}
+    - name: Real-time jobs
+      ansible.builtin.import_role: {name: realtime, rolespec_validate: false}
     - name: The parallel shell
       ansible.builtin.import_role: {name: parallel_shell, rolespec_validate: false}
 

@@ -1,6 +1,6 @@
 argument_specs:
   main:
-    short_description: Let a host find cloud nodes by name, and show their jobs' notes in squeue
+    short_description: Let a host find cloud nodes by name
     options:
       cloud_names_prefixes:
         description: What the names of each cloud pool's nodes begin with. Without any, the role does nothing.

@@ -10,8 +10,6 @@
           {% for prefix in cloud_names_prefixes %}
           (^|,){{ prefix }}[[0-9]
           {% endfor %}
-      - path: /etc/profile.d/tigon-squeue.sh
-        src: squeue.sh
       - path: /etc/systemd/system/tigon-cloud-names.service
         content: |
           [Unit]

@@ -72,6 +72,13 @@ groups:
         annotations:
           summary: A node failed on the new image, and the change has stopped.
           advice: Run tigon status.
+      - alert: RealtimeServiceSilent
+        expr: max(tigon_realtime_silent) == 1
+        for: 2m
+        labels: {severity: warning, source: slurm}
+        annotations:
+          summary: The service for real-time jobs makes no pass, so Slurm's own preemption starts them.
+          advice: "On the active controller, see: journalctl -u tigon-realtime"
       - alert: BackupOld
         expr: time() - (max(tigon_backup_timestamp_seconds) > 0) > 7 * 86400
         labels: {severity: warning, source: slurm}

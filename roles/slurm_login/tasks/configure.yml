@@ -12,3 +12,8 @@
         fetches: {path: /run/slurm/conf/slurm.conf, sha256: "{{ slurm_login_digest }}"}
       - name: tigon-names.path
   when: slurm_login_needs_sackd
+
+- name: The notes on jobs are shown by squeue
+  tigon_ensure:
+    files: [{path: /etc/profile.d/tigon-squeue.sh, src: squeue.sh}]
+  when: lookup('tigon_plan', 'cloud_prefixes') | length > 0 or lookup('tigon_plan', 'realtime') is not none

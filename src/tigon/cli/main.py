@@ -12,7 +12,7 @@ from tigon.inventory.skeleton import create
 from tigon.programs import Failed
 from tigon.site.problems import BadInput
 
-from . import cloud, importer, lab, plan, schema, status, vm
+from . import cloud, importer, lab, plan, realtime, schema, status, vm
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(plan.plan)
@@ -21,6 +21,7 @@ app.command("import")(importer.import_)
 app.command()(schema.schema)
 app.command(context_settings=vm.SETTINGS, add_help_option=False)(vm.vm)
 app.add_typer(cloud.app, name="cloud")
+app.add_typer(realtime.app, name="realtime")
 app.add_typer(lab.app, name="lab")
 
 

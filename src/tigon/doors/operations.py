@@ -12,6 +12,7 @@ from tigon.inventory.source import Source
 from tigon.lab import network, stand_in
 from tigon.operations import settings
 from tigon.programs import Failed
+from tigon.realtime import model as realtime
 from tigon.share import PACKAGE
 from tigon.site import machines, monitoring, operations, proofs, slices
 from tigon.site.cluster import PROOF_USER
@@ -39,6 +40,7 @@ _CODE = (
     "clouds/**/*.py",
     "elastic/*.py",
     "operations/*.py",
+    "realtime/*.py",
 )
 _CLOUD_MARGIN_SECONDS = 300  # for its former server to go
 
@@ -109,6 +111,8 @@ def shared(source: Source, plan: Plan, keys: Keys, cloud_images: Mapping[str, st
             "kits": [file | {"owner": "slurm", "mode": "0600"} for file in kits],
             "metrics_port": operations.METRICS_PORT if cluster.group("monitor") else None,
         },
+        "realtime": site.realtime
+        and {"version": realtime.VERSION} | site.realtime.model_dump(include=set(realtime.Rule.__annotations__)),
         "kit_needs": {},
         "failover": bool(site.failover),
         "boot_service": _boot_service(plan, booting),

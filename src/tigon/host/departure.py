@@ -13,7 +13,7 @@ rm -rf /etc/tigon/slurmd.env /var/lib/slurm/slurmd/conf-cache /run/slurm/conf /v
 _FORGET_CLUSTER = """
 for unit in tigon-guard tigon-cloud.timer tigon-cloud tigon-roll.timer tigon-members.timer tigon-dhcp \\
     tigon-boot.socket tigon-admit.socket tigon-join.socket tigon-metrics.socket slurmctld \\
-    sackd sssd tigon-names.path tigon-homes.timer
+    tigon-realtime.path tigon-realtime.timer tigon-realtime sackd sssd tigon-names.path tigon-homes.timer
 do systemctl disable --now $unit 2>/dev/null || true; done
 for path in $(sed -n '/^# BEGIN Tigon/,/^# END Tigon/p' /etc/fstab | awk '!/^#/ {print $2}' | sort -r); do
     umount --lazy "$path" || true

@@ -3,6 +3,7 @@
 import argparse
 import json
 import socket
+import subprocess
 import sys
 import time
 from functools import partial
@@ -16,6 +17,8 @@ from tigon.slurm import live, pair
 from tigon.slurm.commands import SlurmError
 
 from . import findings, guard, netboot, roll, rolling, settings, survey, web
+
+_NOT_ACTIVE = 200  # above any status of the active one's own
 
 
 def _print(changes: list[str], notes: list[str]) -> None:
@@ -67,6 +70,8 @@ def _run(asked: argparse.Namespace) -> None:
             print(json.dumps(survey.survey(given, boots) | {"alerts": survey.alerts(given)}))
         case "active":
             sys.exit(not pair.is_active())
+        case "when-active":
+            sys.exit(subprocess.run(asked.words).returncode if pair.is_active() else _NOT_ACTIVE)
         case "may-start":
             sys.exit(not guard.may_start())
         case "guard":
@@ -98,6 +103,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("status", help="print how the cluster is, as JSON")
     commands.add_parser("active", help="succeed only on the controller that is in control")
+    commands.add_parser("when-active").add_argument("words", nargs=argparse.REMAINDER)
     commands.add_parser("settle").add_argument("--strict", action="store_true")
     rolls = commands.add_parser("roll")
     rolls.add_argument("--back", action="store_true")

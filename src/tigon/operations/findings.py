@@ -33,6 +33,7 @@ def report(name: str, surveys: Mapping[str, Mapping[str, Any] | str]) -> dict[st
     found = list(_controllers(surveys, active))
     if active:
         found += [*_accounting(seen), *_nodes(seen), *_cloud(seen["cloud"]), *_images(seen)]
+        found += _realtime(seen.get("realtime"))
     found += _alerts(next((each["alerts"] for each in answered.values()), []))
     return {
         "version": 1,
@@ -97,6 +98,15 @@ def _cloud(cloud: Mapping[str, Any] | None) -> Iterator[Finding]:
             yield True, f"The {pool['reason']}", f"See tigon cloud console NODE, then: tigon cloud resume {name}"
         elif pool["reason"]:
             yield False, f"The {pool['reason']}", "It is tried again by itself."
+
+
+def _realtime(realtime: Mapping[str, Any] | None) -> Iterator[Finding]:
+    if realtime and not realtime["up"]:
+        what = "The service for real-time jobs makes no pass, so Slurm's own preemption starts them."
+        yield True, what, "On the active controller, see: journalctl -u tigon-realtime"
+    for job, seconds in realtime["waiting"].items() if realtime else ():
+        if seconds >= 60:
+            yield False, f"The real-time job {job} has waited {seconds // 60:.0f} minutes.", "squeue says why."
 
 
 def _images(seen: Mapping[str, Any]) -> Iterator[Finding]:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from tigon.elastic.boots import Boots
 from tigon.elastic.model import Node, Power
+from tigon.realtime import ledger
 from tigon.slurm import live, pair
 from tigon.slurm.commands import SlurmError
 
@@ -33,7 +34,7 @@ def _one(name: str, meaning: str, number: float) -> GaugeMetricFamily:
     return _gauge(name, meaning, "", [(number,)])
 
 
-def families(seen: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
+def families(seen: Mapping[str, Any]) -> Iterator[Metric]:
     yield _one("controller_running", "Whether slurmctld runs here.", seen["controller"]["running"])
     yield _one("controller_active", "Whether it is in control, and answers.", "nodes" in seen)
     if "nodes" not in seen:
@@ -61,6 +62,27 @@ def families(seen: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
     yield _gauge("roll", "Whether a change of image is in this state.", "state", states)
     if seen["cloud"]:
         yield from _cloud(seen["cloud"])
+    yield from _realtime(seen.get("realtime"))
+
+
+def _counter(name: str, meaning: str, label: str, samples: Mapping[str, float]) -> CounterMetricFamily:
+    family = CounterMetricFamily(f"tigon_realtime_{name}", meaning, labels=[label])
+    for value, number in samples.items():
+        family.add_metric([value], number)
+    return family
+
+
+def _realtime(seen: Mapping[str, Any] | None) -> Iterator[Metric]:
+    """They are there, and zero, on a cluster with no real-time jobs."""
+    seen = seen or ledger.totals([]) | {"up": True, "waiting": {}}
+    yield _one("realtime_silent", "Whether the service for real-time jobs has stopped making passes.", not seen["up"])
+    yield _one("realtime_waiting_seconds", "The longest present wait.", max(seen["waiting"].values(), default=0))
+    by = {"tigon": seen["started"] - seen["by_fallback"], "slurm": seen["by_fallback"]}
+    yield _counter("jobs", "Real-time jobs that started, by who found their nodes.", "by", by)
+    waits = CounterMetricFamily("tigon_realtime_wait_seconds", "What those jobs waited.", seen["wait_seconds"])
+    yield from (waits, _counter("victims", "Jobs that made way for them.", "fate", seen["victims"]))
+    costs = {kind: seen[f"{kind}_node_hours"] for kind in ("lost", "paused", "idle")}
+    yield _counter("node_hours", "What they cost.", "kind", costs)
 
 
 def _cloud(cloud: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
@@ -75,7 +97,7 @@ def _cloud(cloud: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
 
 def text(seen: Mapping[str, Any]) -> bytes:
     class Cluster(Collector):
-        def collect(self) -> Iterator[GaugeMetricFamily]:
+        def collect(self) -> Iterator[Metric]:
             return families(seen)
 
     (registry := CollectorRegistry()).register(Cluster())

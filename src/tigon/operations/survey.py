@@ -12,6 +12,8 @@ from tigon.elastic import places, status
 from tigon.elastic.boots import Boots
 from tigon.elastic.model import Node, Power
 from tigon.host.work import attempt
+from tigon.realtime import model as realtime
+from tigon.realtime.ledger import Ledger
 from tigon.slurm import live, pair, snapshot
 from tigon.slurm.commands import SlurmError, rows, run
 
@@ -65,11 +67,21 @@ def survey(given: Settings, boots: Boots) -> dict[str, Any]:
         "database": attempt(["sacctmgr", "ping"], timeout=5)[0],
         "unsent": snapshot.unsent() or 0,
         "cloud": status.load(places.RUN, seen["at"]) if any(p["cloud"] for p in given.pools.values()) else None,
+        "realtime": _realtime(seen["at"]) if realtime.FILE.exists() else None,
         "roll": stored["roll"],
         "new_image": [name for name, pool in given.pools.items() if pool["image"] != images[name]],
         "outdated": [name for name, boot in last.items() if boot.at and boot.image != images[given.pool_of[name]]],
         "unjoined": {name: boot.error for name, boot in last.items() if boot.error},
         "backed_up": json.loads(backup.read_text())["at"] if backup.exists() else None,
+    }
+
+
+def _realtime(now: float) -> dict[str, Any]:
+    report, silent = Ledger().report(), now - (realtime.ALIVE.stat().st_mtime if realtime.ALIVE.exists() else 0)
+    return {
+        **report["totals"],
+        "up": silent < 2 * realtime.Rule.read().fallback_after,
+        "waiting": {j["job"]: now - j["asked"] for j in report["jobs"] if not (j["started"] or j["ended"])},
     }
 
 

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from . import cloud_checks, operations_checks, settings, vm_checks
+from . import cloud_checks, operations_checks, realtime_plan, settings, vm_checks
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
 from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
@@ -37,7 +37,7 @@ def validate(
     found = (problem for problem in _Checks(cluster).all() if problem.path not in faulty)
     if problems := [*earlier, *problems, *found, *further(site)]:
         raise InvalidInventory(problems)
-    return cluster
+    return realtime_plan.expanded(cluster)
 
 
 class _Checks:
@@ -60,6 +60,7 @@ class _Checks:
         yield from self.users()
         yield from self.accounts()
         yield from self.policy()
+        yield from realtime_plan.check(self.cluster)
         yield from self.networks()
         yield from self.filesystems()
         yield from self.rest()

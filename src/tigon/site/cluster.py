@@ -99,6 +99,12 @@ class Cluster:
         return list(dict.fromkeys([*pooled, *partition.nodes]))
 
     @cached_property
+    def ordinary_partitions(self) -> dict[str, Partition]:
+        """All but that of real-time jobs, where no job goes unless it asks to."""
+        urgent = self.site.realtime and self.site.realtime.name
+        return {name: partition for name, partition in self.site.partitions.items() if name != urgent}
+
+    @cached_property
     def flavours(self) -> dict[str, list[sizing.Flavour]]:
         """For each cloud."""
         return {

@@ -158,7 +158,7 @@ class Plan:
 
     @cached_property
     def default_partition(self) -> str | None:
-        declared = self.cluster.site.partitions
+        declared = self.cluster.ordinary_partitions
 
         def rank(name: str) -> tuple[bool, bool, bool]:
             return not declared[name].default, not self.cluster.members(declared[name]), bool(declared[name].accounts)

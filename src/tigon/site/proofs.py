@@ -14,11 +14,12 @@ _MINUTES = 10
 
 
 def _usable(plan: Plan) -> list[str]:
-    declared = plan.cluster.site.partitions
+    declared = plan.cluster.ordinary_partitions
     return [
         name
         for name, nodes in plan.partitions.items()
-        if len(nodes) >= (declared[name].min_nodes or 1)
+        if name in declared
+        and len(nodes) >= (declared[name].min_nodes or 1)
         and {k.lower(): v.upper() for k, v in declared[name].slurm.items()}.get("state", "UP") == "UP"
     ]
 

@@ -35,6 +35,7 @@ from .fields import (
 from .hardware import Hardware
 from .operations import Boot, Failover, Firewall, Health, Monitoring
 from .policy import Directory, GroupName, Limits, Qos, Reservation
+from .realtime import Realtime
 from .sizing import Reserve
 from .vms import FEATURE, LOAN_GRES, SHARED_FEATURE, VF_GRES, Image, PoolVms, Vms
 
@@ -331,6 +332,8 @@ class Site(Section):
     """Additions to the image named `node`, and the images for VM jobs. Unless any is named, those have `debian13`."""
     vm: Vms = Vms()
     """What holds for all VM jobs."""
+    realtime: Realtime | None = None
+    """Who may submit urgent jobs, and how other jobs make way for them."""
     failover: Failover | None = None
     """Where two controllers keep their state."""
     boot: Boot | None = None

@@ -16,6 +16,7 @@ ASSOCIATION = {"share": "1", **_GROUP, "grptresmins": "", "qos": "", "defaultqos
 QOS = {"priority": "0", "usagefactor": "1.000000", "maxwall": "", "maxtres": "", **_GROUP, "preempt": "", "flags": ""}
 QOS |= {"maxjobspu": "", "maxsubmitjobspu": "", "maxtrespu": "", "gracetime": "0"}
 _BARRED = {"grpsubmitjobs": "0"}
+_INHERIT = "qos="
 
 Values = Mapping[str, str]
 
@@ -52,7 +53,8 @@ def observe(cluster: str, jobs: Sequence[Mapping[str, str]]) -> Database:
     defaults = {(row["account"], row["user"]) for row in listed("assoc", ["account", "user"], here, "onlydefaults")}
     fields = ["account", "user", "parentname", "partition", *ASSOCIATION, "comment"]
     associations = listed("assoc", fields, here, "woplimits")
-    qos = [row | {"gracetime": _seconds(row["gracetime"])} for row in listed("qos", ["name", *QOS, "description"])]
+    qos = listed("qos", ["name", *QOS, "grptresmins", "description"])
+    qos = [row | {"gracetime": _seconds(row["gracetime"])} for row in qos]
     return Database(
         {row["name"]: Entry(row["description"] == MARK, row) for row in qos},
         {
@@ -80,9 +82,11 @@ def _settings(wanted: Values, old: Entry, unset: Values) -> tuple[str, list[str]
     """What differs, in words and as arguments. On what is not ours, a field that is not declared is left alone."""
     words, arguments = [], []
     for name, value in ({**unset, **wanted} if old.ours else wanted).items():
-        before = old.values.get(name, unset[name])
-        if _items(before) == _items(value):
+        before, added = old.values.get(name, unset.get(name, "")), value.startswith("+")
+        # sacctmgr shows a QOS that is added to the inherited ones without its sign.
+        if _items(before) == _items(value.lstrip("+")) or (added and not old.ours and value[1:] in _items(before)):
             continue
+        arguments += [_INHERIT] * bool(added and before and old.ours)
         words.append(f"{name} {before or 'unset'} -> {value or 'unset'}")
         if "tres" in name:
             named = {item.partition("=")[0] for item in _items(value)}
@@ -94,6 +98,16 @@ def _settings(wanted: Values, old: Entry, unset: Values) -> tuple[str, list[str]
 
 def _sacctmgr(says: str, *arguments: str) -> Step:
     return Step(says, ["sacctmgr", "--immediate", *arguments])
+
+
+def _modify(says: str, where: Sequence[str], arguments: Sequence[str]) -> Iterator[Step]:
+    """One command cannot both drop an association's own list of QOS and add to the inherited one."""
+    if _INHERIT in arguments and any(each.startswith("qos=+") for each in arguments):
+        first = [each for each in arguments if each in (_INHERIT, "defaultqos=-1")]
+        yield _sacctmgr(f"{says} (first: its own list goes)", "modify", *where, "set", *first)
+        arguments = [each for each in arguments if each not in first]
+    if arguments:
+        yield _sacctmgr(says, "modify", *where, "set", *arguments)
 
 
 def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
@@ -112,12 +126,11 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
             old = Entry(True, parent=parent or "root")
             options = [f"names={name}", here, f"parent={old.parent}", f"comment={MARK}"]
             yield _sacctmgr(f"add the account {name}", "add", "account", *options)
-        modify = ["modify", "account", "where", f"names={name}", here, "set"]
+        where = ["account", "where", f"names={name}", here]
         if old.parent != (parent := parent or ("root" if old.ours else old.parent)):
-            yield _sacctmgr(f"move {name} from {old.parent} to {parent}", *modify, f"parent={parent}")
+            yield from _modify(f"move {name} from {old.parent} to {parent}", where, [f"parent={parent}"])
         words, arguments = _settings(account["values"], old, ASSOCIATION)
-        if arguments:
-            yield _sacctmgr(f"account {name}: {words}", *modify, *arguments)
+        yield from _modify(f"account {name}: {words}", where, arguments)
 
     yield from _user_steps(policy, database)
 
@@ -157,7 +170,8 @@ def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]
     }
     alike = defaultdict(list)
     for key, values in (wanted | barred).items():
-        existing = [name for name in values.get("qos", "").split(",") if name in database.qos or name in policy["qos"]]
+        there = {*database.qos, *policy["qos"]}
+        existing = [name for name in values.get("qos", "").split(",") if name.lstrip("+") in there]
         values = {**values, "qos": ",".join(existing)} if "qos" in values else values
         words, arguments = _settings(values, known.get(key, Entry(True)), ASSOCIATION)
         if arguments:
@@ -165,7 +179,7 @@ def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]
     for (words, settings), keys in alike.items():
         for account, names in _grouped(keys):
             where = ["where", f"names={names}", f"account={account}", here, 'partition=""']
-            yield _sacctmgr(f"{names} in {account}: {words}", "modify", "user", *where, "set", *settings)
+            yield from _modify(f"{names} in {account}: {words}", ["user", *where], settings)
 
     # A new user's first account becomes the default by itself, but accounts are added in no user's order.
     old_users = {user for _, user in known}

@@ -10,7 +10,7 @@ from . import conf
 from .compose import NAMES
 
 _SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh"}
-_SCRIPTS |= dict.fromkeys(("job_fit.lua", "job_vm.lua", "job_submit.lua"), "")
+_SCRIPTS |= dict.fromkeys(("job_fit.lua", "job_vm.lua", "job_realtime.lua", "job_submit.lua"), "")
 _VM_PLUGIN = "optional /usr/local/lib/tigon/vm_options.so\n"
 
 

@@ -81,6 +81,9 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
         ours["AccountingStorageEnforce"] += ",safe"
     if any(qos.preempts for qos in site.qos.values()):
         ours |= {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"}
+    if site.realtime:
+        ours = settings.combine(ours, {"SchedulerParameters": "batch_sched_delay=1"})
+        ours |= {"KillWait": str(site.realtime.grace_time)} if site.realtime.grace_time else {}
     types = sorted({gpu.type for group in plan.groups if group.shape for gpu in group.shape.gpus})
     others = [name.partition(":")[0] for pool in site.pools.values() for name in pool.all_gres]
     # Always, so that a limit on GPUs can be set before the first one joins.

@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tigon.site import realtime_plan
+from tigon.site.cluster import Cluster
 from tigon.site.nodelist import fold
 from tigon.site.plan import Plan
 from tigon.site.policy import Limits, Qos
+from tigon.site.realtime import Realtime
 from tigon.site.schema import Account, User
 from tigon.site.units import UNLIMITED, format_duration
+
+_AMPLE_MINUTES = 10**15
 
 
 def policy(plan: Plan) -> dict[str, Any]:
@@ -18,7 +23,7 @@ def policy(plan: Plan) -> dict[str, Any]:
     accounts = {
         name: cluster.accounts[name] for name in sorted(cluster.accounts, key=lambda n: len(cluster.lineage(n)))
     }
-    return {
+    made: dict[str, Any] = {
         "version": 1,
         "cluster": site.name,
         "qos": {name: _qos(qos) for name, qos in site.qos.items()},
@@ -48,6 +53,23 @@ def policy(plan: Plan) -> dict[str, Any]:
             for name, each in site.reservations.items()
         },
     }
+    if site.realtime:
+        _grant(cluster, site.realtime, made)
+    return made
+
+
+def _grant(cluster: Cluster, rule: Realtime, made: dict[str, Any]) -> None:
+    """Gives the real-time QOS to those who may use it. With a `+`, Slurm adds it to whichever they inherit."""
+    made["qos"][rule.name]["grptresmins"] = _tres(None, _AMPLE_MINUTES, _AMPLE_MINUTES)  # in place of an allocation
+    accounts = realtime_plan.entitled_accounts(cluster, rule)
+    users = [name for name, user in cluster.users.items() if set(user.accounts).intersection(accounts)]
+    for kind, named, heirs in (("accounts", rule.accounts, accounts), ("users", rule.users, users)):
+        for name in dict.fromkeys([*named, *heirs]):
+            values = made[kind][name]["values"]
+            if "qos" in values:
+                values["qos"] = ",".join(dict.fromkeys([*values["qos"].split(","), rule.name]))
+            elif name in named:
+                values["qos"] = f"+{rule.name}"
 
 
 def _given(values: Mapping[str, object]) -> dict[str, str]:

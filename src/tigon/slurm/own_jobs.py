@@ -20,6 +20,7 @@ class Job(NamedTuple):
     end: int | None
     resources: list[str]  # on each node
     memory: dict[str, int]  # MiB on each
+    note: str = ""  # its AdminComment
 
 
 def show(job: int, timeout: float = 60) -> Job:
@@ -41,6 +42,7 @@ def show(job: int, timeout: float = 60) -> Job:
                 record["end_time"]["number"] if limited else None,
                 record["gres_detail"],
                 {node["name"]: node["memory"]["allocated"] for node in placed},
+                record["admin_comment"],
             )
     raise SlurmError(f"Slurm has no job {job}")
 

@@ -151,7 +151,8 @@ def _move(shared: Path, leads: bool, work: Work) -> None:
         and not (theirs.exists() and filecmp.cmp(ours, theirs, False))
     ):
         raise Failure(f"Both {ours.parent} and {theirs.parent} hold files. Move away the one that is out of date.")
-    units = ["tigon-cloud.timer", "tigon-cloud", "tigon-roll.timer", "tigon-roll", "slurmctld"]
+    units = ["tigon-cloud.timer", "tigon-cloud", "tigon-roll.timer", "tigon-roll"]
+    units += ["tigon-realtime.path", "tigon-realtime.timer", "tigon-realtime", "slurmctld"]
     stopped = [unit for unit in units if attempt(["systemctl", "is-active", unit])[0]]
     attempt(["systemctl", "stop", *stopped] if stopped else ["true"])
     try:

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from tigon.site import overhead
+from tigon.site import overhead, realtime_plan
+from tigon.site.nodelist import fold
 from tigon.site.plan import NodeGroup, Plan
+from tigon.site.realtime import Realtime
 from tigon.site.schema import Pool
 
 
@@ -17,8 +19,10 @@ def default_memory_per_cpu(plan: Plan, partition: str) -> int | None:
     """Each CPU's share on the partition's poorest node. Without it, Slurm gives every job a whole node's memory."""
     if any(name.lower().startswith("defmemper") for name in plan.cluster.site.slurm) or not counts_memory(plan):
         return None
-    shapes = [group.shape for group, _ in _kinds(plan, partition) if group.shape]
-    return min((max(shape.real_memory // shape.cpus, 1) for shape in shapes), default=None)
+    rule = plan.cluster.site.realtime
+    spared = dict.fromkeys(rule.pools, rule.memory) if rule and rule.pauses and rule.memory else {}
+    shapes = [(group.shape, spared.get(group.pool, 0)) for group, _ in _kinds(plan, partition) if group.shape]
+    return min((max((shape.real_memory - spare) // shape.cpus, 1) for shape, spare in shapes), default=None)
 
 
 def _kinds(plan: Plan, partition: str) -> list[tuple[NodeGroup, list[str]]]:
@@ -34,9 +38,20 @@ def table(plan: Plan) -> str:
     partitions = {rule.partition: _partition(plan, rule.partition) for rule in site.routing}
     successors = {old: name for name, partition in site.partitions.items() for old in partition.replaces}
     whole = {"site_rules": len(site.hooks.submit), "rules": rules, "partitions": partitions, "successors": successors}
-    whole["notes"] = bool(plan.cloud_pools) or None
+    whole["notes"] = bool(plan.cloud_pools or site.realtime) or None
+    whole["realtime"] = _realtime(plan, site.realtime) if site.realtime else None
     whole["vm"] = _vms(plan) if plan.cluster.hypervisors else None
     return f"return {_lua(whole)}\n"
+
+
+def _realtime(plan: Plan, rule: Realtime) -> dict[str, object]:
+    kinds = _partition(plan, rule.name)["kinds"]
+    return rule.model_dump(include={"name", "max_nodes", "memory", "fallback_after"}) | {
+        "pauses": rule.pauses,
+        "uids": {plan.cluster.users[name].uid: True for name in rule.users},
+        "accounts": dict.fromkeys(realtime_plan.entitled_accounts(plan.cluster, rule), True),
+        "kinds": [kind | {"folded": fold(kind["nodes"])} for kind in kinds],
+    }
 
 
 def _vms(plan: Plan) -> dict[str, object]:
@@ -50,7 +65,8 @@ def _vms(plan: Plan) -> dict[str, object]:
     def order(gpus: bool) -> list[str]:
         ruled = [rule.partition for rule in site.routing if rule.gpus == gpus and (rule.min_nodes or 1) == 1]
         plain = sorted(partitions, key=lambda name: any(kind["gpus"]["*"] for kind in partitions[name]["kinds"]))
-        return [name for name in dict.fromkeys([*ruled, plan.default_partition, *plain]) if name in partitions]
+        names = dict.fromkeys([*ruled, plan.default_partition, *plain])
+        return [name for name in names if name in partitions and name in plan.cluster.ordinary_partitions]
 
     return {
         "partitions": partitions,

@@ -21,6 +21,7 @@ from .settings import Settings
 from .shape import Placement
 
 _ASK_SECONDS = 120  # someone may shorten the job's time limit
+_MAKE_WAY = "realtime: hibernated for job "
 
 
 class Keeper:
@@ -83,7 +84,7 @@ class Keeper:
         def late() -> bool:
             return time.time() >= self._end - self.saved.lead(machine, self._end - self._start)
 
-        if terminated or self._noticed or late() or time.time() > self._asked + _ASK_SECONDS:
+        if (noticed := self._noticed) or terminated or late() or time.time() > self._asked + _ASK_SECONDS:
             self._ask()
         states = set(self._job.states if self._job else ["RUNNING"])
         if "CANCELLED" in states:
@@ -92,6 +93,9 @@ class Keeper:
             return None
         if self._job and self._job.preempted:
             return "it is preempted"
+        # The note stays with the job, so only a notice makes it news.
+        if noticed and self._job and self._job.note.startswith(_MAKE_WAY):
+            return "a real-time job needs its node"
         if not states & {"RUNNING", "SUSPENDED"}:
             return "Slurm is ending it"
         return "its time is nearly up" if late() else None

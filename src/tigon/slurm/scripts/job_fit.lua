@@ -134,6 +134,7 @@ local function nodes_of_kind(job, kind, partition)
     return math.max(nodes, math.ceil((given(job.num_tasks) or 1) / (given(job.ntasks_per_node) or tasks_on_node)))
 end
 
+-- How many nodes the job needs, the kinds of which so many will do, and how many nodes it names.
 function fit.nodes(job, kinds, partition)
     local required, excluded = names_in(job.req_nodes), names_in(job.exc_nodes)
     local function count_in(names, kind)
@@ -146,7 +147,7 @@ function fit.nodes(job, kinds, partition)
         local needed = nodes_of_kind(job, kind, partition)
         if needed then
             named = named + count_in(required, kind)
-            table.insert(able, { needed = needed, count = kind.count - count_in(excluded, kind) })
+            table.insert(able, { kind = kind, needed = needed, count = kind.count - count_in(excluded, kind) })
         end
     end
     if named < count_in(required) then return nil end
@@ -155,7 +156,13 @@ function fit.nodes(job, kinds, partition)
     for _, kind in ipairs(able) do
         available = available + kind.count
         local needed = math.max(kind.needed, named)
-        if needed <= available and needed <= (given(job.max_nodes) or math.huge) then return needed end
+        if needed <= available and needed <= (given(job.max_nodes) or math.huge) then
+            local enough = {}
+            for _, other in ipairs(able) do
+                if other.needed <= needed then table.insert(enough, other.kind) end
+            end
+            return needed, enough, named
+        end
     end
 end
 

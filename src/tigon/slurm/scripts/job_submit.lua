@@ -4,8 +4,10 @@ local folder = TIGON_FOLDER or "/etc/slurm"
 local plan = dofile(folder .. "/routing.lua")
 local fit = dofile(folder .. "/job_fit.lua")
 local vm = dofile(folder .. "/job_vm.lua")
+local realtime = dofile(folder .. "/job_realtime.lua")
 
 local NOT_AVAILABLE = 2014 -- Slurm prints: Requested node configuration is not available
+local DENIED = 2002 -- Access/permission denied
 
 -- Each of the site's files is a job_submit.lua of its own, so each gets its own globals.
 local site_rules = {}
@@ -94,25 +96,33 @@ local function tell_partition_lists()
     return slurm.ERROR
 end
 
+local function refuse(code, why)
+    slurm.log_user("%s", why)
+    return code
+end
+
 function slurm_job_submit(job, partitions, user)
     if user == 0 and job.name == "tigon-partition-lists" then return tell_partition_lists() end
     local answer = ask_site("slurm_job_submit", job, partitions, user)
     if plan.notes and not job.admin_comment then job.admin_comment = "-" end -- or squeue would show "(null)"
     if job.partition then redirect(job, partitions) end
-    local options = vm.options(job)
-    if answer == slurm.SUCCESS and options then
-        local refusal = vm.place(job, options, partitions, plan.vm, fit)
-        if refusal then slurm.log_user("%s", refusal) end
-        return refusal and NOT_AVAILABLE or answer
+    if answer ~= slurm.SUCCESS then return answer end
+    local options, urgent = vm.options(job), realtime.asked(job, plan.realtime)
+    if urgent and not realtime.may(job, plan.realtime) then
+        return refuse(DENIED, "you may not submit real-time jobs, or not with this account")
     end
+    local refusal = (urgent and realtime.admit(job, plan.realtime, fit.given))
+        or (options and vm.place(job, options, partitions, plan.vm, fit))
+        or (urgent and realtime.defer(job, plan.realtime, partitions[plan.realtime.name] or {}, fit))
+    if refusal then return refuse(NOT_AVAILABLE, refusal) end
     -- A reservation brings its own partition.
-    if answer == slurm.SUCCESS and not job.partition and not job.reservation then
-        route(job, partitions)
-    end
+    if not options and not job.partition and not job.reservation then route(job, partitions) end
     return answer
 end
 
 function slurm_job_modify(job, record, partitions, user)
+    local refusal = realtime.modify_refusal(job, record, plan.realtime, user, fit.given)
+    if refusal then return refuse(DENIED, refusal) end
     return ask_site("slurm_job_modify", job, record, partitions, user)
 end
 

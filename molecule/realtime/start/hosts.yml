@@ -1,0 +1,12 @@
+login:
+  hosts:
+    login1:
+monitor:
+  hosts:
+    mgmt:
+cpu:
+  hosts:
+    n[1:3]:
+gpu:
+  hosts:
+    g1:

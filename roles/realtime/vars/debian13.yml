@@ -1,0 +1,1 @@
+realtime_packages: [python3-numpy]

@@ -1,0 +1,1 @@
+"""Urgent jobs: what each policy would cost, and the service that carries one out."""

@@ -1,0 +1,1 @@
+"""Job logs, in every form that sacct, the Parallel Workloads Archive and spreadsheets write them."""

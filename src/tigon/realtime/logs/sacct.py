@@ -1,0 +1,117 @@
+"""From sacct's rows, as strings, to jobs."""
+
+from collections import Counter
+
+import polars as pl
+from polars import col
+
+from . import values
+from .jobs import RUNNING, Batch
+
+FIELDS = {"id", "cluster", "name", "partition", "state", "start", "end", "elapsed", "nodes", "cpus", "nodelist", "tres"}
+FIELDS |= {"loose_id"}
+MEMORY_FIELDS = {"tasks", "memory", "rss"}
+HISTORY_FIELDS = {"user", "submit", "limit", "limit_seconds"}
+_ALL = FIELDS | MEMORY_FIELDS | HISTORY_FIELDS
+_MOST_NODES = 2**20
+
+
+class Rows:
+    def __init__(self, clock: values.Clock, skipped: Counter[str]) -> None:
+        self.clock, self.skipped = clock, skipped
+        self._floats: bool | None = None  # whether pandas has made 12.0 of each job's id
+
+    def batch(self, table: pl.DataFrame) -> Batch:
+        has = set(table.columns)
+        table = table.select(col(name).str.strip_chars().replace("", None) for name in table.columns)
+        again = col("start").str.to_lowercase().str.starts_with("start").fill_null(False)  # the header, repeated
+        table = table.filter(pl.any_horizontal(pl.all().is_not_null()) & ~again)
+        table = table.with_columns(pl.lit(None, pl.String).alias(name) for name in _ALL - has)
+        table = table.with_columns(id="loose_id") if "loose_id" in has else table
+        if self._floats is None and len(table):
+            self._floats = bool(table["id"].str.ends_with(".0").fill_null(False).all())
+        table = table.with_columns(col("id").str.strip_suffix(".0")) if self._floats else table
+
+        # A step whose id was cut short, or left out, is known by its name or by having no partition.
+        cut = col("id").str.ends_with("+").fill_null(True)
+        bare = col("partition").is_null() & col("partition").is_not_null().any()
+        is_step = col("id").str.contains(".", literal=True).fill_null(False)
+        is_step |= (cut | ~col("id").str.contains("_", literal=True)).fill_null(True) & bare & is_step.any()
+        is_step |= cut & (col("name").is_in(["batch", "extern", "interactive"]).fill_null(False) | bare)
+        job = col("id").str.split_exact(".", 1).struct.field("field_0")
+        key = pl.when(~job.str.ends_with("+")).then(job.hash() ^ col("cluster").hash(1))
+        table = table.with_columns(step=is_step, key=key)
+        steps = table.filter("step")
+        return Batch(self._jobs(table.filter(~col("step")), has), self._used(steps), len(steps), "id" in has)
+
+    def _used(self, table: pl.DataFrame) -> pl.DataFrame:
+        table = table.filter(col("rss").is_not_null())
+        return pl.DataFrame({"key": table["key"], "used": self._footprint(table)}).drop_nulls()
+
+    @staticmethod
+    def _footprint(table: pl.DataFrame) -> pl.Series:
+        per_node = (values.count(table["tasks"]) / values.count(table["nodes"])).fill_null(1)
+        found = values.amount(table["rss"]) / 2**20 * per_node
+        return found.set((found == 0).fill_null(False), None).cast(pl.Float32)
+
+    def _jobs(self, table: pl.DataFrame, has: set[str]) -> pl.DataFrame:
+        if not self.clock.order and table["start"].head(1000).str.contains(r"^\d\d?[/-]").any():
+            self.clock.learn(pl.concat([table[name] for name in ("start", "end", "submit")]))
+        tres = values.tres(table["tres"])
+        asked = table["memory"].str.strip_chars_end("?")
+        typed = table.select(
+            "key",
+            "user",
+            "partition",
+            start=self.clock.column(table["start"]),
+            end=self.clock.column(table["end"]),
+            submit=self.clock.column(table["submit"]),
+            nodes=tres["nodes"].fill_null(values.count(table["nodes"])),
+            cpus=tres["cpus"].fill_null(values.count(table["cpus"])),
+            nodelist=pl.when(~col("nodelist").str.ends_with("+") & ~col("nodelist").str.contains(" ")).then("nodelist"),
+            used=self._footprint(table),
+            limit=values.each(table["limit"], lambda text: values.span(text, 60) or None, pl.Int32).fill_null(
+                values.each(table["limit_seconds"], lambda text: values.span(text, 1) or None, pl.Int32)
+            ),
+            granted=tres["mib"],
+            asked=values.amount(asked.str.strip_chars_end("nc"), 2**20) / 2**20,
+            per=asked.str.slice(-1),
+            state=values.each(table["state"], lambda text: text[:4].upper(), pl.String),
+            raw_start="start",
+            raw_end="end",
+            raw_elapsed="elapsed",
+        )
+        # Local time goes back once a year, so a job may seem to end before it starts.
+        lacking = typed.select(pl.when((col("end") < col("start")).fill_null(True)).then("raw_elapsed")).to_series()
+        typed = typed.with_columns(elapsed=values.each(lacking, lambda text: values.span(text, 1), pl.Int64))
+
+        def absent(name: str) -> pl.Expr:
+            return col(f"raw_{name}").str.to_lowercase().is_in(values.NO_TIME).fill_null(True)
+
+        unstated = col("state").is_null() & absent("end") & ("end" in has)
+        running = col("end").is_null() & (col("state").is_in(["RUNN", "SUSP"]).fill_null(False) | unstated)
+        ran_until = (col("start") + col("elapsed")).fill_null(col("end"))
+        typed = typed.with_columns(end=pl.when(running).then(RUNNING).otherwise(ran_until), seen=ran_until)
+        sized = bool(has & {"nodes", "cpus", "nodelist", "tres"})
+        cause = (
+            pl.when((col("state") == "PEND") | (col("start").is_null() & absent("start")))
+            .then(pl.lit("never started"))
+            .when(col("start").is_null() | (col("end").is_null() & ~absent("end")))
+            .then(pl.lit("unreadable time"))
+            .when(col("end").is_null())
+            .then(pl.lit("no end time"))
+            .when(col("end") < col("start"))
+            .then(pl.lit("ends before it starts"))
+            .when(col("end") == col("start"))
+            .then(pl.lit("no run time"))
+            .when(sized & pl.all_horizontal(col("nodes", "cpus", "nodelist").is_null()) | (col("nodes") > _MOST_NODES))
+            .then(pl.lit("no size"))
+        )
+        typed = typed.with_columns(cause=cause)
+        self.skipped.update(dict(typed["cause"].drop_nulls().value_counts().iter_rows()))
+        nodes = col("nodes").fill_null(1)
+        per = {"n": pl.lit(1), "c": col("cpus") / nodes}
+        asked_here = col("asked") * pl.coalesce(*(pl.when(col("per") == k).then(v) for k, v in per.items()), 1 / nodes)
+        unknowable = (col("per") == "c") & col("cpus").is_null()
+        given = pl.coalesce(col("granted") / nodes, pl.when(~unknowable).then(asked_here))
+        return typed.filter(col("cause").is_null()).with_columns(given=pl.when(given > 0).then(given))
