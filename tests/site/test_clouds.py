@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.site import slices
+from tigon.site import firewall, slices
 from tigon.site.clouds import Survey
 from tigon.site.flavours import nova_flavours
 from tigon.site.plan import Plan
@@ -111,3 +113,13 @@ def test_a_run_is_refused_if_its_cloud_nodes_could_not_work(planned, keys, refus
 def test_a_mistake_in_a_cloud_is_named(problems, keys, problem):
     (found,) = problems(clouds=sky(**keys))
     assert found.startswith(f"cluster_clouds.sky.{problem}")
+
+
+def test_a_pool_that_has_left_keeps_its_mounts_and_its_way_in_for_its_jobs(planned):
+    def let_in(plan):
+        (rule,) = (rule for rule in firewall.rules(plan, "mgmt", None) if rule["what"] == "slurmctld")
+        return ["10.44.0.0/16" in each for each in (rule["sources"], slices.shared(plan)["exports"][0]["clients"])]
+
+    after = Plan(planned(addresses=ADDRESSES).cluster, live=True)
+    assert let_in(replace(after, former_pools=list(live(planned).cloud_clients.values()))) == [True, True]
+    assert let_in(after) == [False, False]

@@ -21,7 +21,7 @@ from tigon.slurm.definitions import Definitions, from_files
 from tigon.slurm.forecast import forecast, sentences
 from tigon.slurm.transition import Rules, Step, Transition
 
-from . import heartbeat, planning, run
+from . import cloud_nodes, heartbeat, planning, run
 from .actions import Door, Result
 
 _OPTIONS = {
@@ -209,7 +209,7 @@ class Change(Door):
                 f"If it is gone for good, add -e tigon_forget={name}. ({why})"
             )
         self.changes += [f"retire {host['name']}" for host in departures if host["name"] not in unreached]
-        if departures:
+        if cloud_nodes.forget_clients(run.source().cluster, held) or departures:
             planning.departed([host["name"] for host in departures], unreached)
             planning.plan(self._task.get_variable_manager(), self.check, replace_keys=True)
 

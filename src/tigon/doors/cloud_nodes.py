@@ -1,7 +1,8 @@
 """What a run gives the controller, so that it can start and stop cloud nodes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from dataclasses import asdict
 from pathlib import Path
 
 from tigon.elastic import places, settings
@@ -9,7 +10,7 @@ from tigon.inventory import clouds
 from tigon.programs import Failed
 from tigon.site.cluster import Cluster
 from tigon.site.nodelist import expand, fold
-from tigon.site.plan import Plan
+from tigon.site.plan import CloudClients, Plan
 
 from . import run
 from .clouds import Values, access, flavour_of, image_name
@@ -73,6 +74,28 @@ def _keep_to_reach(pools: dict[str, Values]) -> None:
             new["image"] = old["image"]
     given = {name: {key: pool[key] for key in ("flavour", "image", "nodes")} for name, pool in pools.items()}
     run.put("run", "cloud_pools", given if reach["controller"] else before)
+
+
+def _former(cluster: Cluster) -> dict[str, CloudClients]:
+    present = {name for name, pool in cluster.site.pools.items() if pool.cloud}
+    return {name: CloudClients(**each) for name, each in run.get("run", "cloud_clients").items() if name not in present}
+
+
+def former_pools(cluster: Cluster) -> list[CloudClients]:
+    return list(_former(cluster).values())
+
+
+def remember_clients(plan: Plan) -> None:
+    """Once a pool has left the inventory, only the controller's record says where its nodes are."""
+    present = {name: asdict(each) for name, each in plan.cloud_clients.items()}
+    run.put("run", "cloud_clients", run.get("run", "cloud_clients") | present)
+
+
+def forget_clients(cluster: Cluster, held: Set[str]) -> bool:
+    """Whether any former pool has no job left, and so loses its way in."""
+    done = {name for name, each in _former(cluster).items() if held.isdisjoint(expand(each.nodes))}
+    run.put("run", "cloud_clients", {k: v for k, v in run.get("run", "cloud_clients").items() if k not in done})
+    return bool(done)
 
 
 def _cloud_files(cluster: Cluster, name: str) -> Iterator[dict[str, str]]:

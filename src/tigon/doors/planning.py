@@ -96,6 +96,7 @@ def opened(answer: Mapping[str, Any]) -> None:
     clouds.guard(cluster, known)
     run.put("run", "clouds", sorted({*known, *(name for name in clouds.surveys() if cluster.pools_in(name))}))
     run.put("run", "cloud_pools", stored.get("cloud_pools", {}) if stored else {})
+    run.put("run", "cloud_clients", stored.get("cloud_clients", {}) if stored else {})
     pools = [name for name, pool in cluster.site.pools.items() if pool.cloud in clouds.surveys()]
     run.put("run", "stored_record", stored)
     run.put("run", "members", members)
@@ -136,7 +137,7 @@ def record(built: Collection[str] = ()) -> dict[str, Any]:
     members, cluster = _members(), run.source().cluster
     for host in built:
         members[host].built = _recipe(cluster, cluster.pool_of[host])
-    used = {key: names for key in ("clouds", "cloud_pools") if (names := run.get("run", key))}
+    used = {key: names for key in ("clouds", "cloud_pools", "cloud_clients") if (names := run.get("run", key))}
     return {"version": VERSION, "hosts": {name: member.model_dump() for name, member in members.items()}, **used}
 
 
@@ -199,7 +200,8 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     _keep(members)
     leaving = {name: m.pool for name, m in members.items() if m.pool and not m.gone and name not in cluster.pool_of}
     seen = {host: known[host] for host in leaving if host in known} | observed
-    planned = Plan(cluster, seen, True, lab_cpus, leaving, clouds.surveys())
+    planned = Plan(cluster, seen, True, lab_cpus, leaving, clouds.surveys(), cloud_nodes.former_pools(cluster))
+    cloud_nodes.remember_clients(planned)
     planned.require_addresses()
     notes = [*planned.warnings(), *vm_jobs.admit(planned, answers)]
     _guard_firewalls(

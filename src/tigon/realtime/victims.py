@@ -154,28 +154,29 @@ class Cheapest:
     def _groups(self, most: int) -> Iterator[tuple[int | _Knot, list[tuple[int, float]]]]:
         """Of each group's gains and costs, at most one is taken."""
         seen: dict[int, int] = {}
-        wide = self._wide.tolist()
+        wide = self._wide[np.argsort(self._layout.width[self._wide], kind="stable")].tolist()
         for place, width, cost in zip(wide, self._layout.width[wide].tolist(), self._own[wide].tolist(), strict=True):
             if (before := seen.get(width, 0)) < most:  # or cheaper ones of its width are enough
                 seen[width] = before + width
                 yield place, [(min(width, most), cost)]
-        yield from ((knot, knot.options(most)) for knot in self._knots)
+        yield from ((knot, knot.options(most)) for knot in self._knots if most)
 
     def _table(self, most: int, trail: list[tuple[int | _Knot, NDArray[np.int32]]] | None = None) -> Numbers:
         """The least cost of at least each number of nodes, without the single ones."""
-        least = np.append(0, np.full(most, np.inf))
+        table, spare, reach = np.append(0, np.full(most, np.inf)), np.empty(most + 1), 0
         for group, options in self._groups(most):
+            reach = min(reach + options[-1][0], most)  # beyond which all is still infinite
+            least, other = table[: reach + 1], spare[: reach + 1]
             before, taken = least.copy() if options[1:] else least, np.zeros(most + 1 if trail is not None else 0, "i4")
             for gain, cost in options:
-                other = np.empty(most + 1)
                 other[:gain] = cost
-                np.add(before[: most + 1 - gain], cost, out=other[gain:])
+                np.add(before[: reach + 1 - gain], cost, out=other[gain:])
                 if trail is not None:
-                    taken[other < least] = gain
+                    taken[: reach + 1][other < least] = gain
                 np.minimum(least, other, out=least)
             if trail is not None:
                 trail.append((group, taken))
-        return least
+        return table
 
     @cached_property
     def _singles_cost(self) -> Numbers:

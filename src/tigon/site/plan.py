@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -31,6 +31,15 @@ class NodeGroup:
 
 
 @dataclass(frozen=True)
+class CloudClients:
+    """What a cloud pool's nodes need of the other hosts' firewalls and exports."""
+
+    nodes: str
+    subnets: list[str]
+    filesystems: list[str]
+
+
+@dataclass(frozen=True)
 class Plan:
     cluster: Cluster
     observed: Mapping[str, Observed] = field(default_factory=dict)
@@ -38,6 +47,7 @@ class Plan:
     lab_cpus: int | None = None  # in a lab, the CPUs that its hosts really have
     leaving: Mapping[str, str] = field(default_factory=dict)  # the former pool of each host whose jobs may still run
     surveys: Mapping[str, Survey] = field(default_factory=dict)  # the clouds that have answered
+    former_pools: Sequence[CloudClients] = ()  # cloud pools that have left, and whose jobs may still run
 
     @cached_property
     def hosts(self) -> list[str]:
@@ -116,10 +126,19 @@ class Plan:
 
     @cached_property
     def cloud_subnets(self) -> list[str]:
-        return sorted({subnet for survey in self.surveys.values() for subnet in survey.subnets})
+        present = (subnet for survey in self.surveys.values() for subnet in survey.subnets)
+        return sorted({*present, *(subnet for pool in self.former_pools for subnet in pool.subnets)})
 
-    def subnets_of(self, pool: str) -> list[str]:
-        return self.surveys[self.cloud_pools[pool].cloud or ""].subnets
+    @cached_property
+    def cloud_clients(self) -> dict[str, CloudClients]:
+        return {
+            name: CloudClients(
+                fold(self.cluster.pool_nodes[name]),
+                self.surveys[pool.cloud or ""].subnets,
+                list(self.cluster.mounted(None, name)),
+            )
+            for name, pool in self.cloud_pools.items()
+        }
 
     def _cloud_groups(self, name: str, pool: Pool) -> Iterator[NodeGroup]:
         assert pool.cloud

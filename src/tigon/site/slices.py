@@ -113,7 +113,10 @@ def for_kit_node(plan: Plan, name: str) -> Values:
     mounted = near = cluster.mounted(None, name)
     container, own = plan.in_lab and cluster.lab_guests.isdisjoint(cluster.group(name)), {}
     if pool.cloud:
-        container, own = plan.surveys[pool.cloud].kind == "lab", {"mpi_subnet": ",".join(plan.subnets_of(name))}
+        container, own = (
+            plan.surveys[pool.cloud].kind == "lab",
+            {"mpi_subnet": ",".join(plan.cloud_clients[name].subnets)},
+        )
         # A cloud's network is routed to Slurm's, and may not be to the others.
         near = {key: fs.model_copy(update={"network": cluster.network_for("slurm")}) for key, fs in mounted.items()}
     shape = next((group.shape for group in plan.groups if group.pool == name), None)
@@ -241,8 +244,8 @@ def _exports(plan: Plan) -> list[Values]:
             if name in clients and (address := plan.address(host, fs.network)):
                 clients[name].append(address)
     for name, addresses in clients.items():  # a cloud node may get any address of its network
-        pools = [pool for pool in plan.cloud_pools if (only := cluster.filesystems[name].pools) is None or pool in only]
-        addresses += sorted({subnet for pool in pools for subnet in plan.subnets_of(pool)})
+        pools = (*plan.cloud_clients.values(), *plan.former_pools)
+        addresses += sorted({subnet for pool in pools if name in pool.filesystems for subnet in pool.subnets})
     return [
         {"path": cluster.filesystems[name].path, "clients": addresses, "trusts_root": name == STATE}
         for name, addresses in clients.items()

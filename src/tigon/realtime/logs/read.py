@@ -4,6 +4,7 @@ import io
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,7 +102,16 @@ def _batches(file: io.BufferedReader, wanted: Wanted, log: Log) -> Iterator[Batc
         yield from swf.read(chunks, log.skipped)
     else:
         fields = sacct.FIELDS | (sacct.HISTORY_FIELDS if wanted.history else sacct.MEMORY_FIELDS)
-        yield from map(rows.batch, filter(len, tables.read(chunks, wanted.columns, fields, log.skipped)))
+        yield from map(rows.batch, filter(len, _ahead(tables.read(chunks, wanted.columns, fields, log.skipped))))
+
+
+def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Splits the next chunk on another core."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
 
 
 def _size(file: io.BufferedReader) -> int:

@@ -12,7 +12,9 @@ FIELDS = {"id", "cluster", "name", "partition", "state", "start", "end", "elapse
 FIELDS |= {"loose_id"}
 MEMORY_FIELDS = {"tasks", "memory", "rss"}
 HISTORY_FIELDS = {"user", "submit", "limit", "limit_seconds"}
+_NO = pl.lit(False)
 _ALL = FIELDS | MEMORY_FIELDS | HISTORY_FIELDS
+_HEADINGS = ["Start", "start", "START", "start_time"]  # where exports were joined
 _MOST_NODES = 2**20
 
 
@@ -23,9 +25,9 @@ class Rows:
 
     def batch(self, table: pl.DataFrame) -> Batch:
         has = set(table.columns)
-        table = table.select(col(name).str.strip_chars().replace("", None) for name in table.columns)
-        again = col("start").str.to_lowercase().str.starts_with("start").fill_null(False)  # the header, repeated
-        table = table.filter(pl.any_horizontal(pl.all().is_not_null()) & ~again)
+        again = col("start").is_in(_HEADINGS).fill_null(False)
+        kept = table.select(pl.any_horizontal(pl.all().is_not_null()) & ~again).to_series()
+        table = table if kept.all() else table.filter(kept)
         table = table.with_columns(pl.lit(None, pl.String).alias(name) for name in _ALL - has)
         table = table.with_columns(id="loose_id") if "loose_id" in has else table
         if self._floats is None and len(table):
@@ -35,17 +37,19 @@ class Rows:
         # A step whose id was cut short, or left out, is known by its name or by having no partition.
         cut = col("id").str.ends_with("+").fill_null(True)
         bare = col("partition").is_null() & col("partition").is_not_null().any()
-        is_step = col("id").str.contains(".", literal=True).fill_null(False)
-        is_step |= (cut | ~col("id").str.contains("_", literal=True)).fill_null(True) & bare & is_step.any()
+        table = table.with_columns(dot=col("id").str.find(".", literal=True))
+        is_step = col("dot").is_not_null()
+        is_step |= bare & is_step.any()  # a spreadsheet has made 12 of 12.0
         is_step |= cut & (col("name").is_in(["batch", "extern", "interactive"]).fill_null(False) | bare)
-        job = col("id").str.split_exact(".", 1).struct.field("field_0")
-        key = pl.when(~job.str.ends_with("+")).then(job.hash() ^ col("cluster").hash(1))
+        job = col("id").str.slice(0, col("dot"))
+        key = pl.when(~job.str.ends_with("+")).then(
+            job.hash() ^ col("cluster").hash(1) if "cluster" in has else job.hash()
+        )
         table = table.with_columns(step=is_step, key=key)
-        steps = table.filter("step")
+        steps = table.select("key", "rss", "tasks", "nodes").filter(table["step"])
         return Batch(self._jobs(table.filter(~col("step")), has), self._used(steps), len(steps), "id" in has)
 
     def _used(self, table: pl.DataFrame) -> pl.DataFrame:
-        table = table.filter(col("rss").is_not_null())
         return pl.DataFrame({"key": table["key"], "used": self._footprint(table)}).drop_nulls()
 
     @staticmethod
@@ -86,7 +90,8 @@ class Rows:
         typed = typed.with_columns(elapsed=values.each(lacking, lambda text: values.span(text, 1), pl.Int64))
 
         def absent(name: str) -> pl.Expr:
-            return col(f"raw_{name}").str.to_lowercase().is_in(values.NO_TIME).fill_null(True)
+            unread = pl.when(col(name).is_null()).then(f"raw_{name}")
+            return unread.str.to_lowercase().is_in(values.NO_TIME).fill_null(True) if typed[name].null_count() else _NO
 
         unstated = col("state").is_null() & absent("end") & ("end" in has)
         running = col("end").is_null() & (col("state").is_in(["RUNN", "SUSP"]).fill_null(False) | unstated)

@@ -65,5 +65,5 @@ def read(chunks: Iterable[bytes]) -> pl.DataFrame:
         raise BadInput(f"it is not valid JSON: {error}") from None
     except (KeyError, TypeError, AttributeError) as error:
         raise BadInput(f"it is not the JSON of sacct, which has a list of jobs: {error!r}") from None
-    values = {name: [None if row.get(name) is None else str(row[name]) for row in rows] for name in _FIELDS}
+    values = {name: [None if row.get(name) in (None, "") else str(row[name]) for row in rows] for name in _FIELDS}
     return pl.DataFrame(values, schema=dict.fromkeys(_FIELDS, pl.String))

@@ -1,4 +1,4 @@
-"""Text with separators or fixed widths, as tables of strings. Rows that cannot be told apart are counted."""
+"""Text with separators or fixed widths, as tables of strings, null where blank. Rows that cannot be told apart are counted."""
 
 import csv
 import io
@@ -96,15 +96,32 @@ def _fixed(
         lines = lines.filter(line.contains(r"[^\s-]"))
         kept = lines.filter(aligned)
         skipped["not in line with the columns"] += len(lines) - len(kept)
-        yield kept.select(**fields)
+        yield _stripped(kept.select(**fields))
 
 
 def counts(text: bytes, separator: str) -> tuple[np.ndarray, np.ndarray]:
     """Where each line ends, and its number of fields."""
     data = np.frombuffer(text, np.uint8)
-    marks = np.flatnonzero((data == ord(separator)) | (data == ord("\n")))
-    ends = np.flatnonzero(data[marks] == ord("\n"))
-    return marks[ends] + 1, np.diff(ends, prepend=-1)
+    ends = np.flatnonzero(data == ord("\n"))
+    # One bit for each byte, so that separators are counted 64 bytes at a time.
+    bits = np.packbits(data == ord(separator), bitorder="little")
+    words = np.append(bits, np.zeros(8 - len(bits) % 8, np.uint8)).view("<u8")
+    word, bit = np.divmod(ends, 64)
+    before = np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(
+        words[word] >> bit.astype("u8")
+    )
+    return ends + 1, np.diff(before, prepend=0) + 1
+
+
+def _padded(text: bytes, separator: str) -> bool:
+    """Whether any field begins or ends with a blank."""
+    data = np.frombuffer(text, np.uint8)
+    blanks = np.flatnonzero(data == ord(" "))
+    return bool(np.isin(data[np.append(blanks - 1, blanks + 1)], [ord(separator), ord("\n")]).any())
+
+
+def _stripped(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(pl.all().str.strip_chars().replace("", None))
 
 
 def parse(text: bytes, separator: str, width: int, where: Mapping[str, int]) -> pl.DataFrame:
@@ -166,29 +183,38 @@ class _Separated:
 
     def _table(self, rows: Sequence[Sequence[str]]) -> pl.DataFrame:
         values = {name: [row[index] for row in rows] for name, index in self.where.items()}
-        return pl.DataFrame(values, schema=dict.fromkeys(self.where, pl.String))
+        return _stripped(pl.DataFrame(values, schema=dict.fromkeys(self.where, pl.String)))
 
     def _bare(self, text: bytes, last: bool) -> tuple[pl.DataFrame, bytes]:
         ends, fields = counts(text, self.separator)
-        odd = np.flatnonzero(fields != self.width).tolist()
+        after_short = np.append(True, (fields[:-1] < self.width))[: len(fields)]
+        odd = np.flatnonzero((fields != self.width) | after_short).tolist()
         starts, good, mended, piece, done = np.append(0, ends), [], [], b"", 0
         for number in odd:
-            line, apart = text[starts[number] : ends[number]], starts[number] > done
-            good.append(text[done : starts[number]])
-            done = ends[number]
-            # A row that a line break has cut goes on in the next short lines.
-            if piece and (apart or fields[number] > self.width):
+            line = text[starts[number] : ends[number]]
+            # A row that a line break has cut goes on in the next lines, unless one is a row of its own.
+            if piece and fields[number] >= self.width and self._begins_row(line):
                 mended.append(piece)
                 piece = b""
+            if not piece and fields[number] == self.width:
+                continue
+            good.append(text[done : starts[number]])
+            done = ends[number]
             piece += line if piece or line.strip() else b""
             if piece.count(self.separator.encode()) >= self.width - 1:
                 mended.append(piece)
                 piece = b""
         good.append(text[done:])
-        if last or done < len(text):
+        if last:
             mended, piece = mended + [piece] * bool(piece), b""
         table = parse(b"".join(good), self.separator, self.width, self.where)
+        table = _stripped(table) if _padded(text, self.separator) else table
         return pl.concat([table, self._recover(mended)]) if mended else table, piece
+
+    def _begins_row(self, line: bytes) -> bool:
+        field, shape = ("id", "jobid") if "id" in self.where else ("start", "start")
+        cell = line.decode(errors="replace").split(self.separator)[self.where[field]].strip()
+        return bool(cell and re.fullmatch(_SHAPES[shape], cell))
 
     def _pattern(self, anything: str) -> str:
         names, bar = [columns.plain(name) for name in self.header], re.escape(self.separator).replace("\\\t", r"\t")
@@ -207,4 +233,4 @@ class _Separated:
         for name in (name for name in self.where if name != "name"):
             agreed &= early[name].eq_missing(late[name])
         self.skipped[MISSHAPEN] += len(texts) - int(agreed.sum())
-        return early.filter(agreed).select(list(self.where))
+        return _stripped(early.filter(agreed).select(list(self.where)))

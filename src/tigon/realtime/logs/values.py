@@ -99,9 +99,12 @@ def _ungrouped(text: str) -> str:
 
 def amount(texts: pl.Series, bare: float = 1) -> pl.Series:
     """`1.50K` is 1536. A bare number counts in units of `bare`."""
+    if texts.null_count() == len(texts):
+        return texts.cast(pl.Float64)
     number = texts.str.strip_chars_end("KMGTP").cast(pl.Float64, strict=False)
     number = _otherwise(number, texts, lambda some: each(some, _number, pl.Float64))
-    found = number * texts.str.slice(-1).replace_strict(_BYTES, default=bare, return_dtype=pl.Float64)
+    units = (pl.when(ends).then(size) for unit, size in _BYTES.items() if (ends := texts.str.ends_with(unit)).any())
+    found = pl.select(number * pl.coalesce(*units, float(bare))).to_series()
     return found.set(~found.is_between(0, 2.0**62).fill_null(True), None)
 
 
@@ -126,7 +129,8 @@ def _count(text: str) -> int | None:
 
 def tres(texts: pl.Series) -> dict[str, pl.Series]:
     """The nodes, CPUs and MiB in the likes of `cpu=4,mem=16G,node=1`."""
-    known = texts.drop_nulls().unique()
+    if not len(known := texts.drop_nulls().unique()):
+        return {"nodes": texts.cast(pl.Int32), "cpus": texts.cast(pl.Int32), "mib": texts.cast(pl.Float64)}
 
     def part(name: str) -> pl.Series:
         return known.str.extract(rf"(?:^|,){name}=([\d.]+[KMGTP]?)(?:,|$)")

@@ -1,0 +1,147 @@
+import itertools
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from tigon.programs import Failed
+from tigon.realtime.episodes import STALL_SECONDS, advance
+from tigon.realtime.ledger import Ledger
+from tigon.realtime.model import PAUSED, Job, Node, Request, Rule, Seen
+from tigon.realtime.policy import Occupancy
+
+NAMES = ["n1", "n2", "n3", "n4"]
+
+
+def nodes(**allocated):
+    return {name: Node(1000, allocated.get(name, 1000)) for name in NAMES}
+
+
+def request(count=1, number="90", **more):
+    return Request(number, count, frozenset(NAMES), 400, "ana", note="realtime: needs it", **more)
+
+
+def chosen(policy, jobs, count=1, max_age=None, **allocated):
+    choice = Occupancy(Rule(policy, max_age=max_age), jobs, nodes(**allocated)).choose(request(count), NAMES)
+    return choice and (choice.nodes, choice.fates)
+
+
+FULL = [Job("1", ("n1",), 500), Job("2", ("n2", "n3"), 200), Job("3", ("n4",), 300, requeue=False)]
+
+
+def test_free_nodes_come_first_under_every_policy():
+    for policy in ("drain", "cancel", "pause", "auto"):
+        assert chosen(policy, FULL[1:]) == (["n1"], {})
+
+
+def test_cancelling_takes_the_least_work_within_the_age():
+    assert chosen("cancel", FULL) == (["n4"], {"3": "cancelled"})
+    assert chosen("cancel", FULL, 2) == (["n2", "n3"], {"2": "requeued"})
+    assert chosen("cancel", FULL, max_age=250) == (["n2"], {"2": "requeued"})
+    assert chosen("cancel", FULL, 3, max_age=250) is None
+    assert chosen("drain", FULL) is None
+
+
+def test_pausing_leaves_the_most_memory_and_never_frees_a_gpu():
+    assert chosen("pause", FULL, n1=600, n4=100) == (["n4"], {"3": "paused"})
+    with_gpu = [*FULL[:2], replace(FULL[2], devices=True)]
+    assert chosen("pause", with_gpu, n1=600, n4=100) == (["n1"], {"1": "paused"})
+    assert chosen("pause", with_gpu, n1=601, n4=100) is None
+    assert chosen("auto", with_gpu, n1=601, n4=100) == (["n4"], {"3": "cancelled"})
+
+
+def test_auto_pauses_then_hibernates_then_cancels():
+    jobs = [replace(FULL[0], hibernates=True), *FULL[1:]]
+    assert chosen("auto", jobs, n4=0)[1] == {"3": "paused"}
+    assert chosen("auto", jobs, 2, max_age=1, n4=0)[1] == {"3": "paused", "1": "hibernated"}
+    assert chosen("auto", jobs, 4, n4=0)[1] == {"3": "paused", "1": "hibernated", "2": "requeued"}
+
+
+def test_a_job_that_a_person_suspended_is_left_alone():
+    jobs = [replace(job, state="SUSPENDED") for job in FULL]
+    assert chosen("auto", jobs, n1=0) is None
+    assert advance(Rule("auto"), {}, Seen(0, [], jobs)).deeds == []
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_other_nodes_would_have_lost_less(seed):
+    rng, names = random.Random(seed), [f"n{n}" for n in range(8)]
+    jobs = [Job(str(n), tuple(rng.sample(names, rng.choice([1, 1, 2, 3]))), rng.randint(1, 999)) for n in range(8)]
+    site, count = Occupancy(Rule("cancel"), jobs, dict.fromkeys(names, Node(1))), rng.randint(1, 6)
+    among = rng.sample(names, 6)
+
+    def loss(some):
+        return sum(site.size[job.id] * job.age for job in jobs if set(job.nodes) & set(some))
+
+    choice = site.choose(request(count), among)
+    assert set(choice.fates) == {job.id for job in jobs if set(job.nodes) & set(choice.nodes)}
+    assert loss(choice.nodes) == pytest.approx(min(map(loss, itertools.combinations(among, count))))
+
+
+def verbs(outcome):
+    return [(deed.verb, deed.job) for deed in outcome.deeds if deed.verb != "note"]
+
+
+def test_a_pause_from_the_submission_to_the_resumption(tmp_path):
+    rule, episodes, memory = Rule("pause"), {}, nodes(n2=0, n3=0)
+    asked = request(submitted=100, start=130, reason="BeginTime")
+    first = advance(rule, episodes, Seen(100, [asked], FULL, memory))
+    assert (verbs(first), first.hold) == ([("watch", "90"), ("paused", "2")], {"n2", "n3"})
+    # Killed before it acted, it does the same again.
+    assert advance(rule, json.loads(json.dumps(episodes)), Seen(101, [asked], FULL, memory)).deeds == first.deeds
+
+    paused = replace(FULL[1], state="SUSPENDED", note=f"{PAUSED}90")
+    second = advance(rule, episodes, Seen(101, [asked], [FULL[0], paused, FULL[2]], memory))
+    assert (verbs(second), second.hold) == ([("release", "90")], {"n3"})
+    running = replace(asked, state="RUNNING", start=102, nodes=("n2",))
+    third = advance(rule, episodes, Seen(103, [running], [paused]))
+    assert (third.deeds, third.hold) == ([], {"n2", "n3"})
+    ended = replace(running, state="COMPLETED", end=1900)
+    assert verbs(advance(rule, episodes, Seen(1900, [ended], [paused]))) == [("resume", "2")]
+    last = advance(rule, episodes, Seen(1901, [ended], []))
+    assert (episodes, last.hold) == ({}, set())
+
+    for _ in range(2):
+        (ledger := Ledger(tmp_path)).write(ledger.read(), last.closed)
+        with (tmp_path / "history.jsonl").open("a") as file:
+            file.write('\n{"version": 1, "cut sh')
+    totals = ledger.report()["totals"]
+    assert (totals["started"], totals["wait_seconds"], totals["paused_node_hours"]) == (1, 2, 1)
+
+
+def test_requests_get_different_nodes_within_the_limit_for_all():
+    both = [request(2, "91", submitted=1), request(2, "90")]
+    advance(Rule("cancel"), episodes := {}, Seen(0, both, FULL, nodes()))
+    assert {name: each["nodes"] for name, each in episodes.items()} == {"90@0": "n[2-3]", "91@1": "n[1,4]"}
+    assert advance(Rule("cancel", max_nodes=3), {}, Seen(0, both, FULL, nodes())).hold == {"n2", "n3"}
+
+
+@pytest.mark.parametrize("unfit", [{"in_service": False}, {"reserved_from": 50}])
+def test_nothing_is_held_or_cancelled_for_a_job_that_could_not_start(unfit):
+    memory = nodes() | {"n1": Node(1000, **unfit)}
+    outcome = advance(Rule("cancel"), {}, Seen(0, [request(4, limit=60)], FULL, memory))
+    assert (verbs(outcome), outcome.hold) == ([("defer", "90")], set())
+
+
+def test_a_job_that_slurm_does_not_start_costs_no_second_victim():
+    asked, paused = request(reason="Licenses"), [replace(FULL[0], state="SUSPENDED", note=f"{PAUSED}90"), *FULL[1:]]
+    advance(rule := Rule("auto"), episodes := {}, Seen(1, [asked], paused, nodes(n1=0)))
+    assert verbs(advance(rule, episodes, Seen(STALL_SECONDS + 2, [asked], paused, nodes(n1=0)))) == [("resume", "1")]
+    assert verbs(advance(rule, episodes, Seen(STALL_SECONDS + 9, [asked], FULL, nodes(n1=0)))) == []
+
+
+def test_a_vm_that_does_not_save_in_time_becomes_an_ordinary_job():
+    rule, episodes, asked = Rule("auto", hibernate_time=10), {}, replace(request(), among=frozenset(["n1"]))
+
+    def at(now, hibernates):
+        seen = Seen(now, [replace(asked, start=now + 30)], [replace(FULL[0], hibernates=hibernates)], nodes())
+        return verbs(advance(rule, episodes, seen))
+
+    assert [at(0, True), at(5, False), at(11, True)] == [[("hibernated", "1")], [], [("requeued", "1")]]
+
+
+def test_records_of_a_later_format_are_refused(tmp_path):
+    (tmp_path / "open.json").write_text('{"version": 2}')
+    with pytest.raises(Failed, match="format 2"):
+        Ledger(tmp_path).read()
