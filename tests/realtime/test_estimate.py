@@ -16,7 +16,7 @@ HOUR = 3600
 def text(jobs):
     """Each job: its start and end from T, its nodes' numbers, and its GiB on each."""
     lines = [
-        f"{n}|{T + start}|{'Unknown' if end is None else T + end}|{len(nodes)}|{','.join(f'n{x}' for x in nodes)}|{gib}G"
+        f"{n}|{T + start}|{'Unknown' if end is None else T + end}|{len(nodes)}|n[{','.join(map(str, nodes))}]|{gib}G"
         for n, (start, end, nodes, gib) in enumerate(jobs)
     ]
     return "\n".join(["JobID|Start|End|NNodes|NodeList|MaxRSS", *lines])
@@ -36,7 +36,9 @@ def brute_force(jobs, total, request, gib):
     def load(some):
         return sorted(sum(job[3] for job in on[node]) for node in freed(some))[request - 1]
 
-    wait = next(w for w in sorted({0, *(job[1] for job in running)}) if len(freed([j for j in running if j[1] <= w])) >= request)  # fmt: skip
+    wait = next(
+        w for w in sorted({0, *(job[1] for job in running)}) if len(freed([j for j in running if j[1] <= w])) >= request
+    )
     ends = [max((job[1] for job in there), default=0) for there in on.values()]
     by_age = sorted(running, key=lambda job: -job[0])
     enough = [some for some in sets if len(freed(some)) >= request]

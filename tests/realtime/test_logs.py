@@ -145,7 +145,10 @@ def test_an_arrays_tasks_are_all_kept_where_an_export_gives_them_one_id(history)
 
 def test_swf_counts_processors_and_skips_what_did_not_run(history):
     rest = "-1 1024 -1 -1 -1 1 1 1 -1 -1 -1 -1 -1"
-    lines = [f"{n}  100 {wait}\t{run} {size} {rest}" for n, (wait, run, size) in enumerate([(5, 60, 6), (-1, 60, 1), (0, 0, 1), (0, 9, -1)])]  # fmt: skip
+    lines = [
+        f"{n}  100 {wait}\t{run} {size} {rest}"
+        for n, (wait, run, size) in enumerate([(5, 60, 6), (-1, 60, 1), (0, 0, 1), (0, 9, -1)])
+    ]
     made = history("; MaxNodes: 10\n; MaxProcs: 40\n" + "\n".join(lines))
     assert (jobs(made), made.total.value, made.cores.value) == ([(105, 165, 2, None, 3.0)], 10, 4)
     assert made.log.skipped == {"no wait time": 1, "no run time": 1, "no size": 1}
@@ -163,7 +166,7 @@ def test_swf_counts_processors_and_skips_what_did_not_run(history):
         ('{"jobs": [', "not valid JSON"),
         ('{"nodes": []}', "not the JSON of sacct"),
         (dated("%d/%m/%Y %H:%M").replace("13/", "02/").replace("14/", "03/"), "--date-order"),
-        (LOG + "13|a|cpu|COMPLETED|soon|later|1||n1|\n" * 9, "most of its rows"),
+        (LOG + "13|a|cpu|COMPLETED|soon|later|1||n1|\n" * 9, "most of its rows.*such as '(soon|later)'"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(history, text, words):
@@ -173,7 +176,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(history, text, words):
 
 def test_a_partition_is_chosen_by_name(history):
     assert jobs(history(LOG, partitions=["cpu"])) == JOBS[:1]
-    with pytest.raises(BadInput, match='no partition "gpus". Did you mean "gpu"'):
+    with pytest.raises(BadInput, match=r'no partition "gpus"\. Did you mean "gpu"'):
         history(LOG, partitions=["gpus"])
 
 

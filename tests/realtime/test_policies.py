@@ -141,6 +141,18 @@ def test_a_vm_that_does_not_save_in_time_becomes_an_ordinary_job():
     assert [at(0, True), at(5, False), at(11, True)] == [[("hibernated", "1")], [], [("requeued", "1")]]
 
 
+def test_records_of_format_1_open_whole(tmp_path):
+    (tmp_path / "history.jsonl").write_text(
+        '\n{"version": 1, "key": "9@100", "job": "9", "user": "ana", "size": 2, "policy": "cancel", "asked": 100, '
+        '"started": 103, "ended": 200, "nodes": "n[1-2]", "idle": 1800, "fallback": false, "victims": {"7": '
+        '{"user": "ben", "start": 1, "fate": "requeued", "size": 2, "at": 101, "told": 101, '
+        '"lost": 7200, "paused": 0}}}'
+    )
+    (job,) = Ledger(tmp_path).report()["jobs"]
+    assert (job["wait_seconds"], job["lost_node_hours"], job["idle_node_hours"]) == (3, 2, 0.5)
+    assert [(victim["job"], victim["user"], victim["fate"]) for victim in job["victims"]] == [("7", "ben", "requeued")]
+
+
 def test_records_of_a_later_format_are_refused(tmp_path):
     (tmp_path / "open.json").write_text('{"version": 2}')
     with pytest.raises(Failed, match="format 2"):

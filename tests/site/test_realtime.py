@@ -21,7 +21,7 @@ def test_one_key_makes_a_partition_that_no_job_falls_into(planned):
     lines = conf.slurm_conf(plan).splitlines()
     assert {"PreemptType=preempt/qos", "KillWait=5"} <= set(lines)
     assert "PartitionName=batch Nodes=n[1-2] Default=YES MaxTime=UNLIMITED DefMemPerCPU=1536" in lines
-    assert "PartitionName=realtime Nodes=n[1-2] MaxTime=04:00:00 PriorityTier=65533 DefMemPerNode=2048" in lines
+    assert lines[-1].endswith("Nodes=n[1-2] MaxTime=04:00:00 AllowQos=realtime PriorityTier=65533 DefMemPerNode=2048")
     assert {job["partition"] for job in proofs.jobs(plan)} == {"batch"}
     assert "Preempt" not in conf.slurm_conf(planned(**KEYS, realtime=RULE | {"policy": "drain"}))
 

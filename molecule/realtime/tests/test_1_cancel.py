@@ -86,6 +86,9 @@ def test_nothing_is_cancelled_for_a_job_that_cannot_start_yet(lab, cluster):
     cluster.finish(first)
     cluster.becomes(job, "RUNNING")
     assert (cluster.shown(job, "NodeList"), cluster.states(*others)) == ("n1", ["RUNNING"] * 3)
+    cluster.run(held, f"scontrol release {held}")
+    cluster.becomes(held, "RUNNING")
+    assert cluster.shown(held, "NodeList") == "g1"
 
 
 def test_without_the_service_slurm_preempts_and_the_report_learns_of_it(lab, cluster):

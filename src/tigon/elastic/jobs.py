@@ -36,5 +36,5 @@ def waiting_notes(jobs: Iterable[Job], closed: Mapping[str, str]) -> dict[str, l
 
 
 def may_note(job: Job) -> bool:
-    """A comment of the site's own is left alone."""
-    return not job.note or job.note.startswith(NOTE)
+    """A comment of the site's own is left alone, and so is one that the real-time service still needs."""
+    return not job.note or job.note.startswith((NOTE, "realtime: requeued", "realtime: was"))

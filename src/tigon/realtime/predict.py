@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from tigon.site.problems import BadInput
 
@@ -106,7 +107,9 @@ def predict(
         raise BadInput(f"{NO_SIZES}.")
     log, total = history.log, int(history.total.value or 0)
     check_requests(requests, history.total)
-    now = history.time_of(at) if at else log.last if history.unfinished else int(history.start.max())
+    # An archive's last jobs ran on after it had stopped taking new ones.
+    last_submission = history.jobs.select(pl.coalesce("submit", "start").max()).item()
+    now = history.time_of(at) if at else log.last if history.unfinished or log.live else int(last_submission)
     if len(starts := history.start[history.end <= now]) < LEAST_JOBS:
         raise BadInput(f"only {len(starts)} jobs had ended by {log.show(now)}, and it takes {LEAST_JOBS} to learn.")
     begin, first_cut, second_cut = (int(each) for each in np.quantile(starts, [0, 0.5, 0.75]))

@@ -38,7 +38,9 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
         say(f"could not hold the nodes: {error}")
     _act([deed for deed in outcome.deeds if deed.verb not in ("defer", "release")])
     ALIVE.touch()
-    return _HURRIED if outcome.hurry else _PATIENT if waiting or outcome.hold else None
+    # A drain may last for hours, and a large cluster is slow to list.
+    patient = min(max(_PATIENT, 5 * (time.time() - seen.now)), rule.fallback_after / 5)
+    return _HURRIED if outcome.hurry else patient if waiting or outcome.hold else None
 
 
 def _act(deeds: list[episodes.Deed]) -> None:

@@ -171,7 +171,7 @@ class Cluster:
         """The declared users, and the proof user, who may use every partition."""
         private = (partition.accounts[0] for partition in self.site.partitions.values() if partition.accounts)
         proof = User(uid=PROOF_UID, name="Tigon's proof jobs", accounts=list(dict.fromkeys([PROOF_USER, *private])))
-        needed = [partition.qos[0] for partition in self.site.partitions.values() if partition.qos]
+        needed = [partition.qos[0] for partition in self.ordinary_partitions.values() if partition.qos]
         proof = proof.model_copy(update={"qos": list(dict.fromkeys(["normal", *needed]))})
         return {
             name: user.model_copy(update={"accounts": user.accounts or [DEFAULT_ACCOUNT], "gid": user.gid or user.uid})

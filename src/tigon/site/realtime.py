@@ -20,7 +20,7 @@ class Realtime(Section):
     max_nodes: Positive | None = None
     """The most nodes that real-time jobs may have, each and together."""
     max_time: Annotated[Duration, Field(lt=UNLIMITED)] = 240
-    """The longest time limit that one may have, in minutes. It is also the limit of one that gives none."""
+    """The longest time limit that one may have: four hours unless given. One that gives none gets it."""
     memory: Size | None = None
     """Each node's memory for one that gives no `--mem`. With `pause` or `auto`, other jobs' default leaves it free."""
     max_age: Seconds | None = None

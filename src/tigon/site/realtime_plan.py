@@ -69,6 +69,7 @@ def expanded(cluster: Cluster) -> Cluster:
     partition = Partition().model_copy(
         update={
             "pools": pools,
+            "qos": [rule.name],
             "max_time": rule.max_time,
             "max_nodes": rule.max_nodes,
             "slurm": {"PriorityTier": _TOP_TIER} | ({"DefMemPerNode": str(rule.memory)} if rule.memory else {}),

@@ -33,6 +33,7 @@ class Log:
     skipped: Counter[str] = field(default_factory=Counter)
     header: dict[str, int] = field(default_factory=dict)  # of SWF
     last: int = 0
+    live: bool = False  # it has just come from the cluster
 
     def show(self, moment: int) -> str:
         """In the form that `--at` takes."""

@@ -29,10 +29,10 @@ class Wanted:
 
 def read(file: io.BufferedReader, wanted: Wanted = Wanted(), progress: Callable[[], object] = lambda: None) -> Log:
     log, kept, orphans, partitions = Log("sacct"), [], [], set[str]()
-    unique = False
+    unique, clock = False, values.Clock(wanted.date_order)
     schema = jobs.COLUMNS | (jobs.HISTORY if wanted.history else jobs.MEMORY)
     try:
-        for batch in _batches(file, wanted, log):
+        for batch in _batches(file, wanted, log, clock):
             table = batch.jobs
             log.steps, unique = log.steps + batch.steps, batch.unique
             log.last = max(log.last, int(table.select(pl.max_horizontal("start", "seen").max()).item() or 0))
@@ -56,6 +56,7 @@ def read(file: io.BufferedReader, wanted: Wanted = Wanted(), progress: Callable[
     log.jobs = (_without_repeats(log) if unique else log.jobs).drop("key")
     log.skipped = +log.skipped
     causes = ", ".join(f"{count:,} {cause}" for cause, count in log.skipped.most_common())
+    causes += f" (such as {clock.unread!r}, where 2030-01-31T08:00:00 would be read)" * bool(clock.unread)
     if not len(log.jobs):
         raise BadInput("it has no job that ran" + f". Skipped rows: {causes}." * bool(causes) + "." * (not causes))
     if sum(log.skipped[cause] for cause in _FAULTS) > len(log.jobs) + log.steps + log.elsewhere:
@@ -88,12 +89,12 @@ def _without_repeats(log: Log) -> pl.DataFrame:
     return kept
 
 
-def _batches(file: io.BufferedReader, wanted: Wanted, log: Log) -> Iterator[Batch]:
+def _batches(file: io.BufferedReader, wanted: Wanted, log: Log, clock: values.Clock) -> Iterator[Batch]:
     if file.peek(64).lstrip()[:1] == b"{" and file.seekable() and _size(file) > sacct_json.MOST_BYTES:
         raise sacct_json.too_large()
     rest = stream.chunks(file)
     head = next(rest, b"")
-    chunks, rows = itertools.chain([head], rest), sacct.Rows(values.Clock(wanted.date_order), log.skipped)
+    chunks, rows = itertools.chain([head], rest), sacct.Rows(clock, log.skipped)
     if head.lstrip()[:1] in (b"{", b"["):
         log.form = "sacct JSON"
         yield rows.batch(sacct_json.read(chunks))

@@ -26,7 +26,7 @@ def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
         if block.startswith(_WORKBOOKS):
             raise BadInput("it is a workbook or a zip file. Save it as CSV, or unpack it.")
         wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if not wide and b"\0" in block[:1024]:
+        if not wide and block[:1024].count(0) > len(block[:1024]) / 50:
             raise BadInput("it is not text.")
         decoder = codecs.getincrementaldecoder("utf-16")("replace")
         block = block.removeprefix(codecs.BOM_UTF8)

@@ -1,4 +1,4 @@
-"""Text with separators or fixed widths, as tables of strings, null where blank. Rows that cannot be told apart are counted."""
+"""Text with separators or fixed widths, as tables of strings and nulls. Misshapen rows are mended or counted."""
 
 import csv
 import io

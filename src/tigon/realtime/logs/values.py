@@ -19,7 +19,7 @@ _LOCAL = re.compile(
 )
 _SPAN = re.compile(r"(?:(\d{1,6})(?:-| days?,? ))?(\d{1,9})(?::(\d\d?))?(?::(\d\d?))?(?:[.,]\d+)?")
 _GROUPED = re.compile(r"\d{1,3}([,' \xa0\u202f]\d{3})+(\.0+)?")
-_LATEST = 2**33  # the year 2242
+_EARLIEST, _LATEST = 10**8, 2**33  # 1973 and 2242. A smaller number is a spreadsheet's day, or no time at all.
 
 
 def each(texts: pl.Series, read: Callable[[str], Any], kind: Any) -> pl.Series:
@@ -41,6 +41,7 @@ class Clock:
 
     def __init__(self, order: DateOrder | None = None) -> None:
         self.order = order
+        self.unread = ""  # an example, for the message
 
     def column(self, texts: pl.Series) -> pl.Series:
         def iso(form: str) -> Callable[[pl.Series], pl.Series]:
@@ -49,7 +50,7 @@ class Clock:
         found = _otherwise(iso("%Y-%m-%dT%H:%M:%S")(texts), texts, lambda some: some.cast(pl.Int64, strict=False))
         found = _otherwise(found, texts, iso("%Y-%m-%d %H:%M:%S"))
         found = _otherwise(found, texts, lambda some: each(some, self.moment, pl.Int64))
-        return found.set(~found.is_between(1, _LATEST).fill_null(True), None)
+        return found.set(~found.is_between(_EARLIEST, _LATEST).fill_null(True), None)
 
     def learn(self, texts: pl.Series) -> None:
         """Whether the day or the month comes first, from any date that shows it."""
@@ -63,6 +64,7 @@ class Clock:
                 return int(re.split("[.,]", text)[0])
             when = self._local(found) if (found := _LOCAL.fullmatch(text)) else datetime.fromisoformat(text)
             return int(when.replace(tzinfo=when.tzinfo or UTC).timestamp())
+        self.unread = self.unread or text[:40] * (text.lower() not in NO_TIME)
         return None
 
     def _local(self, found: re.Match[str]) -> datetime:
