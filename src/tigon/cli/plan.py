@@ -66,9 +66,12 @@ def _print_tables(planned: dict[str, Any]) -> None:
         for group in pool["groups"] or [{"nodes": "", "count": 0, "elastic": False, "hardware": None}]
     ]
     print_table("Pools", ["Pool", "Kind", "Nodes", "Count", "Sockets x cores x threads", "Job memory", "GPUs"], pools)
+    rule = planned["realtime"]
+    entitled = {rule["name"]: [*rule["accounts"], *(f"user {name}" for name in rule["users"])]} if rule else {}
     partitions = [
-        [name + " (default)" * p["default"], p["nodes"], p["count"], p["max_time"], ", ".join(p["accounts"]) or "all"]
+        [name + " (default)" * p["default"], p["nodes"], p["count"], p["max_time"], ", ".join(who) or "all"]
         for name, p in planned["partitions"].items()
+        for who in [entitled.get(name, p["accounts"])]
     ]
     print_table("Partitions", ["Partition", "Nodes", "Count", "Time limit", "Accounts"], partitions)
     sizes = [(f["cloud"], f) for f in planned["flavours"]]

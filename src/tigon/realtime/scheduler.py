@@ -142,12 +142,16 @@ def _nodes(now: float) -> dict[str, Node]:
 
 def observe(rule: Rule) -> Seen:
     """All jobs and nodes are asked for only while a real-time job waits."""
-    now, requests = time.time(), list(_requests(rule))
-    if not any(request.state == "PENDING" and request.ready for request in requests):
-        return Seen(now, requests, _jobs(rule, ["SUSPENDED"]))
-    # In this order, so that a job which ends in between is seen in one or the other.
-    jobs, vms = _jobs(rule, STARTED), _hibernating() if rule.policy == "auto" else ()
-    return Seen(now, requests, [replace(job, hibernates=job.id in vms) for job in jobs], _nodes(now))
+    while True:
+        now, requests = time.time(), list(_requests(rule))
+        if not any(request.state == "PENDING" and request.ready for request in requests):
+            return Seen(now, requests, _jobs(rule, ["SUSPENDED"]))
+        # In this order, so that a job which ends in between is seen in one or the other.
+        jobs, vms = _jobs(rule, STARTED), _hibernating() if rule.policy == "auto" else ()
+        nodes = _nodes(now)
+        # One that has started meanwhile would seem to wait for the memory that it has itself.
+        if {(each.id, each.state) for each in requests} <= {(each.id, each.state) for each in _requests(rule)}:
+            return Seen(now, requests, [replace(job, hibernates=job.id in vms) for job in jobs], nodes)
 
 
 def hold(nodes: Collection[str], seconds: int) -> None:

@@ -39,6 +39,7 @@ def report(plan: Plan) -> dict[str, Any]:
             }
             for name, nodes in plan.partitions.items()
         },
+        "realtime": site.realtime and site.realtime.model_dump(),
         "flavours": [asdict(f) | {"cloud": cloud} for cloud, flavours in cluster.flavours.items() for f in flavours],
         "warnings": list(plan.warnings()),
     }
