@@ -12,7 +12,9 @@ def history():
     def made(text, total=None, cores=None, **wanted):
         file = io.BufferedReader(io.BytesIO(text if isinstance(text, bytes) else text.encode()))
         return History(
-            read(file, Wanted(**wanted)), total and Setting(total, "given"), cores and Setting(cores, "given")
+            read(file, Wanted(**wanted, cores=cores)),
+            total and Setting(total, "given"),
+            cores and Setting(cores, "given"),
         )
 
     return made

@@ -7,6 +7,7 @@ import pytest
 
 from tigon.realtime import victims
 from tigon.realtime.estimate import Question, estimate
+from tigon.realtime.history import Setting
 from tigon.site.problems import BadInput
 
 T = 1_900_000_000
@@ -103,6 +104,11 @@ def test_a_figure_that_the_log_cannot_give_is_null_with_the_reason(history):
     assert "NNodes" in row(f"Start|End\n{T}|{T + 9}")["reasons"]["cancel_lost_node_hours"]
 
 
+def test_more_nodes_in_use_than_there_are_is_said(history):
+    made = estimate(history(text([(-9, 9, range(8), 1)]), 2), Question(at=[str(T)]))
+    assert any("8 nodes are in use" in note for note in made["notes"])
+
+
 def test_samples_avoid_a_logs_thin_edges(history):
     full = [(hour * HOUR, (hour + 1) * HOUR, [node], 1) for hour in range(100) for node in range(4)]
     made = history(text([(-900 * HOUR, 0, [0], 1), *full, (100 * HOUR, 999 * HOUR, [0], 1)]))
@@ -113,7 +119,9 @@ def test_samples_avoid_a_logs_thin_edges(history):
 @pytest.mark.parametrize(("hours", "gib", "policy"), [(0.05, 60, "drain"), (9, 8, "auto"), (9, 60, "cancel")])
 def test_the_recommendation_follows_the_figures(history, hours, gib, policy):
     log = text([(-HOUR, int(hours * HOUR), [0, 1], gib), (-9 * HOUR, -8 * HOUR, [0], 64)])
-    assert f"`policy: {policy}`" in estimate(history(log), Question(at=[str(T)]))["recommendation"]
+    assert "--node-memory" in estimate(history(log), Question(at=[str(T)]))["rows"][0]["reasons"]["pause_free_gib"]
+    question = Question(at=[str(T)], node_memory=Setting(64 * 1024, "given"))
+    assert f"`policy: {policy}`" in estimate(history(log), question)["recommendation"]
 
 
 @pytest.mark.parametrize(

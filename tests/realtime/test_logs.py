@@ -137,6 +137,29 @@ def test_a_limit_is_read_or_unknown(history, limit, seconds):
     assert made.jobs.select("limit", pl.col("end") - pl.col("start")).row(0) == (seconds, 600)
 
 
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("NodeList|ReqMem", "n[1-4]|128G"),
+        ("NCPUS|ReqMem", "64|2Gc"),
+        ("NNodes|ReqTRES", "4|cpu=64,mem=128G,node=1"),
+        ("NodeList|ReqNodes|ReqMem", "n[1-4]|1|32Gn"),
+    ],
+)
+def test_a_jobs_memory_is_divided_among_the_nodes_that_it_really_had(history, names, cells):
+    made = history(f"Start|End|{names}\n{EIGHT}|{EIGHT + 9}|{cells}", cores=16)
+    assert made.jobs.select("nodes", "given").row(0) == (4, 32 * 1024)
+
+
+def test_each_run_of_a_requeued_job_has_the_memory_of_its_own_steps(history):
+    runs = (
+        f"7{step}|{EIGHT + at}|{EIGHT + at + 9}|1|{rss * bool(step)}"
+        for at, rss in ((0, "50M"), (20, "1M"))
+        for step in ("", ".batch")
+    )
+    assert history("\n".join(["JobID|Start|End|NNodes|MaxRSS", *runs])).jobs["used"].to_list() == [50, 1]
+
+
 def test_an_arrays_tasks_are_all_kept_where_an_export_gives_them_one_id(history):
     assert (
         len(history("job_id,start_time,end_time,nodes_req\n" + "5,2030-01-01 00:00,2030-01-01 01:00,1\n" * 3).jobs) == 3
@@ -158,6 +181,7 @@ def test_swf_counts_processors_and_skips_what_did_not_run(history):
     ("text", "words"),
     [
         ("JobID|State\n1|RUNNING", "lacks the columns Start and End. Export them:\n  sacct --allusers"),
+        (LOG + LOG.replace("NNodes|NTasks", "NTasks|NNodes"), "exports whose columns differ"),
         (HEADER, "no job that ran"),
         ("\n", "empty"),
         (gzip.compress(LOG.encode())[:-20], "cut short"),

@@ -131,6 +131,50 @@ def test_a_job_that_slurm_does_not_start_costs_no_second_victim():
     assert verbs(advance(rule, episodes, Seen(STALL_SECONDS + 9, [asked], FULL, nodes(n1=0)))) == []
 
 
+def test_two_requests_share_a_victim_which_is_counted_once_and_paused_for_both():
+    both = [request(number="90"), request(number="91")]
+    jobs = [Job("1", ("n1", "n2"), 100), Job("2", ("n3",), 250), Job("3", ("n4",), 999)]
+    outcome = advance(Rule("cancel"), episodes := {}, Seen(0, both, jobs, nodes()))
+    assert [each for each in verbs(outcome) if each[0] != "defer"] == [("requeued", "1")]
+    assert [victim["lost"] for each in episodes.values() for victim in each["victims"].values()] == [200]
+    outcome = advance(Rule("pause"), {}, Seen(0, both, jobs, nodes(n1=0, n2=0, n3=9)))
+    assert [(verb, words) for verb, job, words in outcome.deeds if job == "1" and verb == "note"][-1][
+        1
+    ] == f"{PAUSED}90 91"
+    assert [job for verb, job in verbs(outcome) if verb == "paused"] == ["1"]
+
+
+def test_of_jobs_with_the_same_memory_the_narrowest_is_paused():
+    assert chosen("pause", FULL, n2=5, n3=5, n4=5) == (["n4"], {"3": "paused"})
+
+
+def test_a_paused_job_goes_on_before_it_is_requeued_or_slurm_would_hold_it():
+    paused = replace(FULL[1], state="SUSPENDED", note=f"{PAUSED}89")
+    first = request(number="89", state="RUNNING", nodes=("n2",))
+    outcome = advance(
+        Rule("auto"), {}, Seen(0, [first, replace(request(), among=frozenset(["n3"]))], [paused], nodes())
+    )
+    assert verbs(outcome) == [("defer", "90"), ("resume", "2"), ("requeued", "2")]
+
+
+def test_nodes_that_do_not_come_clear_are_given_up_for_free_ones_then_for_others_then_to_slurm():
+    rule, hung = Rule("cancel"), nodes() | {"n4": Node(1000, leaving=True)}
+    advance(rule, episodes := {}, Seen(0, [request()], FULL[:2], hung))
+    assert ("release", "90") in verbs(
+        advance(rule, json.loads(json.dumps(episodes)), Seen(1, [request()], FULL[1:2], hung))
+    )
+    passes = [
+        advance(rule, episodes, Seen(turn * (rule.patience + 1), [request()], FULL[:2], hung)) for turn in range(1, 6)
+    ]
+    assert ("requeued", "2") in verbs(passes[0])
+    assert (verbs(passes[-1]), passes[-1].hold) == ([], set())
+
+
+def test_a_later_request_does_not_take_the_nodes_that_an_earlier_one_has_gathered():
+    both = [request(3), request(1, "91", submitted=1)]
+    assert "release" not in dict(verbs(advance(Rule("drain"), {}, Seen(1, both, FULL[:2], nodes()))))
+
+
 def test_a_vm_that_does_not_save_in_time_becomes_an_ordinary_job():
     rule, episodes, asked = Rule("auto", hibernate_time=10), {}, replace(request(), among=frozenset(["n1"]))
 

@@ -52,13 +52,17 @@ def test_jobs_with_the_default_memory_leave_room_and_one_with_a_gpu_is_never_pau
 
 def test_a_paused_job_goes_on_although_the_service_has_gone(lab, cluster):
     (paused,) = cluster.fill("n1")
-    (by_hand,) = cluster.fill("n2")
+    by_hand, requeued = cluster.fill("n2", "n3")
     cluster.slurm(f"scontrol suspend {by_hand}")
-    job = cluster.urgent("-w n1")
-    assert cluster.shown(paused) == "SUSPENDED"
+    job = cluster.urgent("-w n[1,3]")
+    assert cluster.states(paused, requeued) == ["SUSPENDED"] * 2
     cluster.slurm("systemctl stop tigon-realtime.path tigon-realtime.timer tigon-realtime; systemctl restart slurmctld")
+    cluster.slurm(f"scontrol requeue {requeued}")  # as Slurm's own preemption would
     cluster.finish(job)
     cluster.becomes(paused, "RUNNING")
+    lab.eventually(lambda: "requeued while paused" in cluster.seen_by_owner(requeued))
+    cluster.slurm(f"scontrol update job={requeued} starttime=now")
+    cluster.becomes(requeued, "RUNNING")
     cluster.finish(paused)
     assert unbroken(cluster.counts(paused))
     assert cluster.shown(by_hand) == "SUSPENDED"

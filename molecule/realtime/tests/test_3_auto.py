@@ -26,6 +26,16 @@ def test_it_pauses_where_memory_fits_and_cancels_where_it_does_not(lab, cluster)
     assert cluster.fates(third) == {small: "requeued"}
 
 
+def test_a_paused_job_that_a_second_request_cancels_runs_again(lab, cluster):
+    wide = cluster.start("-w n[1-2] -N2 -c2 --mem=1000M")
+    jobs = [cluster.urgent("-w n1"), cluster.urgent("-w n2 --mem=1500M")]
+    assert cluster.events(wide) == ["began", "warned"]
+    for job in jobs:
+        cluster.finish(job)
+    cluster.slurm(f"scontrol update job={wide} starttime=now")
+    cluster.becomes(wide, "RUNNING")
+
+
 def test_a_vm_hibernates_before_any_work_is_cancelled_and_then_goes_on(lab, cluster):
     vm = cluster.start("-w n1 --vm-image=debian13 --vm-hibernate --mem=768M --time=60")
     others = cluster.fill("n2", "n3", "g1", options="-c2 --mem=768M")

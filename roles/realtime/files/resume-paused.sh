@@ -5,9 +5,12 @@ set -euo pipefail
 PATH=/usr/bin:/bin
 note='realtime: paused for job '
 
-paused=$(squeue --all --noheader --states=SUSPENDED --Format='JobArrayID:|,admin_comment:')
+# A job that was requeued while it was paused is pending, and Slurm holds it.
+states=SUSPENDED
+[[ ${1:-} == --job ]] || states+=,PENDING
+paused=$(squeue --all --noheader --states=$states --Format='JobArrayID:|,State:|,admin_comment:')
 status=0
-while IFS='|' read -r job words; do
+while IFS='|' read -r job state words; do
     job=${job%+0} # a heterogeneous job goes by its first component
     [[ $words == "$note"* && $job != *+* ]] || continue
     causes=${words#"$note"}
@@ -17,7 +20,9 @@ while IFS='|' read -r job words; do
         queued=$(squeue --all --noheader --states=PENDING,CONFIGURING,RUNNING,SUSPENDED --format=%A)
         ! grep -qxE "${causes// /|}" <<<"$queued" || continue
     fi
-    if scontrol resume "$job"; then
+    if [[ $state != SUSPENDED ]]; then
+        { scontrol release "$job" && scontrol update jobid="$job" admincomment="realtime: requeued while paused"; } || status=1
+    elif scontrol resume "$job"; then
         scontrol update jobid="$job" admincomment="realtime: was paused for job $causes" || true
         scontrol notify "$job" "realtime: this job goes on. The pause does not count against its time limit." || true
     else

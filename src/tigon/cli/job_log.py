@@ -122,12 +122,13 @@ class JobLog:
         from tigon.realtime.history import History, Setting
         from tigon.realtime.logs.read import Wanted, read
 
-        wanted = Wanted(self._column_names(), listed(self.partition), self.date_order, for_prediction)
+        cores = Setting(self.cores_per_node, "--cores-per-node") if self.cores_per_node else machine.get("cores")
+        each = int(cores.value) if cores and cores.value else None
+        wanted = Wanted(self._column_names(), listed(self.partition), self.date_order, for_prediction, each)
         task = bar.add_task("Reading", total=None)
         with self._open() as file, self.blamed():
             size = Path(self.path).stat().st_size if self.path and self.path != "-" and file.seekable() else None
             log = read(file, wanted, lambda: bar.update(task, total=size, completed=file.tell() if size else 0))
         log.live = self.path is None
         total = Setting(self.total_nodes, "--total-nodes") if self.total_nodes else machine.get("total")
-        cores = Setting(self.cores_per_node, "--cores-per-node") if self.cores_per_node else machine.get("cores")
         return History(log, total, cores)

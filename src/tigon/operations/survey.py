@@ -81,7 +81,9 @@ def _realtime(now: float) -> dict[str, Any]:
     return {
         **report["totals"],
         "up": silent < 2 * realtime.Rule.read().fallback_after,
-        "waiting": {j["job"]: now - j["asked"] for j in report["jobs"] if not (j["started"] or j["ended"])},
+        "waiting": {
+            j["job"]: now - j["asked"] for j in report["jobs"] if not (j["started"] or j["ended"] or j["held"])
+        },
     }
 
 

@@ -66,7 +66,9 @@ class _Pass:
         jobs = (replace(job, hibernates=saving.get((job.id, job.start), job.hibernates)) for job in seen.jobs)
         self.site = Occupancy(rule, jobs, seen.nodes)
         self.claimed = {node for request in seen.requests if request.state in STARTED for node in request.nodes}
-        self.counted: set[str] = set()
+        self.promised = len(self.claimed)  # nodes of the real-time jobs that run, and of those earlier in line
+        self.gathered: set[str] = set()  # free nodes that an earlier job waits with
+        self.causes = {job.id: job.paused_for for job in seen.jobs}
 
     def run(self) -> Outcome:
         waiting = [request for request in self.seen.requests if request.state == "PENDING"]
@@ -83,10 +85,12 @@ class _Pass:
 
     def _place(self, request: Request, episode: Episode) -> None:
         now, nodes = self.seen.now, self.seen.nodes
-        step, episode["seen"] = now - episode.get("seen", now), now
         if not request.ready:
-            episode["asked"] = now
+            episode["held"] = True
             return self._wait(request, episode, "")
+        if episode.pop("held", False):
+            episode["asked"] = episode["seen"] = now
+        step, episode["seen"] = now - episode.get("seen", now), now
         usable = {
             name
             for name in request.among & nodes.keys()
@@ -94,24 +98,42 @@ class _Pass:
         }
         if len(usable) < request.count:
             return self._wait(request, episode, f"only {len(usable)} of those are in service and not reserved")
-        if len(self.claimed) + request.count > (self.rule.max_nodes or math.inf):
+        self.promised += request.count
+        if self.promised > (self.rule.max_nodes or math.inf):
             return self._wait(request, episode, f"real-time jobs may have {self.rule.max_nodes} nodes together")
-        usable -= self.claimed
-        before = usable.intersection(expand(episode["nodes"]))
-        if len(before) == request.count and now - episode.get("released", now) > STALL_SECONDS:
-            episode["stalled"] = request.reason
-            return self._note(request, "its nodes were cleared, and Slurm did not start it")
-        # A cloud node that is off takes minutes.
-        choices = (self.site.choose(request, some) for some in (before, {n for n in usable if nodes[n].on}, usable))
-        choice = next(filter(None, choices), None)
+        usable -= self.claimed | self.gathered
+        if not (choice := self._choose(request, episode, usable)) and episode.get("stalled"):
+            return self._note(request, f"is left to Slurm, since {episode['stalled']}")
         held = set(choice.nodes) if choice else usable
-        idle = {name for name in held - self.counted if not self.site.on[name] and nodes[name].on}
-        self.counted |= idle
+        idle = self.site.vacant(held)
         episode["idle"] += len(idle) * step * (step < _LONGEST_STEP)
         self.out.hold |= held
         if not choice:
+            self.gathered |= idle
             return self._wait(request, episode, "nodes are draining for it")
         return self._clear(request, episode, choice)
+
+    def _choose(self, request: Request, episode: Episode, usable: set[str]) -> Choice | None:
+        """It keeps to the nodes that it has chosen, unless free ones turn up or those do not come clear."""
+        now, site, before = self.seen.now, self.site, usable.intersection(expand(episode["nodes"]))
+        intact = len(before) == request.count
+        if intact and now - episode.get("released", now) > STALL_SECONDS:
+            episode["stalled"] = f"it did not start on nodes that were clear ({request.reason})"
+        if intact and "released" not in episode and now - episode["chosen"] > self.rule.patience:
+            episode["shunned"] = fold([*expand(episode.get("shunned", "")), *before - site.vacant(before)])
+        sound = usable.difference(expand(episode.get("shunned", "")))
+        if episode.get("stalled"):  # which may be no fault of the nodes, so it costs no further victim
+            tries = [site.vacant(sound) - set(expand(episode["nodes"]))]
+        else:
+            # A cloud node that is off takes minutes.
+            tries = [site.vacant(sound), before & sound, {name for name in sound if site.nodes[name].on}, sound]
+            tries[:0] = [before] * (intact and ("released" in episode or site.vacant(before) == before))
+        choice = next(filter(None, (site.choose(request, some) for some in tries)), None)
+        if choice and episode.pop("stalled", None):
+            episode["shunned"] = fold([*expand(episode.get("shunned", "")), *before])
+        elif not choice and sound != usable and not episode.get("stalled"):
+            episode["stalled"] = "its nodes did not come clear"
+        return choice
 
     def _wait(self, request: Request, episode: Episode, why: str) -> None:
         episode["nodes"] = ""
@@ -131,16 +153,18 @@ class _Pass:
     def _clear(self, request: Request, episode: Episode, choice: Choice) -> None:
         self.claimed.update(choice.nodes)
         moved, episode["nodes"] = episode["nodes"] != fold(choice.nodes), fold(choice.nodes)
+        episode["chosen"] = self.seen.now if moved else episode["chosen"]
         evicting = any(fate != "paused" for fate in choice.fates.values())
-        evicting |= any(self.seen.nodes[name].leaving for name in choice.nodes)
+        evicting |= any(self.site.nodes[name].leaving for name in choice.nodes)
         jobs = {name: self.site.jobs[name] for name in choice.fates}
         in_the_way = evicting or any(job.state != "SUSPENDED" for job in jobs.values())
         if in_the_way:
             self._defer(request, episode, self.rule.fallback_after)
-        for name, fate in choice.fates.items():
-            # No job is paused for longer than it must be, so those go last.
-            if fate != "paused" or not evicting:
-                self._strike(request, episode, name, fate)
+        # No job is paused for longer than it must be, so those go last.
+        due = {name: fate for name, fate in choice.fates.items() if fate != "paused" or not evicting}
+        for name, fate in due.items():
+            self._strike(request, episode, name, fate)
+        self.site.take(due)
         self._note(request, f"gets {episode['nodes']}")
         if not in_the_way:
             self.out.released.update(choice.nodes)
@@ -152,14 +176,17 @@ class _Pass:
     def _strike(self, request: Request, episode: Episode, name: str, fate: str) -> None:
         job, now, before = self.site.jobs[name], self.seen.now, episode["victims"].get(name, {})
         if fate == "paused":
-            if request.id not in job.paused_for:
+            if request.id not in self.causes[name]:
+                self.causes[name].append(request.id)
                 self.out.deeds.append(Deed("watch", request.id))
-                self.out.deeds.append(Deed("note", name, PAUSED + " ".join([*job.paused_for, request.id])))
-            if job.state == "SUSPENDED":
+                self.out.deeds.append(Deed("note", name, PAUSED + " ".join(self.causes[name])))
+            if job.state == "SUSPENDED" or name in self.site.pausing:
                 return
         elif before.get("fate") == fate and now - before["told"] < _REPEAT_SECONDS:
             return
         else:
+            # It can then heed the signal, and Slurm would requeue a suspended job as a held one.
+            self.out.deeds += [Deed("resume", name)] * bool(job.paused_for)
             self.out.deeds.append(Deed("note", name, f"{NOTE}{fate} for job {request.id} of {request.user}"))
         size = self.site.size[name]
         episode["victims"][name] = {
@@ -176,7 +203,8 @@ class _Pass:
 
     def _keep_paused(self) -> None:
         """A job goes on once no real-time job has, or is about to have, any of its nodes."""
-        for job in (job for job in self.seen.jobs if job.paused_for):
+        going = {deed.job for deed in self.out.deeds if deed.verb == "resume"}
+        for job in (job for job in self.seen.jobs if job.paused_for and job.id not in going):
             self.out.hold.update(job.nodes)  # or a new job would be on its cores when it goes on
             if self.claimed.isdisjoint(job.nodes):
                 self.out.deeds.append(Deed("resume", job.id))

@@ -24,6 +24,7 @@ FIGURES = (
 )
 _QUARTILES = {"p25": 0.25, "median": 0.5, "p75": 0.75}
 _UNENDED = "it depends on jobs that were still running when the log was taken"
+_NO_NODE = "the log does not show how much memory a node has: give --node-memory"
 _UNMEASURED = "too few jobs have MaxRSS, AllocTRES or ReqMem"
 
 
@@ -71,7 +72,10 @@ class _Costs:
         chosen = pl.coalesce("used", "given") if question.memory == "used" else pl.col("given")
         self.footprint = jobs.select(chosen.fill_null(np.inf)).to_series().to_numpy()
         self.cpus = jobs.select((pl.col("cpus") / pl.col("nodes")).fill_null(1).cast(pl.Float32)).to_series().to_numpy()
-        largest = jobs.select(pl.max_horizontal(pl.col("used", "given").max())).item()
+        # What jobs happen to use says nothing of what a node has.
+        most = pl.when(pl.col("given").is_not_null().any()).then(pl.max_horizontal(pl.col("used", "given").max()))
+        largest = jobs.select(most).item()
+        self.most_busy = 0
         self.node_memory = question.node_memory or Setting(largest, "the most that a job in the log has on one node")
 
     def at(self, moment: Moment, requests: Integers) -> list[Numbers]:
@@ -82,6 +86,7 @@ class _Costs:
         work = layout.nodes(self.cpus[rows].astype(np.float64)) * age
         cheapest, youngest = victims.Cheapest(layout, work), victims.youngest_first(layout, age, work, needs)
         self.exact &= cheapest.exact
+        self.most_busy = max(self.most_busy, int(layout.width.sum()))
         costs = (*drain(layout, left, idle, needs), np.minimum(cheapest.costs(needs), youngest), youngest)
         load = victims.lightest(layout, self.footprint[rows].astype(np.float64), needs)[2]
         free = np.where(np.isinf(load), -np.inf, np.maximum((self.node_memory.value or 0) - load, 0) / 1024)
@@ -98,7 +103,7 @@ def _quartiles(samples: Numbers) -> dict[str, float | None]:
     return found
 
 
-def _row(nodes: int, samples: Numbers | None, no_memory: bool) -> dict[str, Any]:
+def _row(nodes: int, samples: Numbers | None, no_memory: str) -> dict[str, Any]:
     row: dict[str, Any] = {"nodes": nodes}
     reasons = {}
     for index, name in enumerate(FIGURES):
@@ -106,7 +111,7 @@ def _row(nodes: int, samples: Numbers | None, no_memory: bool) -> dict[str, Any]
         found = None if samples is None or (memory and no_memory) else _quartiles(samples[:, index])
         row[name] = found if found and any(value is not None for value in found.values()) else None
         if not found or None in found.values():
-            reasons[name] = NO_SIZES if samples is None else _UNMEASURED if memory else _UNENDED
+            reasons[name] = NO_SIZES if samples is None else (no_memory or _UNMEASURED) if memory else _UNENDED
     return row | {"reasons": reasons}
 
 
@@ -119,7 +124,7 @@ def estimate(history: History, question: Question, progress: Callable[[], object
     for moment in history.moments(times) if history.sized else ():
         found.append(costs.at(moment, requests))
         progress()
-    no_memory = not np.isfinite(costs.footprint).any()
+    no_memory = _UNMEASURED if not np.isfinite(costs.footprint).any() else _NO_NODE * (not costs.node_memory.value)
     samples = np.array(found)
     rows = [_row(int(n), samples[:, :, index] if found else None, no_memory) for index, n in enumerate(requests)]
     gib = Setting(costs.node_memory.value and costs.node_memory.value / 1024, costs.node_memory.source)
@@ -138,14 +143,18 @@ def estimate(history: History, question: Question, progress: Callable[[], object
         "from": log.show(int(times[0])),
         "until": log.show(int(times[-1])),
         "exact": costs.exact,
-        "notes": _notes(history, question, costs.exact),
+        "notes": _notes(history, question, costs),
         "rows": rows,
         "recommendation": recommendation(rows, total.value, gib.value),
     }
 
 
-def _notes(history: History, question: Question, exact: bool) -> list[str]:
-    jobs, notes = history.jobs, []
+def _notes(history: History, question: Question, costs: _Costs) -> list[str]:
+    jobs, notes = history.jobs, sorted(history.log.notes)
+    if costs.most_busy > (history.total.value or 0):
+        notes.append(
+            f"Up to {costs.most_busy:,} nodes are in use, more than there are. See --total-nodes and --cores-per-node."
+        )
     if history.unfinished:
         notes.append(f"Jobs that were still running when the log was taken: {history.unfinished:,}.")
     if history.sized and history.log.form != "SWF" and (unnamed := jobs["nodelist"].null_count()):
@@ -153,6 +162,6 @@ def _notes(history: History, question: Question, exact: bool) -> list[str]:
     unmeasured = jobs.select((pl.col("used").is_null() & pl.col("given").is_not_null()).sum()).item()
     if unmeasured and question.memory == "used":
         notes.append(f"Jobs whose use of memory is not recorded, which count with all they had: {unmeasured:,}.")
-    if not exact:
+    if not costs.exact:
         notes.append("Many jobs of several nodes share them, so the least loss may be lower than shown.")
     return notes

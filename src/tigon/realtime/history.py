@@ -53,18 +53,8 @@ class History:
     def jobs(self) -> pl.DataFrame:
         """Each with its nodes, and with its memory for one node."""
         table = self.log.jobs
-        if table["nodes"].null_count() and table["nodelist"].null_count() < len(table):
-            lists = table.filter(col("nodes").is_null())["nodelist"].drop_nulls().unique()
-            counted = [
-                node_lists.expand(some).group_by("row").len().select(nodelist=pl.lit(some).gather("row"), listed="len")
-                for at in range(0, len(lists), _LISTS_SEARCHED)
-                for some in [lists[at : at + _LISTS_SEARCHED]]
-            ]
-            if counted:
-                table = table.join(pl.concat(counted), on="nodelist", how="left", maintain_order="left")
-                table = table.with_columns(col("nodes").fill_null(col("listed")).cast(pl.Int32)).drop("listed")
-        if table["nodes"].null_count() and self.cores.value:
-            table = table.with_columns(col("nodes").fill_null((col("cpus") / self.cores.value).ceil().cast(pl.Int32)))
+        if self.log.form == "SWF":
+            table = table.with_columns(nodes=(col("cpus") / self.cores.value).ceil().cast(pl.Int32))
         if self.log.form == "SWF" and "used" in table.columns:
             table = table.with_columns((col("used", "given") * col("cpus") / col("nodes")).cast(pl.Float32))
         sized = col("nodes") <= MOST_NODES

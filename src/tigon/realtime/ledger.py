@@ -67,6 +67,7 @@ def _job(episode: dict[str, Any]) -> dict[str, Any]:
     return {name: episode[name] for name in ("job", "user", "size", "nodes", "policy", "asked", "started", "ended")} | {
         "wait_seconds": episode["started"] and max(episode["started"] - episode["asked"], 0),
         "fallback": episode.get("fallback", False),
+        "held": episode.get("held", False),
         "stalled": episode.get("stalled"),
         "idle_node_hours": episode["idle"] / 3600,
         **{name: sum(victim[name] for victim in victims) for name in ("lost_node_hours", "paused_node_hours")},

@@ -22,8 +22,14 @@ class Rule:
     name: str = "realtime"
     max_nodes: int | None = None
     max_age: int | None = None
+    grace_time: int | None = None
     hibernate_time: int = 120
     fallback_after: int = 30
+
+    @property
+    def patience(self) -> int:
+        """How long nodes may take to clear."""
+        return self.hibernate_time * (self.policy == "auto") + (self.grace_time or 30) + 60
 
     @classmethod
     def read(cls, path: Path = FILE) -> "Rule":

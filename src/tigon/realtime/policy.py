@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ class Choice:
 
 class Occupancy:
     def __init__(self, rule: Rule, jobs: Iterable[Job], nodes: Mapping[str, Node]) -> None:
-        self.rule, self.nodes = rule, nodes
+        self.rule, self.nodes, self.pausing = rule, dict(nodes), set[str]()
         self.jobs = {job.id: job for job in jobs}
         self.on: dict[str, list[Job]] = defaultdict(list)
         for job in self.jobs.values():
@@ -68,7 +68,7 @@ class Occupancy:
         """None if the job must wait for others to end."""
         names = sorted(candidates, key=lambda name: (not self.nodes[name].on, self.nodes[name].leaving, natural(name)))
         # A node that is already cleared disturbs nobody.
-        quiet = [n for n in names if all(job.paused_for for job in self.on[n]) and self._fits(n, request)]
+        quiet = [n for n in names if all(map(self._still, self.on[n])) and self._fits(n, request)]
         quiet.sort(key=lambda name: bool(self.on[name]))
         busy = sorted(set(names) - set(quiet), key=natural)
         pausable = self._lightest([name for name in busy if self._may_pause(name, request)])
@@ -84,13 +84,28 @@ class Occupancy:
         paused = {job.id: "paused" for name in nodes for job in self.on[name]}
         return Choice(sorted(nodes, key=natural), {job: fates.get(job, fate) for job, fate in paused.items()})
 
+    def vacant(self, names: Iterable[str]) -> set[str]:
+        return {name for name in names if not self.on[name] and self.nodes[name].on and not self.nodes[name].leaving}
+
+    def take(self, fates: Mapping[str, str]) -> None:
+        """So that the next choice pays for none of these jobs again."""
+        self.pausing.update(name for name, fate in fates.items() if fate == "paused")
+        for job in (self.jobs[name] for name, fate in fates.items() if fate != "paused"):
+            for node in self.nodes.keys() & job.nodes:
+                self.on[node].remove(job)
+                self.nodes[node] = replace(self.nodes[node], leaving=True)
+
+    def _still(self, job: Job) -> bool:
+        return bool(job.paused_for) or job.id in self.pausing
+
     def _fits(self, name: str, request: Request) -> bool:
         return not self.on[name] or self._may_pause(name, request)
 
     def _lightest(self, nodes: Sequence[str]) -> list[str]:
         if not nodes:
             return []
-        layout, places = self._layout(nodes)
+        # Where the memory is alike, the fewer nodes stand still, the better.
+        layout, places = self._layout(sorted(nodes, key=lambda node: sum(len(job.nodes) for job in self.on[node])))
         # A node's memory is known only in sum, so its jobs get equal parts of it.
         parts = {job.id: self.nodes[n].allocated / len(self.on[n]) for n in nodes for job in self.on[n]}
         footprint = np.array([parts.get(job, 0.0) for job in self.jobs])

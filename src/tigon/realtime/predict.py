@@ -141,6 +141,9 @@ def predict(
     judged = between(second_cut, now)
     wait_errors = _errors(guesses := answers(judged), judged.truth)
     method = winner(run_errors, wait_errors)
+    if history.jobs["limit"].null_count() == len(history.jobs):  # then the last two jobs have stood in for them
+        run_errors["limits"] = wait_errors["limits"] = None
+        method = "last_two" if method == "limits" else method
 
     present = _cases(history, runtimes, np.array([now]), asked)
     guess = np.maximum.accumulate(answers(present)[method])  # a larger request never waits less

@@ -27,11 +27,13 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
     outcome = episodes.advance(rule, stored["episodes"], seen)
     waiting = any(request.state == "PENDING" for request in seen.requests)
     # Accounting may be slow or away, and must never delay a job.
-    closed = outcome.closed + (_search(rule, ledger, stored, seen.now) if not waiting and not outcome.deeds else [])
+    calm = not outcome.deeds and not any(each.state == "PENDING" and each.ready for each in seen.requests)
+    closed = outcome.closed + (_search(rule, ledger, stored, seen.now) if calm else [])
     if closed or json.dumps(stored) != before:
         ledger.write(stored, closed)
     # Nodes are held before their jobs go, and let go only once the real-time job is the first in line for them.
-    _act([deed for deed in outcome.deeds if deed.verb in ("defer", "release")])
+    if not _act([deed for deed in outcome.deeds if deed.verb in ("defer", "release")]):
+        return _PATIENT  # one has started or gone since it was seen, and no other job must suffer for it
     try:
         scheduler.hold(outcome.hold, rule.fallback_after)
     except SlurmError as error:  # the job's own priority keeps most others away
@@ -43,7 +45,8 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
     return _HURRIED if outcome.hurry else patient if waiting or outcome.hold else None
 
 
-def _act(deeds: list[episodes.Deed]) -> None:
+def _act(deeds: list[episodes.Deed]) -> bool:
+    """Whether all succeeded."""
     failed = set[tuple[str, str]]()
     for deed in deeds:
         # A job is never paused without the note and the trigger that bring it back.
@@ -56,6 +59,7 @@ def _act(deeds: list[episodes.Deed]) -> None:
         except SlurmError as error:
             failed.add((deed.verb, deed.job if deed.verb == "note" else ""))
             say(f"job {deed.job}: {deed.verb} failed: {error}")
+    return not failed
 
 
 def _search(rule: Rule, ledger: Ledger, stored: dict[str, Any], now: float) -> list[episodes.Episode]:

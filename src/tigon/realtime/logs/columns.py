@@ -22,11 +22,13 @@ _NAMES = {
     "elapsed": "elapsedraw elapsed elapsedtime runtime",
     "limit": "timelimit timelimitraw",
     "limit_seconds": "wallclockreq",
-    "nodes": "nnodes allocnodes nodesalloc numnodes reqnodes nodesreq",
+    "nodes": "nnodes allocnodes nodesalloc numnodes",
+    "asked_nodes": "reqnodes nodesreq",
     "cpus": "alloccpus ncpus numcpus reqcpus cpusreq processorsreq",
     "tasks": "ntasks",
     "nodelist": "nodelist",
-    "tres": "alloctres reqtres",
+    "tres": "alloctres",
+    "asked_tres": "reqtres",
     "memory": "reqmem reqmemtotal",
     "rss": "maxrss",
 }
@@ -45,6 +47,10 @@ def plain(name: str) -> str:
 
 def is_header(names: Sequence[str]) -> bool:
     return len(_KNOWN.intersection(map(plain, names))) >= 2
+
+
+def heads(field: str, name: str) -> bool:
+    return plain(name) in _NAMES[field.removeprefix("loose_")].split()
 
 
 def locate(header: Sequence[str], wanted: Collection[str]) -> dict[str, int]:

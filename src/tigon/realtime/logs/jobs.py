@@ -32,6 +32,7 @@ class Log:
     elsewhere: int = 0  # jobs in other partitions than those asked for
     skipped: Counter[str] = field(default_factory=Counter)
     header: dict[str, int] = field(default_factory=dict)  # of SWF
+    notes: set[str] = field(default_factory=set)
     last: int = 0
     live: bool = False  # it has just come from the cluster
 

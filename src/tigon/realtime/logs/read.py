@@ -25,6 +25,7 @@ class Wanted:
     partitions: Sequence[str] = ()
     date_order: values.DateOrder | None = None
     history: bool = False  # users, submissions and limits, in place of memory
+    cores: int | None = None  # of a node, for sacct's jobs that have only CPUs
 
 
 def read(file: io.BufferedReader, wanted: Wanted = Wanted(), progress: Callable[[], object] = lambda: None) -> Log:
@@ -94,7 +95,7 @@ def _batches(file: io.BufferedReader, wanted: Wanted, log: Log, clock: values.Cl
         raise sacct_json.too_large()
     rest = stream.chunks(file)
     head = next(rest, b"")
-    chunks, rows = itertools.chain([head], rest), sacct.Rows(clock, log.skipped)
+    chunks, rows = itertools.chain([head], rest), sacct.Rows(clock, log, wanted.cores)
     if head.lstrip()[:1] in (b"{", b"["):
         log.form = "sacct JSON"
         yield rows.batch(sacct_json.read(chunks))

@@ -1,31 +1,50 @@
 """From sacct's rows, as strings, to jobs."""
 
-from collections import Counter
-
 import polars as pl
 from polars import col
 
-from . import values
-from .jobs import RUNNING, Batch
+from tigon.site.problems import BadInput
+
+from . import columns, nodes, values
+from .jobs import RUNNING, Batch, Log
 
 FIELDS = {"id", "cluster", "name", "partition", "state", "start", "end", "elapsed", "nodes", "cpus", "nodelist", "tres"}
-FIELDS |= {"loose_id"}
+FIELDS |= {"loose_id", "asked_nodes", "asked_tres"}
 MEMORY_FIELDS = {"tasks", "memory", "rss"}
 HISTORY_FIELDS = {"user", "submit", "limit", "limit_seconds"}
 _NO = pl.lit(False)
 _ALL = FIELDS | MEMORY_FIELDS | HISTORY_FIELDS
-_HEADINGS = ["Start", "start", "START", "start_time"]  # where exports were joined
 _MOST_NODES = 2**20
 
 
+def _headings(table: pl.DataFrame) -> list[str]:
+    """What stands for Start in the further headers of exports that were joined."""
+    worded = table.filter((col("start") > ":") & ~col("start").is_in(["Unknown", "None"])).head(1000)
+    headers = [row for row in worded.unique().iter_rows(named=True) if columns.is_header([*filter(None, row.values())])]
+    if not all(columns.heads(field, name or "") for row in headers for field, name in row.items()):
+        raise BadInput("it joins exports whose columns differ. Export them all with one --format.")
+    return [row["start"] for row in headers]
+
+
+def _node_count(table: pl.DataFrame, known: pl.Series | None = None) -> pl.Series:
+    found = values.count(table["nodes"]) if known is None else known.fill_null(values.count(table["nodes"]))
+    if not found.null_count():
+        return found
+    unknown = found.is_null().arg_true()
+    lists = table["nodelist"].gather(unknown)
+    listed = nodes.expand(lists.set(lists.str.contains(r"[ +]").fill_null(False), None)).group_by("row").len()
+    return found.scatter(unknown.gather(listed["row"]), listed["len"].cast(pl.Int32))
+
+
 class Rows:
-    def __init__(self, clock: values.Clock, skipped: Counter[str]) -> None:
-        self.clock, self.skipped = clock, skipped
+    def __init__(self, clock: values.Clock, log: Log, cores: int | None) -> None:
+        self.clock, self.log, self.cores, self._clusters = clock, log, cores, set[str]()
         self._floats: bool | None = None  # whether pandas has made 12.0 of each job's id
 
     def batch(self, table: pl.DataFrame) -> Batch:
         has = set(table.columns)
-        again = col("start").is_in(_HEADINGS).fill_null(False)
+        again = col("start").is_in(_headings(table)).fill_null(False)
+        self._heed(table)
         kept = table.select(pl.any_horizontal(pl.all().is_not_null()) & ~again).to_series()
         table = table if kept.all() else table.filter(kept)
         table = table.with_columns(pl.lit(None, pl.String).alias(name) for name in _ALL - has)
@@ -46,22 +65,47 @@ class Rows:
             job.hash() ^ col("cluster").hash(1) if "cluster" in has else job.hash()
         )
         table = table.with_columns(step=is_step, key=key)
-        steps = table.select("key", "rss", "tasks", "nodes").filter(table["step"])
-        return Batch(self._jobs(table.filter(~col("step")), has), self._used(steps), len(steps), "id" in has)
+        steps = table.select("key", "start", "rss", "tasks", "nodes", "nodelist").filter(table["step"])
+        used = steps.select("key", "start", used=self._footprint(steps)).drop_nulls(["key", "used"])
+        jobs, used = self._by_run(self._jobs(table.filter(~col("step")), has), used)
+        return Batch(jobs, used.drop("start"), len(steps), "id" in has)
 
-    def _used(self, table: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame({"key": table["key"], "used": self._footprint(table)}).drop_nulls()
+    def _heed(self, table: pl.DataFrame) -> None:
+        if "rss" in table.columns and "tasks" not in table.columns:
+            self.log.notes.add("The log has no NTasks, so each step counts with the memory of one task on each node.")
+        if "cluster" in table.columns:
+            self._clusters.update(name for name in table["cluster"].drop_nulls().unique() if name.lower() != "cluster")
+        if len(self._clusters) > 1:
+            self.log.notes.add("The log has jobs of several clusters, which count as one. See sacct's --clusters.")
+
+    def _by_run(self, jobs: pl.DataFrame, used: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A job that was requeued has a row for each run, and each step belongs to the last that began before it."""
+        if not len(used) or jobs["key"].n_unique() == len(jobs):
+            return jobs, used
+        runs = jobs.filter(col("key").is_duplicated()).select("key", "start", run="start").sort("start")
+        theirs = used.join(runs, on="key", how="semi")
+        theirs = theirs.with_columns(start=self.clock.column(theirs["start"])).drop_nulls().sort("start")
+        theirs = theirs.join_asof(runs, on="start", by="key", check_sortedness=False)
+        most = theirs.group_by("key", start="run").agg(most=col("used").max())
+        jobs = jobs.join(most, on=["key", "start"], how="left", maintain_order="left")
+        return jobs.with_columns(used=pl.max_horizontal("used", "most")), used.join(runs, on="key", how="anti")
 
     @staticmethod
     def _footprint(table: pl.DataFrame) -> pl.Series:
-        per_node = (values.count(table["tasks"]) / values.count(table["nodes"])).fill_null(1)
+        if table["rss"].null_count() == len(table):
+            return table["rss"].cast(pl.Float32)
+        per_node = (values.count(table["tasks"]) / _node_count(table)).fill_null(1)
         found = values.amount(table["rss"]) / 2**20 * per_node
         return found.set((found == 0).fill_null(False), None).cast(pl.Float32)
 
     def _jobs(self, table: pl.DataFrame, has: set[str]) -> pl.DataFrame:
         if not self.clock.order and table["start"].head(1000).str.contains(r"^\d\d?[/-]").any():
             self.clock.learn(pl.concat([table[name] for name in ("start", "end", "submit")]))
-        tres = values.tres(table["tres"])
+        tres, wish = values.tres(table["tres"]), values.tres(table["asked_tres"])
+        cpus = tres["cpus"].fill_null(values.count(table["cpus"])).fill_null(wish["cpus"])
+        # What was asked for may be only the least that would do.
+        size = _node_count(table, tres["nodes"]).fill_null(wish["nodes"]).fill_null(values.count(table["asked_nodes"]))
+        size = size.fill_null((cpus / self.cores).ceil().cast(pl.Int32)) if self.cores else size
         asked = table["memory"].str.strip_chars_end("?")
         typed = table.select(
             "key",
@@ -70,14 +114,14 @@ class Rows:
             start=self.clock.column(table["start"]),
             end=self.clock.column(table["end"]),
             submit=self.clock.column(table["submit"]),
-            nodes=tres["nodes"].fill_null(values.count(table["nodes"])),
-            cpus=tres["cpus"].fill_null(values.count(table["cpus"])),
+            nodes=size,
+            cpus=cpus,
             nodelist=pl.when(~col("nodelist").str.ends_with("+") & ~col("nodelist").str.contains(" ")).then("nodelist"),
             used=self._footprint(table),
             limit=values.each(table["limit"], lambda text: values.span(text, 60) or None, pl.Int32).fill_null(
                 values.each(table["limit_seconds"], lambda text: values.span(text, 1) or None, pl.Int32)
             ),
-            granted=tres["mib"],
+            granted=tres["mib"].fill_null(wish["mib"]),
             asked=values.amount(asked.str.strip_chars_end("nc"), 2**20) / 2**20,
             per=asked.str.slice(-1),
             state=values.each(table["state"], lambda text: text[:4].upper(), pl.String),
@@ -97,7 +141,7 @@ class Rows:
         running = col("end").is_null() & (col("state").is_in(["RUNN", "SUSP"]).fill_null(False) | unstated)
         ran_until = (col("start") + col("elapsed")).fill_null(col("end"))
         typed = typed.with_columns(end=pl.when(running).then(RUNNING).otherwise(ran_until), seen=ran_until)
-        sized = bool(has & {"nodes", "cpus", "nodelist", "tres"})
+        sized = bool(has & {"nodes", "cpus", "nodelist", "tres", "asked_nodes", "asked_tres"})
         cause = (
             pl.when((col("state") == "PEND") | (col("start").is_null() & absent("start")))
             .then(pl.lit("never started"))
@@ -113,10 +157,10 @@ class Rows:
             .then(pl.lit("no size"))
         )
         typed = typed.with_columns(cause=cause)
-        self.skipped.update(dict(typed["cause"].drop_nulls().value_counts().iter_rows()))
-        nodes = col("nodes").fill_null(1)
-        per = {"n": pl.lit(1), "c": col("cpus") / nodes}
-        asked_here = col("asked") * pl.coalesce(*(pl.when(col("per") == k).then(v) for k, v in per.items()), 1 / nodes)
+        self.log.skipped.update(dict(typed["cause"].drop_nulls().value_counts().iter_rows()))
+        count = col("nodes").fill_null(1)
+        per = {"n": pl.lit(1), "c": col("cpus") / count}
+        asked_here = col("asked") * pl.coalesce(*(pl.when(col("per") == k).then(v) for k, v in per.items()), 1 / count)
         unknowable = (col("per") == "c") & col("cpus").is_null()
-        given = pl.coalesce(col("granted") / nodes, pl.when(~unknowable).then(asked_here))
+        given = pl.coalesce(col("granted") / count, pl.when(~unknowable).then(asked_here))
         return typed.filter(col("cause").is_null()).with_columns(given=pl.when(given > 0).then(given))

@@ -1,0 +1,1 @@
+"""Spot markets: where a new node's work is cheapest."""
