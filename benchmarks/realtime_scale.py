@@ -65,8 +65,20 @@ def as_sacct(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_swf(table: pl.DataFrame) -> pl.DataFrame:
-    fields = [col("id"), col("start"), 0, col("run"), col("nodes"), -1, col("rss") * 64, *[-1] * 3, 1, col("user")]
-    return table.select(**{f"field{number}": field for number, field in enumerate([*fields, *[-1] * 6])})
+    fields: list[pl.Expr | int] = [
+        col("id"),
+        col("start"),
+        0,
+        col("run"),
+        col("nodes"),
+        -1,
+        col("rss") * 64,
+        *[-1] * 3,
+        1,
+        col("user"),
+    ]
+    fields += [-1] * 6
+    return table.select(**{f"field{number}": field for number, field in enumerate(fields)})
 
 
 def measure(path: Path, form: str, count: int) -> dict[str, float]:

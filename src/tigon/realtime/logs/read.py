@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from tigon.site.problems import BadInput, no_such
 
 from . import jobs, sacct, sacct_json, stream, swf, tables, values
 from .jobs import Batch, Log
+
+T = TypeVar("T")
 
 _FAULTS = ("unreadable time", "unreadable number", tables.MISSHAPEN, "not in line with the columns")
 
@@ -33,14 +36,13 @@ def read(file: io.BufferedReader, wanted: Wanted = Wanted(), progress: Callable[
     unique, clock = False, values.Clock(wanted.date_order)
     schema = jobs.COLUMNS | (jobs.HISTORY if wanted.history else jobs.MEMORY)
     try:
-        for batch in _batches(file, wanted, log, clock):
+        for batch in _ahead(_batches(file, wanted, log, clock)):
             table = batch.jobs
             log.steps, unique = log.steps + batch.steps, batch.unique
             log.last = max(log.last, int(table.select(pl.max_horizontal("start", "seen").max()).item() or 0))
             if batch.used is not None and len(batch.used) and not wanted.history:
-                used = batch.used.group_by("key").max()
-                orphans.append(used.join(table, on="key", how="anti"))
-                table = _with_steps(table, used)
+                table, left = _with_steps(table, batch.used)
+                orphans.append(left)
             if wanted.partitions:
                 partitions.update(table["partition"].drop_nulls().unique())
                 table = table.filter(col("partition").is_in(wanted.partitions))
@@ -53,7 +55,7 @@ def read(file: io.BufferedReader, wanted: Wanted = Wanted(), progress: Callable[
         raise BadInput(no_such("partition", name, sorted(partitions)) + " It names none." * (not partitions))
     log.jobs = pl.concat(kept, rechunk=False) if kept else pl.DataFrame(schema=schema)
     if sum(map(len, orphans)):  # steps that are far from their jobs
-        log.jobs = _with_steps(log.jobs, pl.concat(orphans).group_by("key").max())
+        log.jobs = _with_steps(log.jobs, pl.concat(orphans))[0]
     log.jobs = (_without_repeats(log) if unique else log.jobs).drop("key")
     log.skipped = +log.skipped
     causes = ", ".join(f"{count:,} {cause}" for cause, count in log.skipped.most_common())
@@ -70,10 +72,14 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(col("nodelist") + "").rechunk()
 
 
-def _with_steps(table: pl.DataFrame, used: pl.DataFrame) -> pl.DataFrame:
-    """The steps of a job that still runs have yet to give their memory."""
-    found = table.select("key").join(used, on="key", how="left", maintain_order="left")["used"]
-    return table.with_columns(used=pl.when(col("end") < jobs.RUNNING).then(pl.max_horizontal("used", found)))
+def _with_steps(table: pl.DataFrame, used: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """And the steps whose jobs are not among these. Those of a job that still runs have yet to give their memory."""
+    pairs = used.join(table.select("key").with_row_index("row"), on="key", how="left")
+    met, found = pairs.drop_nulls("row"), np.full(len(table), np.nan, np.float32)
+    np.fmax.at(found, met["row"].to_numpy(), met["used"].to_numpy())
+    most = pl.max_horizontal("used", pl.Series(found, nan_to_null=True))
+    left = pairs.filter(col("row").is_null()).drop("row")
+    return table.with_columns(used=pl.when(col("end") < jobs.RUNNING).then(most)), left
 
 
 def _without_repeats(log: Log) -> pl.DataFrame:
@@ -107,8 +113,8 @@ def _batches(file: io.BufferedReader, wanted: Wanted, log: Log, clock: values.Cl
         yield from map(rows.batch, filter(len, _ahead(tables.read(chunks, wanted.columns, fields, log.skipped))))
 
 
-def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Splits the next chunk on another core."""
+def _ahead(parts: Iterator[T]) -> Iterator[T]:
+    """Makes the next part on another core."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, parts, None)
         while (part := coming.result()) is not None:

@@ -41,10 +41,13 @@ def chunks(file: io.BufferedReader) -> Iterator[bytes]:
     """Each ends with a Unix line end."""
     rest = b""
     for block in _blocks(file):
+        if b"\r" not in block and not rest.endswith(b"\r") and (cut := block.rfind(b"\n") + 1):
+            yield b"".join([rest, memoryview(block)[:cut]])  # the usual case, with one copy
+            rest = block[cut:]
+            continue
         text = rest + block
-        if b"\r" in text:
-            last = b"\r" * text.endswith(b"\r")  # whose other half may be in the next block
-            text = text[: len(text) - len(last)].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + last
+        last = b"\r" * text.endswith(b"\r")  # whose other half may be in the next block
+        text = text[: len(text) - len(last)].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + last
         cut = text.rfind(b"\n") + 1
         # JSON may be one long line, and is not read by lines.
         if len(text) - cut > LONGEST_LINE and not text.lstrip()[:1].isalnum() and b'{"' in text[:4096]:

@@ -126,7 +126,7 @@ def _stripped(table: pl.DataFrame) -> pl.DataFrame:
 
 def parse(text: bytes, separator: str, width: int, where: Mapping[str, int]) -> pl.DataFrame:
     """Every line must have `width` fields."""
-    if not text.strip(b"\n"):
+    if not text:
         return pl.DataFrame(schema=dict.fromkeys(where, pl.String))
     table = pl.read_csv(
         text,
