@@ -74,12 +74,12 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
 
 def _with_steps(table: pl.DataFrame, used: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """And the steps whose jobs are not among these. Those of a job that still runs have yet to give their memory."""
-    pairs = used.join(table.select("key").with_row_index("row"), on="key", how="left")
-    met, found = pairs.drop_nulls("row"), np.full(len(table), np.nan, np.float32)
+    met = used.with_row_index("step").join(table.select("key").with_row_index("row"), on="key")
+    found, left = np.full(len(table), np.nan, np.float32), np.ones(len(used), bool)
+    left[met["step"].to_numpy()] = False
     np.fmax.at(found, met["row"].to_numpy(), met["used"].to_numpy())
     most = pl.max_horizontal("used", pl.Series(found, nan_to_null=True))
-    left = pairs.filter(col("row").is_null()).drop("row")
-    return table.with_columns(used=pl.when(col("end") < jobs.RUNNING).then(most)), left
+    return table.with_columns(used=pl.when(col("end") < jobs.RUNNING).then(most)), used.filter(left)
 
 
 def _without_repeats(log: Log) -> pl.DataFrame:
