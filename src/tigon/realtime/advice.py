@@ -31,4 +31,4 @@ def recommendation(rows: Sequence[Mapping[str, Any]], total: float | None, node_
         policy, why = "cancel", f"it loses at most {lost}{instead}"
         why += "" if free is None else f", and pausing may leave only {free:,.1f} GiB a node"
     size = f"{row['nodes']:,} node{'s' * (row['nodes'] > 1)}"
-    return f"For up to {size}, use `policy: {policy}`: three times in four, {why}."
+    return f"For up to {size}, use `policy: {policy}`, since three times in four {why}."

@@ -131,11 +131,7 @@ def estimate(history: History, question: Question, progress: Callable[[], object
     settings = {"total_nodes": total, "cores_per_node": history.cores, "node_memory_gib": gib}
     return {
         "version": 1,
-        "form": log.form,
-        "jobs": len(history.jobs),
-        "steps": log.steps,
-        "other_partitions": log.elsewhere,
-        "skipped": dict(log.skipped.most_common()),
+        **history.summary(),
         **{name: setting.value for name, setting in settings.items()},
         "sources": {name: setting.source for name, setting in settings.items() if setting.value},
         "samples": len(times),

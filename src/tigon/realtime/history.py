@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -175,6 +175,15 @@ class History:
                 at = np.repeat(first[here] - np.cumsum(counts) + counts, counts) + np.arange(len(job))
                 unnamed = np.where(counts, 0, self.nodes[running])
                 yield Moment(int(times[index]), running, Layout.of(len(here), job, node[at], unnamed))
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "form": self.log.form,
+            "jobs": len(self.jobs),
+            "steps": self.log.steps,
+            "other_partitions": self.log.elsewhere,
+            "skipped": dict(self.log.skipped.most_common()),
+        }
 
     @property
     def unfinished(self) -> int:

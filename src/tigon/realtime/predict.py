@@ -155,11 +155,7 @@ def predict(
     progress()
     return {
         "version": 1,
-        "form": log.form,
-        "jobs": len(history.jobs),
-        "steps": log.steps,
-        "other_partitions": log.elsewhere,
-        "skipped": dict(log.skipped.most_common()),
+        **history.summary(),
         "total_nodes": total,
         "sources": {"total_nodes": history.total.source},
         "at": log.show(now),

@@ -83,7 +83,7 @@ def _number(path: Path, line: int, name: str, text: str) -> float | None:
         return None
     plain = text.strip("$ ")
     # 1,250 may be a thousand, and 0,125 cannot.
-    if re.fullmatch(r"\d*[.,]?\d+([eE]-?\d+)?", plain) and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", plain):
+    if re.fullmatch(r"\d*[.,]?\d+([eE][-+]?\d+)?", plain) and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", plain):
         number = float(plain.replace(",", "."))
         if math.isfinite(number) and number < 10**6:
             return number
@@ -98,7 +98,7 @@ def moment(text: str) -> float:
 
 def kinds(path: Path) -> dict[str, Kind]:
     found: dict[str, Kind] = {}
-    for line, row in _rows(path, _TYPES):
+    for line, row in (each for each in _rows(path, _TYPES) if each[1]["type"]):  # a row of totals has none
         vcpus = _number(path, line, "number of vCPUs", row["vcpus"])
         if vcpus and vcpus % 1:
             raise BadInput(f"{path}, line {line}: {row['vcpus']} is not a whole number of vCPUs.")
