@@ -128,9 +128,10 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
 
 
 def _shared(cluster: Cluster, host: str) -> list[str]:
-    """A running container can be given no further folder, so a controller has the one for failover from the start."""
+    """A running container can be given no further folder, so the one for failover is there from the start."""
     seen = cluster.filesystems if host == cluster.storage else cluster.mounted(host)
-    return sorted({fs.path or "" for fs in seen.values()} | ({STATE_PATH} if host in cluster.controllers else set()))
+    state = [STATE_PATH] * (host in (*cluster.controllers, cluster.storage))
+    return sorted({*(fs.path or "" for fs in seen.values()), *state})
 
 
 def cloud_kinds(cluster: Cluster) -> dict[str, str]:
