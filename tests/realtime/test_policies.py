@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tigon.programs import Failed
-from tigon.realtime.episodes import STALL_SECONDS, advance
+from tigon.realtime.episodes import STALL_SECONDS, advance, batches
 from tigon.realtime.ledger import Ledger
 from tigon.realtime.model import PAUSED, Job, Node, Request, Rule, Seen
 from tigon.realtime.policy import Occupancy
@@ -142,6 +142,15 @@ def test_two_requests_share_a_victim_which_is_counted_once_and_paused_for_both()
         1
     ] == f"{PAUSED}90 91"
     assert [job for verb, job in verbs(outcome) if verb == "paused"] == ["1"]
+
+
+def test_a_thousand_victims_take_a_few_commands_and_each_is_noted_before_it_is_paused():
+    names = [f"n{number}" for number in range(1000)]
+    jobs = [Job(name[1:], (name,), 9) for name in names]
+    asked = Request("9999", 1000, frozenset(names), 1, start=30, note="realtime: needs it")
+    outcome = advance(Rule("pause"), {}, Seen(0, [asked], jobs, dict.fromkeys(names, Node(9))))
+    commands = [(verb, len(jobs)) for verb, jobs, _ in batches(outcome.deeds)]
+    assert commands == [("watch", 1), ("note", 500), ("note", 500), ("note", 1), ("paused", 500), ("paused", 500)]
 
 
 def test_of_jobs_with_the_same_memory_the_narrowest_is_paused():

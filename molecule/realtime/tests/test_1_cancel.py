@@ -60,11 +60,12 @@ def test_the_victims_are_those_that_the_estimator_finds_cheapest(lab, cluster):
 
 def test_jobs_that_cannot_run_again_are_cancelled_and_one_that_ignores_the_signal_is_killed(lab, cluster):
     stubborn = cluster.start("-w n1 --no-requeue", script="trap '' TERM; echo count 1; sleep 1000")
-    array = cluster.submit("-w n1 --array=1-2")
+    array = cluster.submit("-w n1 --array=1-2 -o %A_%a.out")
     lab.eventually(lambda: cluster.slurm(f"squeue -h -t running -j {array}"))
     job = cluster.urgent("-w n1")
     cluster.finish(job)
     assert cluster.fates(job) == {stubborn: "cancelled", f"{array}_1": "requeued"}
+    assert "this job is requeued" in cluster.run(array, f"cat {array}_1.out")
     assert lab.job("researcher@login1", stubborn, "admincomment") == f"realtime: cancelled for job {job} of beamline"
 
 

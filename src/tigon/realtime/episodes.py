@@ -5,6 +5,8 @@ service stops, Slurm's own preemption takes over. An episode is the record of on
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -18,6 +20,8 @@ Episode = dict[str, Any]
 WAITING_LEASE = 300  # long, so that a restart of the controller does not end in a preemption that the policy refused
 STALL_SECONDS = 60
 STARTED = ("CONFIGURING", "RUNNING", "SUSPENDED")
+_ORDER = {"resume": 0, "watch": 1, "note": 2}
+_AT_ONCE = 500
 _REPEAT_SECONDS = 15
 _LONGEST_STEP = 30  # a longer gap between passes is an outage, in which no node was held
 
@@ -35,6 +39,15 @@ class Outcome:
     released: set[str] = field(default_factory=set)  # and those that are left to the real-time job
     closed: list[Episode] = field(default_factory=list)
     hurry: bool = False
+
+
+def batches(deeds: Iterable[Deed]) -> Iterator[tuple[str, list[str], str]]:
+    """Like deeds together, in an order that is right for each job. Of a job's notes, the last holds."""
+    alike = defaultdict(list)
+    for verb, job, detail in {(deed.verb, deed.job): deed for deed in deeds}.values():
+        alike[verb, detail].append(job)
+    for (verb, detail), jobs in sorted(alike.items(), key=lambda item: _ORDER.get(item[0][0], len(_ORDER))):
+        yield from ((verb, jobs[at : at + _AT_ONCE], detail) for at in range(0, len(jobs), _AT_ONCE))
 
 
 def key(request: Request) -> str:

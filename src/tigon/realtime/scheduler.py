@@ -11,7 +11,7 @@ from tigon.site.nodelist import expand, fold
 from tigon.slurm import live
 from tigon.slurm.commands import SlurmError, rows, run
 
-from .episodes import STARTED, Deed, Episode, opened
+from .episodes import STARTED, Episode, opened
 from .model import NOTE, Job, Node, Request, Rule, Seen
 
 RESERVATION = "tigon-realtime"
@@ -167,11 +167,15 @@ def hold(nodes: Collection[str], seconds: int) -> None:
         _ask("scontrol", "update", name, *settings)
 
 
-def act(deed: Deed) -> None:
-    verb, job, detail = deed
+def act(verb: str, jobs: Sequence[str], detail: str) -> None:
+    """One command for all the jobs, since a large request has a thousand victims."""
     if verb in ("paused", "hibernated", "requeued", "cancelled"):
-        with contextlib.suppress(SlurmError):  # on its terminal, or in its output
-            _ask("scontrol", "notify", job, f"{NOTE}this job is {verb}, since {detail}")
+        with contextlib.suppress(SlurmError):  # on each one's terminal, or in its output
+            # It knows no array's tasks, but only their own numbers.
+            numbers = _ask("squeue", "--all", "--noheader", "--format=%A", f"--jobs={','.join(jobs)}").split()
+            lines = "".join(f"notify {job} {NOTE}this job is {verb}, since {detail}\n" for job in numbers)
+            run(["scontrol"], stdin=lines, timeout=_SECONDS)
+    job = ",".join(jobs)
     update = ["scontrol", "update", f"jobid={job}"]
     match verb:
         case "defer":
@@ -181,18 +185,19 @@ def act(deed: Deed) -> None:
         case "note":
             _ask(*update, f"admincomment={detail}")
         case "watch":
-            if not _ask("strigger", "--get", "--noheader", f"--jobid={job}").strip():
-                _ask("strigger", "--set", f"--jobid={job}", "--fini", f"--program={RESUME_PAUSED}")
+            for each in (f"--jobid={job}" for job in jobs):
+                if not _ask("strigger", "--get", "--noheader", each).strip():
+                    _ask("strigger", "--set", each, "--fini", f"--program={RESUME_PAUSED}")
         case "paused":
             _ask("scontrol", "suspend", job)
         case "resume":
-            _ask(RESUME_PAUSED, "--job", job)
+            _ask(RESUME_PAUSED, *jobs)
         case "hibernated":
-            _ask("scancel", "--signal=TERM", job)  # which ends its step vm-notice, and so it reads the note
+            _ask("scancel", "--signal=TERM", *jobs)  # which ends its step vm-notice, and so it reads the note
         case "requeued":
             _ask("scontrol", "requeue", "incomplete", job)  # or one that has just finished would run again
         case "cancelled":
-            _ask("scancel", job)
+            _ask("scancel", *jobs)
 
 
 def _accounted(*options: str) -> list[dict[str, str]]:

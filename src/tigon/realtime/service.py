@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from typing import Any
 
@@ -17,6 +18,7 @@ _HURRIED, _PATIENT = 0.2, 1.0
 _LIFE_SECONDS = 600
 _DATABASE_LAG = 30  # after a job's start, by when its victims' records have arrived
 _SEARCH_EVERY = 60
+_GONE = re.compile("already finished|Invalid job id")
 
 
 def one_pass(rule: Rule, ledger: Ledger) -> float | None:
@@ -47,19 +49,19 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
 
 def _act(deeds: list[episodes.Deed]) -> bool:
     """Whether all succeeded."""
-    failed = set[tuple[str, str]]()
-    for deed in deeds:
-        # A job is never paused without the note and the trigger that bring it back.
-        if deed.verb == "paused" and failed & {("note", deed.job), ("watch", "")}:
-            continue
+    fine = safe = True
+    for verb, jobs, detail in episodes.batches(deeds):
         try:
-            scheduler.act(deed)
-            if deed.verb not in ("defer", "note", "watch"):
-                say(f"job {deed.job}: {deed.verb} {deed.detail}")
+            if safe or verb != "paused":
+                scheduler.act(verb, jobs, detail)
+                if verb not in ("defer", "note", "watch"):
+                    say(f"{verb} {' '.join(jobs)}: {detail}")
         except SlurmError as error:
-            failed.add((deed.verb, deed.job if deed.verb == "note" else ""))
-            say(f"job {deed.job}: {deed.verb} failed: {error}")
-    return not failed
+            say(f"{verb} {' '.join(jobs)} failed: {error}")
+            fine, gone = False, all(map(_GONE.search, str(error).splitlines()))
+            # A job is never paused without the note and the trigger that bring it back.
+            safe &= verb != "watch" and (verb != "note" or gone)
+    return fine
 
 
 def _search(rule: Rule, ledger: Ledger, stored: dict[str, Any], now: float) -> list[episodes.Episode]:
