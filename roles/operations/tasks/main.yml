@@ -23,7 +23,11 @@
           - sh
           - -ec
           - python3 -m compileall -fq /usr/local/lib/tigon/tigon; systemctl daemon-reload
-        after: [/usr/local/lib/tigon/tigon/*/*.py, /usr/local/lib/tigon/tigon/*/*/*.py, /etc/systemd/system/tigon-roll.service]
+        after:
+          - /usr/local/lib/tigon/tigon/*/*.py
+          - /usr/local/lib/tigon/tigon/*/*/*.py
+          - /etc/systemd/system/tigon-roll.service
+          - /etc/systemd/system/slurmctld.service.d/tigon-door.conf
   diff: false
 
 - name: It has the cluster's settings, and the kits
