@@ -18,7 +18,7 @@ _HURRIED, _PATIENT = 0.2, 1.0
 _LIFE_SECONDS = 600
 _DATABASE_LAG = 30  # after a job's start, by when its victims' records have arrived
 _SEARCH_EVERY = 60
-_GONE = re.compile("already finished|Invalid job id")
+_GONE = re.compile("no longer pending|already finished|Invalid job id")
 
 
 def one_pass(rule: Rule, ledger: Ledger) -> float | None:
@@ -34,8 +34,8 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
     if closed or json.dumps(stored) != before:
         ledger.write(stored, closed)
     # Nodes are held before their jobs go, and let go only once the real-time job is the first in line for them.
-    if not _act([deed for deed in outcome.deeds if deed.verb in ("defer", "release")]):
-        return _PATIENT  # one has started or gone since it was seen, and no other job must suffer for it
+    if _act([deed for deed in outcome.deeds if deed.verb in ("defer", "release")]):
+        return _HURRIED  # no other job must suffer for one that has started or gone
     try:
         scheduler.hold(outcome.hold, rule.fallback_after)
     except SlurmError as error:  # the job's own priority keeps most others away
@@ -48,8 +48,8 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
 
 
 def _act(deeds: list[episodes.Deed]) -> bool:
-    """Whether all succeeded."""
-    fine = safe = True
+    """Whether any of the jobs had moved on since it was seen."""
+    moved, safe = False, True
     for verb, jobs, detail in episodes.batches(deeds):
         try:
             if safe or verb != "paused":
@@ -58,10 +58,10 @@ def _act(deeds: list[episodes.Deed]) -> bool:
                     say(f"{verb} {' '.join(jobs)}: {detail}")
         except SlurmError as error:
             say(f"{verb} {' '.join(jobs)} failed: {error}")
-            fine, gone = False, all(map(_GONE.search, str(error).splitlines()))
+            moved |= (gone := all(map(_GONE.search, str(error).splitlines())))
             # A job is never paused without the note and the trigger that bring it back.
             safe &= verb != "watch" and (verb != "note" or gone)
-    return fine
+    return moved
 
 
 def _search(rule: Rule, ledger: Ledger, stored: dict[str, Any], now: float) -> list[episodes.Episode]:
