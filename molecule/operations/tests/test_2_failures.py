@@ -63,7 +63,7 @@ def test_a_primary_that_has_missed_a_change_stays_out_until_a_run_reaches_it(lab
 
 def test_no_job_is_stranded_by_a_restart_just_as_it_starts(lab, site):
     burst = lab.submit(RESEARCHER, "-J burst -o /dev/null --mem=10M --array=1-60%4", "sleep 1")
-    moment = "timeout 10 journalctl -fn0 -u slurmctld | { grep -qm1 'Allocate JobId'; systemctl restart slurmctld; }"
+    moment = "timeout 300 journalctl -fn0 -u slurmctld | { grep -qm1 'Allocate JobId'; systemctl restart slurmctld; }"
     for _ in range(5):
         lab.admin("mgmt", f"systemctl reset-failed slurmctld; {moment}")
     lab.eventually(lambda: site.slurm(f"sacct -anXD -j {burst} -o state").split() == ["COMPLETED"] * 60)
