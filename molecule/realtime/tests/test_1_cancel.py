@@ -35,7 +35,7 @@ def test_the_victims_are_those_that_the_estimator_finds_cheapest(lab, cluster):
     # Both are older by now, and the younger has lost more, on its two nodes.
     lab.eventually(lambda: 2 * len(cluster.counts(youngest)) > len(cluster.counts(middle)) + 16)
     waiting = cluster.submit("-c2")
-    now = time.time()
+    now = int(time.time()) - 1  # a job no longer runs in the second in which it ends
     job = cluster.urgent()
     assert cluster.shown(job, "NodeList") == "g1"
     assert cluster.states(oldest, middle, youngest, waiting) == ["RUNNING", "PENDING", "RUNNING", "PENDING"]
@@ -52,7 +52,7 @@ def test_the_victims_are_those_that_the_estimator_finds_cheapest(lab, cluster):
 
     record = cluster.record(job)
     assert (cluster.fates(job), record["fallback"]) == ({middle: "requeued"}, False)
-    (row,) = json.loads(lab.tigon("realtime", "estimate", "--json", "--request=1", f"--at={now:.0f}"))["rows"]
+    (row,) = json.loads(lab.tigon("realtime", "estimate", "--json", "--request=1", f"--at={now}"))["rows"]
     least, paper = (row[f"cancel_{name}_node_hours"]["median"] * 3600 for name in ("lost", "youngest_lost"))
     assert least - 1 <= record["lost_node_hours"] * 3600 <= least + record["wait_seconds"] + 10
     assert least < paper

@@ -1,9 +1,12 @@
 #!/bin/bash
-# Lets paused jobs go on: those that are named, or else all whose real-time jobs have left the queue.
+# Lets paused jobs go on: those after --jobs, or else all whose real-time jobs have left the queue.
 # Slurm itself runs this after each real-time job that paused any, so it does not depend on Tigon's service.
 set -euo pipefail
 PATH=/usr/bin:/bin
 note='realtime: paused for job '
+
+# A trigger passes the id of the job that has ended, which is no job to resume.
+if [[ ${1:-} == --jobs ]]; then shift; else set --; fi
 
 # A job that was requeued while it was paused is pending, and Slurm holds it.
 states=SUSPENDED queued=

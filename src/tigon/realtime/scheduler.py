@@ -191,7 +191,7 @@ def act(verb: str, jobs: Sequence[str], detail: str) -> None:
         case "paused":
             _ask("scontrol", "suspend", job)
         case "resume":
-            _ask(RESUME_PAUSED, *jobs)
+            _ask(RESUME_PAUSED, "--jobs", *jobs)
         case "hibernated":
             _ask("scancel", "--signal=TERM", *jobs)  # which ends its step vm-notice, and so it reads the note
         case "requeued":
