@@ -1,4 +1,4 @@
-# Removes all that the cluster has in its OpenStack clouds, or in the one that tigon_cloud names.
+# Removes all that the cluster has in its clouds, or in the one that tigon_cloud names.
 - name: Check the inventory
   ansible.builtin.import_playbook: check.yml
 
@@ -10,6 +10,9 @@
     tigon_name: "{{ lookup('tigon_plan', 'cluster') }}"
     tigon_all_builds: "{{ lookup('tigon_plan', 'cloud_builds') }}"
     tigon_builds: "{{ tigon_all_builds | selectattr('cloud', '==', tigon_cloud) if tigon_cloud is defined else tigon_all_builds }}"
+    tigon_all_shops: "{{ lookup('tigon_plan', 'cloud_shops') }}"
+    tigon_shops: "{{ tigon_all_shops | selectattr('cloud', '==', tigon_cloud) if tigon_cloud is defined else tigon_all_shops }}"
+    tigon_going: "{{ (tigon_doomed.results + tigon_unbought.results) | map(attribute='changes') | flatten }}"
   tasks:
     - name: The run goes to the right clouds
       tigon_plan:
@@ -17,8 +20,8 @@
 
     - name: A cloud that is to go alone is no longer used
       ansible.builtin.assert:
-        that: tigon_builds | length == 1 and tigon_builds[0].always | length == 0
-        fail_msg: "{{ tigon_cloud }} must be an OpenStack in cluster_clouds that has no pools or servers."
+        that: (tigon_builds | rejectattr('always') + tigon_shops | rejectattr('used')) | length == 1
+        fail_msg: "{{ tigon_cloud }} must be one of cluster_clouds, and have no pools or servers."
         quiet: true
       when: tigon_cloud is defined
 
@@ -35,13 +38,25 @@
       changed_when: ansible_check_mode and tigon_doomed.changes | length > 0
       register: tigon_doomed
 
+    - name: This would go from AWS and Google
+      tigon_shop: &clearance
+        cloud: "{{ item.cloud }}"
+        terminate: true
+        prune: true
+      loop: "{{ tigon_shops }}"
+      loop_control: *by_cloud
+      check_mode: true
+      diff: true
+      changed_when: ansible_check_mode and tigon_unbought.changes | length > 0
+      register: tigon_unbought
+
     - name: There is something to remove
-      when: not ansible_check_mode and tigon_doomed.results | map(attribute='changes') | flatten | length > 0
+      when: not ansible_check_mode and tigon_going | length > 0
       block:
         - name: The operator is asked
           ansible.builtin.pause:
             prompt: |-
-              {{ tigon_doomed.results | map(attribute='changes') | flatten | join(tigon_line_end) }}
+              {{ tigon_going | join(tigon_line_end) }}
               All this is deleted for good, and jobs on it end. To go on, type the cluster's name
           vars:
             tigon_line_end: "\n"
@@ -70,4 +85,9 @@
         - name: The cluster's servers, volumes, networks, images and flavours are gone
           tigon_os_removal: *removal
           loop: "{{ tigon_builds }}"
+          loop_control: *by_cloud
+
+        - name: Its instances and images in AWS and Google are gone
+          tigon_shop: *clearance
+          loop: "{{ tigon_shops }}"
           loop_control: *by_cloud

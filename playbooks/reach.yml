@@ -24,6 +24,17 @@
         label: "{{ cloud_build.cloud }}"
       tags: [cloud]
 
+    - name: AWS and Google have the image
+      ansible.builtin.include_role:
+        name: market_cloud
+        rolespec_validate: false
+        apply: {tags: [always, cloud]}
+      loop: "{{ lookup('tigon_plan', 'cloud_shops') if tigon_exclusive | default(true) else [] }}"
+      loop_control:
+        loop_var: market_cloud_build
+        label: "{{ market_cloud_build.cloud }}"
+      tags: [cloud]
+
     - name: The hosts that are servers can be reached
       tigon_plan:
         step: reach

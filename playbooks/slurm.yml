@@ -94,6 +94,8 @@
   tasks:
     - name: The login daemon
       ansible.builtin.import_role: {name: slurm_login, rolespec_validate: false}
+    - name: HTCondor pilots
+      ansible.builtin.import_role: {name: pilots, rolespec_validate: false}
 
 - name: Bring up the nodes that boot the image
   hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
@@ -121,6 +123,19 @@
       loop_control:
         loop_var: cloud_build
         label: "{{ cloud_build.cloud }}"
+      tags: [cloud]
+
+    - name: Former images in AWS and Google
+      ansible.builtin.include_role:
+        name: market_cloud
+        tasks_from: prune
+        rolespec_validate: false
+        apply: {tags: [cloud]}
+      loop: "{{ lookup('tigon_plan', 'cloud_shops') | rejectattr('in_lab') if ansible_limit is not defined else [] }}"
+      when: inventory_hostname == lookup('tigon_plan', 'lead')
+      loop_control:
+        loop_var: market_cloud_build
+        label: "{{ market_cloud_build.cloud }}"
       tags: [cloud]
 
 - name: Set up monitoring

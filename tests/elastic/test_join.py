@@ -25,16 +25,16 @@ def door(tmp_path):
 
         def serve():
             try:
-                join.serve(listener.accept()[0], tmp_path, tmp_path, lambda node, key: None)
+                join.serve(listener.accept()[0], tmp_path, tmp_path, lambda node, key: None, tmp_path)
             except OSError:
                 return
 
         def ask(line, **ticket):
-            exec(user_data("rc1", "unused"), node := {"__name__": "node"})
+            exec(user_data("sky", [("rc1", "unused", "l")]), node := {"__name__": "node"})
             node["TICKET"] |= ticket
             (server := threading.Thread(target=serve)).start()
             try:
-                with node["connect"]() as channel, channel.makefile("rb") as answer:
+                with node["connect"](node["TICKET"]) as channel, channel.makefile("rb") as answer:
                     channel.sendall(line + b"\n")
                     return answer.readline().decode().strip(), answer.read()
             finally:
@@ -43,8 +43,8 @@ def door(tmp_path):
         yield ask
 
 
-def request(node, token):
-    return json.dumps({"node": node, "token": token, "host_key": "AAAA"}).encode()
+def request(node, token, **more):
+    return json.dumps({"node": node, "token": token, "host_key": "AAAA", **more}).encode()
 
 
 def issue(folder, node, expires=FOREVER):
@@ -109,3 +109,18 @@ def test_a_name_or_an_address_that_is_used_again_displaces_its_old_lines(tmp_pat
 
 def test_a_clouds_words_cannot_break_out_of_slurms_fields():
     assert plain('full\n   State=IDLE|"x" [é] \x1b') == "full State=IDLE x"
+
+
+def test_a_nodes_own_secret_gets_it_credentials_for_its_data_and_never_a_kit(door, tmp_path):
+    (tmp_path / "passes").mkdir()
+    (tmp_path / "passes/rc.json").write_text("{}")
+    token, _ = issue(tmp_path, "rc1"), issue(tmp_path, "rc2")
+    assert door(request("rc1", token, wants="passes"))[1] == b""
+    assert door(request("rc1", token, secret="own"))[1]
+    assert door(request("rc1", "own", wants="passes")) == ("2", b"{}")
+    for refused in (
+        request("rc1", "own"),
+        request("rc1", token, wants="passes"),
+        request("rc2", "own", wants="passes"),
+    ):
+        assert door(refused)[1] == b""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from tigon.clouds.protocol import Cause, Cloud, CloudError, Order, State
+from tigon.clouds.protocol import BATCH, Cause, Cloud, CloudError, Order, State
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Rig:
     stop: Callable[[str], None]
     no_capacity: Callable[[], AbstractContextManager]
     no_quota: Callable[[], AbstractContextManager]
+    at_once: tuple[Cause, ...] = (Cause.QUOTA,)  # what it refuses in its answer, and not by a server that fails
 
     def create(self, cloud=None, node="contract1"):
         order = replace(self.order, node=node, launch=uuid.uuid4().hex)
@@ -70,22 +71,56 @@ class Contract:
         assert (rig.cloud.servers(), rig.cloud.server(theirs)) == ([], None)
         assert [server.id for server in rig.other.servers()] == [theirs]
 
-    def test_servers_with_no_room_fail_for_that_cause_and_all_are_listed(self, rig):
-        with rig.no_capacity():
-            made = [rig.create(node=f"contract{number}")[0] for number in range(5)]
-            failed = [rig.until(each, State.FAILED) for each in made]
-        assert {server.cause for server in failed} == {Cause.CAPACITY}
-        assert all(server.fault for server in failed)
+    @pytest.mark.parametrize(("lack", "cause"), [("no_capacity", Cause.CAPACITY), ("no_quota", Cause.QUOTA)])
+    def test_a_request_that_cannot_be_met_tells_its_cause_and_all_that_it_left_is_listed(self, rig, lack, cause):
+        with getattr(rig, lack)():
+            if cause in rig.at_once:
+                with pytest.raises(CloudError) as refusal:
+                    rig.create()
+                made, told = [], [(refusal.value.cause, str(refusal.value))]
+            else:
+                made = [rig.create(node=f"contract{number}")[0] for number in range(5)]
+                told = [(server.cause, server.fault) for server in (rig.until(each, State.FAILED) for each in made)]
+        assert {each for each, _ in told} == {cause}
+        assert all(words and (cause is Cause.CAPACITY or "quota" in words.lower()) for _, words in told)
         assert sorted(server.id for server in rig.cloud.servers()) == sorted(made)
-
-    def test_a_request_past_the_quota_is_refused_for_that_cause_and_makes_nothing(self, rig):
-        with rig.no_quota(), pytest.raises(CloudError, match="Quota exceeded") as refusal:
-            rig.create()
-        assert refusal.value.cause is Cause.QUOTA
-        assert rig.cloud.servers() == []
 
     def test_an_api_that_is_down_is_an_error_and_never_an_empty_answer(self, rig):
         for call in (rig.dead.servers, lambda: rig.dead.server("any"), lambda: rig.dead.delete("any")):
             with pytest.raises(CloudError) as failure:
                 call()
             assert failure.value.cause is Cause.UNANSWERED
+
+
+class SellerContract(Contract):
+    """The rig's order has a purchase."""
+
+    def batch(self, rig, count):
+        return [replace(rig.order, node=f"batch{number}", launch=uuid.uuid4().hex[:16]) for number in range(count)]
+
+    def test_each_server_of_a_batch_is_its_own_node_and_says_what_it_costs(self, rig):
+        orders, before = self.batch(rig, BATCH), time.time()
+        made = rig.cloud.buy(orders)
+        rig.until(made[-1], State.RUNNING)
+        listed = {server.id: server for server in rig.cloud.servers()}
+        assert [(listed[each].node, listed[each].launch) for each in made] == [(o.node, o.launch) for o in orders]
+        assert {server.purchase for server in listed.values()} == {rig.order.purchase}
+        assert all(before - 1 <= server.began <= time.time() for server in listed.values())
+
+    def test_a_request_that_is_repeated_makes_nothing_more(self, rig):
+        orders = self.batch(rig, 2)
+        made = rig.cloud.buy(orders)
+        rig.until(made[-1], State.RUNNING)
+        assert rig.cloud.buy(orders) == made
+        assert sorted(server.id for server in rig.cloud.servers()) == sorted(made)
+
+    def test_every_page_is_read(self, rig):
+        made = [rig.create(node=f"paged{number}")[0] for number in range(5)]
+        for each in made:
+            rig.until(each, State.RUNNING)
+        assert sorted(server.id for server in rig.cloud.servers()) == sorted(made)
+
+    def test_on_demand_is_not_spot(self, rig):
+        purchase = rig.order.purchase._replace(spot=False)
+        made = rig.cloud.create(replace(rig.order, launch=uuid.uuid4().hex, purchase=purchase))
+        assert rig.until(made, State.RUNNING).purchase == purchase

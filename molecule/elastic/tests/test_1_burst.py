@@ -4,8 +4,9 @@ import re
 REDEEM = """import sys
 source = sys.stdin.read().replace('if __name__ == "__main__":', "if False:")
 exec(source)
-with connect() as channel:
-    channel.sendall(json.dumps({"node": sys.argv[1], "token": TICKET["token"], "host_key": "AAAA"}).encode() + b"\\n")
+with connect(TICKET) as channel:
+    asked = {"node": sys.argv[1], "token": TICKET["batch"][0][1], "host_key": "AAAA"}
+    channel.sendall(json.dumps(asked).encode() + b"\\n")
     print(channel.recv(60))
 """
 
@@ -53,7 +54,7 @@ def test_user_data_holds_no_lasting_secret_and_its_token_works_only_once(lab, sk
         assert "unknown, used, expired" in sky.user.check_output(
             "printf %s %s | python3 -c %s %s", "%s", user_data, REDEEM, name
         )
-    token = re.search(r"'token': '(\S+)'", user_data)[1]
+    token = re.search(r"'near001', '(\S+)'", user_data)[1]
     assert (
         not lab.host("mgmt")
         .run("{ journalctl; cat /var/lib/tigon-cloud/ledger.sqlite; } | grep -aF -- %s", token)

@@ -26,5 +26,7 @@
   when: lookup('tigon_plan', 'exporter_port') is not none
 - name: The health check
   ansible.builtin.import_role: {name: health, rolespec_validate: false}
+- name: Evictions and data
+  ansible.builtin.import_role: {name: market_node, rolespec_validate: false}
 - name: The node daemon
   ansible.builtin.import_role: {name: slurm_node, tasks_from: configure, rolespec_validate: false}

@@ -1,13 +1,18 @@
 """`tigon cloud`."""
 
+import csv
 import json
 import math
+import sys
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from tigon.elastic.spot import costs as ledger
 from tigon.elastic.spot import files
+from tigon.elastic.spot.budget import dollars
 from tigon.elastic.spot.engine import Policy
 from tigon.elastic.spot.replay import STEP
 from tigon.elastic.spot.replay import replay as run_replay
@@ -15,12 +20,13 @@ from tigon.elastic.status import lines
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controller
 from tigon.lab.stand_in import lab_for_run
-from tigon.site.problems import BadInput
+from tigon.programs import Failed
+from tigon.site.problems import BadInput, no_such
 from tigon.site.units import parse_seconds
 
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
 
-app = typer.Typer(no_args_is_help=True, help="The running cluster's cloud nodes, and what spot instances would cost.")
+app = typer.Typer(no_args_is_help=True, help="The running cluster's cloud nodes, and what they cost.")
 
 
 def _ask(inventory: list[str] | None, vault_password_file: Path | None, *arguments: str) -> str:
@@ -59,6 +65,111 @@ def _moment(option: str, text: str | None, otherwise: float) -> float:
         return files.moment(text) if text else otherwise
     except (ValueError, OverflowError):
         raise BadInput(f"{option}: {text!r:.40} is not a date like 2030-01-31.") from None
+
+
+@app.command()
+def explain(inventory: Inventories = None, as_json: AsJson = False, vault_password_file: VaultFile = None) -> None:
+    """Show how each pool's markets rank, where its next node goes, and why."""
+    report = json.loads(_ask(inventory, vault_password_file, "status", "--json"))
+    if report["stale"] or not (market := report.get("market")):
+        raise Failed(next(lines(report)) if report["stale"] else "This cluster has no pool with a market.")
+    for name, pool in market.setdefault("pools", {}).items():
+        pool["closed"] = report["pools"][name]["reason"]
+        for row in pool["markets"]:
+            row["reason"] = ledger.reason(pool, row)
+    if as_json:
+        return print_json({"version": 1, "at": report["at"], **market})
+    print("\n".join(ledger.budget_lines(market)))
+    for name, pool in market["pools"].items():
+        score = "Merit" if pool["policy"] == "hepcloud" else "Cents per useful vCPU-hour"
+        rows: list[list[object]] = [
+            [
+                *(row["type"], row["zone"], "spot" if row["spot"] else "on demand"),
+                *("-" if row[key] is None else f"{row[key]:.4g}" for key in ("price", "performance", "running")),
+                f"{row['evictions']:.1f}, {row['refusals']:.1f}",
+                "-" if row["score"] is None else f"{100 * row['score']:.4g}",
+                row["reason"],
+            ]
+            for row in pool["markets"]
+        ]
+        columns = ["Type", "Zone", "As", "$/hour", "Speed", "Nodes", "Evictions, refusals", score, "Why"]
+        print_table(f"Pool {name}, by the {pool['policy']} policy", columns, rows)
+        for line in filter(None, [pool["closed"] and f"The {pool['closed']}", pool["prices_error"]]):
+            print(line)
+    return None
+
+
+@app.command()
+def costs(
+    inventory: Inventories = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Unless given, the first of this month.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day, by UTC.")] = None,
+    by: Annotated[str, typer.Option(metavar="LIST", help="Any of account, pool and day.")] = "account,pool",
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    chart: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw each day, as SVG, PNG or PDF.")] = None,
+    as_json: AsJson = False,
+    vault_password_file: VaultFile = None,
+) -> None:
+    """Show what bought nodes have cost, what a useful core-hour did, and the work that evictions lost."""
+    now, groups = datetime.now(UTC), by.lower().replace(",", " ").split()
+    first, last = (
+        f"{datetime.fromtimestamp(_moment(option, text, usual.timestamp()), UTC):%Y-%m-%d}"
+        for option, text, usual in (("--since", since, now.replace(day=1)), ("--until", until, now))
+    )
+    if last < first:
+        raise BadInput(f"The days from {first} to {last} are none. Give an earlier --since.")
+    for group in (group for group in groups if group not in ledger.GROUPS):
+        raise BadInput(f"--by: {no_such('group', group, ledger.GROUPS)}")
+    if chart and (chart.suffix.lower() not in (".svg", ".png", ".pdf") or not chart.parent.is_dir()):
+        raise BadInput(f"--chart: {chart} must end in .svg, .png or .pdf, in a folder that exists.")
+    kept = json.loads(_ask(inventory, vault_password_file, "costs", f"--since={first}", f"--until={last}"))
+    made: dict[str, Any] = ledger.report(kept["days"], groups, kept["own_core_hour"]) | {"since": first, "until": last}
+    if chart:
+        _draw(kept, "account" if "account" in groups else "pool", chart)
+    if as_json:
+        print_json(made)
+    elif as_csv:
+        writer = csv.DictWriter(sys.stdout, [*made["by"], *made["total"]], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(made["rows"])
+    else:
+        _print_costs(made)
+
+
+def _draw(kept: dict[str, Any], by: str, path: Path) -> None:
+    if not kept["days"]:
+        raise Failed("Nothing was spent on those days, so there is nothing to draw.")
+    try:
+        from tigon.elastic.spot.chart import draw
+    except ImportError:
+        raise Failed("A chart needs Matplotlib. Run: pip install 'tigon[logs]'") from None
+    draw(kept["days"], by, kept["own_core_hour"], path)
+
+
+def _print_costs(made: dict[str, Any]) -> None:
+    def cents(price: float | None) -> str:
+        return f"{100 * price:.2f}" if price else "-"
+
+    total = dict.fromkeys(made["by"], " ") | dict.fromkeys(made["by"][:1], "All") | made["total"]
+    rows: list[list[object]] = [
+        [
+            *(row[key] or "(no job)" for key in made["by"]),
+            *(dollars(row[key]) for key in ("usd", "disk_usd", "transfer_usd")),
+            *(f"{row[f'{key}_hours']:,.2f}" for key in ("instance", "idle_instance", "useful_core", "lost_core")),
+            cents(row["usd_per_useful_core_hour"]),
+        ]
+        for row in [*(made["rows"] if made["by"] else ()), total]
+    ]
+    columns = ["Spent", "On disks", "On traffic", "Instance-hours", "Idle", "Useful core-hours", "Lost", "Cents each"]
+    print_table(f"From {made['since']} to {made['until']}", [*map(str.capitalize, made["by"]), *columns], rows)
+    if price := total["usd_per_useful_core_hour"]:
+        own = made["own_usd_per_core_hour"]
+        beside = (
+            f": {price / own:.2f} times the site's own {cents(own)}."
+            if own
+            else ". To compare, set cluster_budget.own_core_hour."
+        )
+        print(f"A useful core-hour cost {cents(price)} US cents{beside} There were {total['evictions']:,} eviction(s).")
 
 
 @app.command()

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .protocol import Cloud
+from .protocol import Cause, Cloud, CloudError
+from .shop import Shop
 
 
 def connect(settings: Mapping[str, Any]) -> Cloud:
@@ -11,6 +12,28 @@ def connect(settings: Mapping[str, Any]) -> Cloud:
         from .lab import LabCloud
 
         return LabCloud(settings)
+    if settings["kind"] == "aws":
+        from .aws.nodes import Aws
+
+        return Aws(settings)
+    if settings["kind"] == "gce":
+        from .gce.nodes import Gce
+
+        return Gce(settings)
     from .openstack.nodes import OpenStack
 
     return OpenStack(settings)
+
+
+def shop(settings: Mapping[str, Any]) -> Shop:
+    """For a cloud that sells."""
+    try:
+        if settings["kind"] == "aws":
+            from .aws.shop import AwsShop
+
+            return AwsShop(settings)
+        from .gce.shop import GceShop
+
+        return GceShop(settings)
+    except ImportError:
+        raise CloudError(Cause.REFUSED, f"its SDK is missing. Run: pip install 'tigon[{settings['kind']}]'") from None

@@ -1,9 +1,12 @@
 """What the reconciler needs of a cloud."""
 
 import hashlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
+
+BATCH = 40  # AWS gives an instance 50 tags, and each of the batch's nodes takes one
 
 
 class State(Enum):
@@ -28,6 +31,15 @@ class CloudError(Exception):
         self.cause, self.status = cause, status
 
 
+class Purchase(NamedTuple):
+    """How an instance is bought."""
+
+    type: str
+    zone: str
+    spot: bool
+    bid: float | None = None
+
+
 @dataclass(frozen=True)
 class Server:
     id: str
@@ -38,6 +50,10 @@ class Server:
     cause: Cause | None = None  # of its failure
     fault: str = ""
     flavour: str = ""  # as it was ordered
+    purchase: Purchase | None = None  # this and the rest, only from a Seller
+    began: float = 0
+    ended: float = 0  # when it stopped costing, if the cloud says
+    evicted: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +64,7 @@ class Order:
     image: str
     user_data: str = field(repr=False)
     shared: tuple[str, ...] = ()  # the folders that the node shares with the cluster
+    purchase: Purchase | None = None
 
 
 class Cloud(Protocol):
@@ -67,6 +84,23 @@ class Cloud(Protocol):
 
     def console(self, server_id: str) -> str:
         """What it has printed."""
+
+
+@runtime_checkable
+class Seller(Cloud, Protocol):
+    """A cloud that charges by the second."""
+
+    def buy(self, orders: Sequence[Order]) -> list[str]:
+        """Up to BATCH that differ only in node and launch, in one request that is safe to repeat.
+
+        It returns the ids of the first so many. There was no capacity for the rest.
+        """
+
+    def spot_prices(self, types: Collection[str]) -> dict[tuple[str, str], float]:
+        """An hour of each type in each zone, if the cloud publishes that."""
+
+    def past(self) -> list[Server]:
+        """Those that are gone, as far as the cloud remembers."""
 
 
 def owner_tag(cluster: str, cloud: str) -> str:

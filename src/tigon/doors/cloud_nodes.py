@@ -8,12 +8,14 @@ from pathlib import Path
 from tigon.elastic import places, settings
 from tigon.inventory import clouds
 from tigon.programs import Failed
+from tigon.site import market_plan
+from tigon.site.clouds import UNREACHED
 from tigon.site.cluster import Cluster
 from tigon.site.nodelist import expand, fold
 from tigon.site.plan import CloudClients, Plan
 
 from . import run
-from .clouds import Values, access, flavour_of, image_name
+from .clouds import Values, access, flavour_of, pool_image
 
 
 def for_controller(plan: Plan, wanted: bool) -> Values:
@@ -23,35 +25,39 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
         return {"cloud_runtime": None}
     for name, pool in plan.cloud_pools.items():
         assert pool.cloud
-        cloud, in_lab = cluster.site.clouds[pool.cloud], plan.surveys[pool.cloud].kind == "lab"
+        cloud, survey = cluster.site.clouds[pool.cloud], plan.surveys[pool.cloud]
+        size = market_plan.node_size(pool.market, survey.flavours) if pool.market else None
         pools[name] = {
             "cloud": pool.cloud,
-            "flavour": flavour_of(cluster, pool.cloud, plan.surveys[pool.cloud], pool.flavour or "")["id"],
-            "image": run.get("shared", "image")["tree"]["name"] if in_lab else image_name(cluster),
+            "flavour": size.id if size else flavour_of(cluster, pool.cloud, survey, pool.flavour or "")["id"],
+            "image": pool_image(cluster, survey),
             "nodes": fold(cluster.pool_nodes[name]),
             "static": pool.static,
             "shared": [fs.path for fs in cluster.mounted(None, name).values()],
             "boot_seconds": cloud.boot_time,
             "answer_seconds": cloud.answer_time,
             "retry_seconds": cloud.retry_time,
-        }
+        } | ({"market": market_plan.terms(cluster, pool, survey)} if pool.market else {})
     _keep_to_reach(pools)
-    used = sorted({pool["cloud"] for pool in pools.values()})
+    holders = {data["cloud"] for pool in pools.values() if (data := pool.get("market", {}).get("data"))}
+    used = sorted({pool["cloud"] for pool in pools.values()} | holders)
     for name in used:
-        files += _cloud_files(cluster, name)
+        files += _cloud_files(plan, name)
     document = {
         "version": settings.VERSION,
         "controller": plan.slurm_addresses[cluster.controller],
         "backups": plan.controller_addresses[1:],
         "clouds": used,
         "pools": pools,
+        "budget": market_plan.budget(cluster),
     }
     files.append({"path": f"{places.SETTINGS}/plan.json", "content": json.dumps(document, indent=1)})
     timeout = {key.lower(): value for key, value in cluster.site.slurm.items()}.get("prologepilogtimeout", "")
     return {
         "cloud_runtime": {
             "images": {name: pool["image"] for name, pool in pools.items()},
-            "kinds": sorted({plan.surveys[name].kind for name in used}),
+            "kinds": sorted({reached.kind for name in used if (reached := access(name))}),
+            "bought": [name + "-" * name[-1].isdigit() for name in plan.market_pools],
             "files": [file | {"owner": "slurm", "mode": "0600"} for file in files],
             "port": places.JOIN_PORT,
             "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,
@@ -98,15 +104,15 @@ def forget_clients(cluster: Cluster, held: Set[str]) -> bool:
     return bool(done)
 
 
-def _cloud_files(cluster: Cluster, name: str) -> Iterator[dict[str, str]]:
+def _cloud_files(plan: Plan, name: str) -> Iterator[dict[str, str]]:
     reached, place = access(name), f"{places.SETTINGS}/clouds/{name}"
-    assert reached
+    if not reached:
+        raise Failed(f"The cloud {name}, which holds a pool's data, {UNREACHED['aws']}.")
     credentials = dict(reached.controllers)
     for key in ("cacert", "verify"):
         if isinstance(path := credentials.get(key), str):
             credentials[key] = f"{place}.pem"
             yield {"path": f"{place}.pem", "content": Path(path).expanduser().read_text()}
-    run.put(
-        "secret", f"cloud_{name}", json.dumps(clouds.settings(cluster, name, reached) | {"credentials": credentials})
-    )
+    values = clouds.settings(plan.cluster, name, reached, plan.surveys[name])
+    run.put("secret", f"cloud_{name}", json.dumps(values | {"credentials": credentials}))
     yield {"path": f"{place}.json", "secret": f"cloud_{name}"}

@@ -14,7 +14,7 @@ from tigon.inventory.store import Store, servers_folder
 from tigon.lab import control, stand_in
 from tigon.lab.layout import OPENSTACK
 from tigon.programs import Failed
-from tigon.site.clouds import Survey
+from tigon.site.clouds import UNREACHED, Survey
 from tigon.site.cluster import Cluster
 from tigon.site.flavours import nova_flavours
 
@@ -34,7 +34,7 @@ def surveys() -> dict[str, Survey]:
 
 def find(store: Store, check_mode: bool) -> list[str]:
     """Asks each cloud that can be reached, and returns warnings."""
-    source, stored, found, builds, notes = run.source(), store.surveys(), {}, [], []
+    source, stored, found, builds, shops, notes = run.source(), store.surveys(), {}, [], [], []
     cluster = source.cluster
     for name in cluster.site.clouds:
         if not (reached := stand_in.cloud_access(source, name)):
@@ -50,6 +50,11 @@ def find(store: Store, check_mode: bool) -> list[str]:
             notes.append(f"The cloud {name} did not answer. To go on without changing it, add --skip-tags cloud.")
         if reached.kind == "openstack":
             builds.append(_build(cluster, name, reached, found[name], store, check_mode))
+        elif reached.kind != "lab":
+            in_lab = found[name].kind == "lab"  # whose instances boot a tree that is not uploaded
+            image = image_name(cluster) if cluster.pools_in(name) and not in_lab else None
+            shops.append({"cloud": name, "image": image, "in_lab": in_lab, "used": bool(cluster.pools_in(name))})
+    run.put("shared", "cloud_shops", shops)
     run.put("run", "surveys", {name: survey.model_dump() for name, survey in found.items()})
     run.put("shared", "cloud_builds", builds)
     if not check_mode and stored | found != stored:
@@ -66,6 +71,10 @@ def flavour_of(cluster: Cluster, name: str, survey: Survey, flavour: str) -> Val
 
 def image_name(cluster: Cluster) -> str:
     return f"{cluster.site.name}.{run.get('shared', 'image')['disk']['name']}"
+
+
+def pool_image(cluster: Cluster, survey: Survey) -> str:
+    return str(run.get("shared", "image")["tree"]["name"]) if survey.kind == "lab" else image_name(cluster)
 
 
 def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: Store, check_mode: bool) -> Values:
@@ -150,4 +159,6 @@ def reach(store: Store) -> list[str]:
 def guard(cluster: Cluster, known: list[str]) -> None:
     """A run that cannot see a cloud would take its nodes out of Slurm."""
     if lost := [name for name in known if name in cluster.site.clouds and name not in surveys()]:
+        if (cloud := cluster.site.clouds[lost[0]]).sells:
+            raise Failed(f"The cluster has nodes in the cloud {lost[0]}, which here {UNREACHED[cloud.kind]}.")
         raise Failed(f"The cluster has nodes in the cloud {lost[0]}, for which clouds.yaml has no entry here. Add it.")

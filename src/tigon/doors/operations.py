@@ -19,6 +19,7 @@ from tigon.site.cluster import PROOF_USER
 from tigon.site.hardware import Observed
 from tigon.site.machines import Machine
 from tigon.site.nodelist import fold, short_name
+from tigon.site.pilots import PILOT_USER
 from tigon.site.plan import Plan
 from tigon.site.problems import some
 
@@ -34,13 +35,18 @@ _CODE = (
     "site/__init__.py",
     "site/nodelist.py",
     "site/problems.py",
+    "site/settings.py",
     *(f"slurm/{name}.py" for name in ("__init__", "accounting", "commands", "live", "pair", "policy", "reservations")),
     "slurm/snapshot.py",
     "host/*.py",
     "clouds/**/*.py",
-    "elastic/*.py",
+    "elastic/**/*.py",
     "operations/*.py",
     "realtime/*.py",
+)
+_MARKET_CODE = (
+    "__init__.py",
+    *(f"elastic/{name}.py" for name in ("__init__", "bootstrap", "spot/__init__", "spot/agent", "spot/staging")),
 )
 _CLOUD_MARGIN_SECONDS = 300  # for its former server to go
 
@@ -114,6 +120,8 @@ def shared(source: Source, plan: Plan, keys: Keys, cloud_images: Mapping[str, st
         "realtime": site.realtime
         and {"version": realtime.VERSION} | site.realtime.model_dump(include=set(realtime.Rule.__annotations__)),
         "kit_needs": {},
+        "market_code": package_files(_MARKET_CODE),
+        "pilots": _pilots(plan),
         "failover": bool(site.failover),
         "boot_service": _boot_service(plan, booting),
         "health_program": (PACKAGE / "operations/health.py").read_text(),
@@ -141,6 +149,26 @@ def _pool(plan: Plan, name: str, cloud_images: Mapping[str, str]) -> Values:
         "image": cloud_images[name] if pool.cloud else run.get("shared", "image")["net"]["name"],
         "boot_seconds": seconds,
         "proofs": list(proofs.for_new_image(plan, name)),
+    }
+
+
+def _pilots(plan: Plan) -> Values | None:
+    if not (rule := plan.cluster.site.pilots):
+        return None
+    run.put("secret", "pilot_token", rule.token.get_secret_value().strip() + "\n")
+    shapes = [group.shape for group in plan.groups if group.pool in rule.pools and group.shape]
+    smallest: Values = {
+        "cpus": min((s.cpus for s in shapes), default=1),
+        "memory": min((s.real_memory for s in shapes), default=1),
+    }
+    lent = {node for name in rule.pools for node in plan.cluster.pool_nodes[name]}
+    beside = {node for nodes in plan.partitions.values() if lent.intersection(nodes) for node in nodes}
+    smallest |= {"spill": fold(node for node in beside if plan.nodes[node].elastic)}
+    return {
+        "host": plan.cluster.logins[0],
+        "user": PILOT_USER,
+        "settings": {"version": 1, **rule.model_dump(exclude={"token", "uid", "pools"}), **smallest},
+        "program": (PACKAGE / "operations/pilots.py").read_text(),
     }
 
 

@@ -13,6 +13,7 @@ from tigon.slurm.commands import SlurmError
 from . import consoles, places, settings, status
 from .ledger import Ledger, Unreadable
 from .settle import fresh_status, settle
+from .spot import books
 
 
 def _run(asked: argparse.Namespace) -> None:
@@ -31,6 +32,12 @@ def _run(asked: argparse.Namespace) -> None:
         if not (path := consoles.latest(places.STATE / "consoles", asked.node)):
             raise BadInput(f"No failed boot of {asked.node} is on record.")
         print(path.read_text(), end="")
+    elif asked.command == "costs":
+        if not (places.STATE / books.FILE).exists():
+            raise BadInput("This cluster has bought no nodes: it has no pool with a market.")
+        with books.opened(places.STATE) as kept:
+            days = kept.days(asked.since, asked.until)
+        print(json.dumps({"days": days, "own_core_hour": settings.read(places.SETTINGS).budget.own_core_hour}))
     elif asked.command == "resume":
         if asked.pool not in (pools := settings.read(places.SETTINGS).pools):
             raise BadInput(f"The cluster has {no_such('cloud pool', asked.pool, pools)}")
@@ -49,6 +56,9 @@ def main() -> None:
     )
     commands.add_parser("resume", help="let a stopped or set-aside pool start nodes").add_argument("pool")
     commands.add_parser("console", help="print the console of a node's last failed boot").add_argument("node")
+    costs = commands.add_parser("costs", help="print the cost ledger's days as JSON, which tigon cloud costs shows")
+    costs.add_argument("--since", default="", metavar="YYYY-MM-DD")
+    costs.add_argument("--until", default="9", metavar="YYYY-MM-DD")
     commands.add_parser("watch", help="make passes (the timer runs this)")
     settling = commands.add_parser("settle", help="update running nodes and wait for static ones (site.yml runs this)")
     settling.add_argument("--strict", action="store_true")

@@ -30,11 +30,11 @@ def waiting_notes(jobs: Iterable[Job], closed: Mapping[str, str]) -> dict[str, l
     notes: dict[str, list[str]] = {}
     for job in jobs:
         why = next((closed[name] for name in job.partitions if name in closed), "")
-        if why and job.state == "PENDING" and may_note(job) and job.note != NOTE + why:
+        if why and job.state == "PENDING" and may_note(job.note) and job.note != NOTE + why:
             notes.setdefault(NOTE + why, []).append(job.id)
     return notes
 
 
-def may_note(job: Job) -> bool:
+def may_note(note: str) -> bool:
     """A comment of the site's own is left alone, and so is one that the real-time service still needs."""
-    return not job.note or job.note.startswith((NOTE, "realtime: requeued", "realtime: was"))
+    return not note or note.startswith((NOTE, "realtime: requeued", "realtime: was"))

@@ -76,14 +76,19 @@ class Ledger:
     def forget(self, node: str) -> None:
         self.db.execute("DELETE FROM launches WHERE node = ?", (node,))
 
-    def redeem(self, node: str, token: str, address: str, host_key: str, now: float) -> Launch | None:
-        """Succeeds once, for the node that the token was made for, and before it expires."""
+    def redeem(self, node: str, token: str, address: str, host_key: str, now: float, secret: str = "") -> Launch | None:
+        """Succeeds once, for the token's own node, and before it expires. The node's secret then takes its place."""
         rows = self.db.execute(
-            "UPDATE launches SET joined = ?, address = ?, host_key = ?, token_hash = NULL "
+            "UPDATE launches SET joined = ?, address = ?, host_key = ?, token_hash = ?, expires = 0 "
             f"WHERE node = ? AND token_hash = ? AND expires >= ? RETURNING {_LAUNCH}",
-            (now, address, host_key, node, _hash(token), now),
+            (now, address, host_key, _hash(secret) if secret else None, node, _hash(token), now),
         ).fetchall()
         return Launch(*rows[0]) if rows else None
+
+    def pool_for(self, node: str, secret: str, address: str) -> str:
+        """Only for a node that has joined, from where it did."""
+        query = "SELECT pool FROM launches WHERE node = ? AND token_hash = ? AND address = ? AND joined > 0"
+        return next((row[0] for row in self.db.execute(query, (node, _hash(secret), address))), "")
 
     def standings(self) -> dict[str, Standing]:
         return {row[0]: Standing(*row[1:]) for row in self.db.execute("SELECT * FROM standings")}

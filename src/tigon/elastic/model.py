@@ -9,6 +9,8 @@ from typing import Any
 from tigon.clouds.protocol import Server
 from tigon.slurm.live import CLOUDS, HEALTH
 
+from .spot.terms import Terms
+
 # Reasons that Slurm gives for a server's own faults. They end with the server, and no person has to clear them.
 _SLURMS = (
     "Not responding",
@@ -89,6 +91,7 @@ class Pool:
     answer_seconds: float
     retry_seconds: float
     shared: tuple[str, ...] = ()
+    market: Terms | None = None  # if its nodes are bought
 
 
 @dataclass(frozen=True)
@@ -150,3 +153,9 @@ class World:
     standings: Mapping[str, Standing] = field(default_factory=dict)
     silences: Mapping[str, Silence] = field(default_factory=dict)
     undeletable: frozenset[str] = frozenset()  # servers whose last delete failed
+    # What the budget and the markets say.
+    picks: frozenset[str] = frozenset()  # nodes that may be bought
+    denied: Mapping[str, str] = field(default_factory=dict)  # and why others may not
+    shut: Mapping[str, str] = field(default_factory=dict)  # pools
+    evicted: frozenset[str] = frozenset()
+    barred: frozenset[str] = frozenset()  # jobs

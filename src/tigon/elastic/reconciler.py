@@ -2,23 +2,24 @@
 
 import contextlib
 import math
-import secrets
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from tigon.clouds.protocol import Cause, Cloud, CloudError, Order, State
+from tigon.clouds.protocol import Cloud, CloudError, State
 from tigon.slurm.live import CLOUDS
 
 from . import consoles, jobs
 from .calls import Call, Calls
+from .launching import Launcher, UserData
 from .ledger import Ledger
 from .model import Job, Launch, Node, Pool, Power, Standing, World
 from .observe import Observer
 from .scheduler import Scheduler, plain
+from .spot.buyer import Buyer
 from .table import Action, Blame, Do, blamed, closure, decide
 
 _IN_SLURM = (Do.GIVE_UP, Do.POWER_DOWN, Do.RETIRE, Do.WITHHOLD, Do.OFFER)
@@ -37,12 +38,13 @@ class Reconciler:
     slurm: Scheduler
     ledger: Ledger
     consoles: Path
-    user_data: Callable[[str, str], str]  # from a node's name and token
+    user_data: UserData
     clock: Callable[[], float]
     log: Callable[[str], None]
     calls: Calls = field(default_factory=Calls)
     deletes: dict[str, tuple[float, bool]] = field(default_factory=dict)  # when each was last tried, and if it failed
     image: Callable[[str, Pool], str] = lambda node, pool: pool.image  # what a node is to boot now
+    buyer: Buyer | None = None
 
     @cached_property
     def observer(self) -> Observer:
@@ -54,6 +56,7 @@ class Reconciler:
         shown = self.slurm.nodes()
         undeletable = frozenset(server for server, (_, failed) in self.deletes.items() if failed)
         world = replace(self.observer.world(self.pools, shown), undeletable=undeletable)
+        world = self.buyer.consider(world, shown) if self.buyer else world
         return world, _Pass(self, world, shown).run()
 
 
@@ -84,7 +87,11 @@ class _Pass:
         self._offer(by[Do.OFFER])
         self._set_nodes(by[Do.POWER_UP], "power_up")
         self._delete(by[Do.DELETE])
-        self._launch(by[Do.LAUNCH])
+        if launched := [action.node for action in by[Do.LAUNCH]]:
+            r, waiting = self.r, self.jobs if len(launched) > 1 else []
+            launcher = Launcher(self.world, r.clouds, r.ledger, r.user_data, r.image, r.clock, self._tell, r.buyer)
+            for calls in launcher.rounds(launched, waiting):
+                r.calls.make(calls)
         self._note_waiting_jobs()
         return bool(actions or self.r.calls.running or self.ledger.requeued())
 
@@ -168,7 +175,7 @@ class _Pass:
             self._heed(self.slurm.set_nodes(free, "power_down_force"))
 
     def _warn(self, job: Job, why: str) -> None:
-        values: dict[str, object] = {"admincomment": jobs.NOTE + why} if jobs.may_note(job) else {}
+        values: dict[str, object] = {"admincomment": jobs.NOTE + why} if jobs.may_note(job.note) else {}
         if job.batch and job.state == "CONFIGURING" and not job.requeue:
             values["requeue"] = 1  # it has not begun, so nothing would run twice
         self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
@@ -230,40 +237,14 @@ class _Pass:
 
         return partial(self.r.clouds[action.cloud].delete, server), done
 
-    def _launch(self, actions: list[Action]) -> None:
-        """Small jobs' nodes go first, or a job that can never fit would take what room there is at every try."""
-        size: Counter[str] = Counter()
-        for job in self.jobs if len(actions) > 1 else ():
-            size.update(dict.fromkeys(job.nodes, len(job.nodes) - 1) if job.state == "CONFIGURING" else {})
-        names = sorted((action.node for action in actions), key=size.__getitem__)
-        self.r.calls.make(self._creation(name) for name in names if not size[name])
-        self.r.calls.make(self._creation(name) for name in names if size[name])
-
-    def _creation(self, node: str) -> Call:
-        pool, now = self.pool_of[node], self.r.clock()
-        launch = Launch(secrets.token_hex(8), node, pool.name, pool.cloud, pool.flavour, now)
-        user_data = self.r.user_data(node, self.ledger.add(launch, now + pool.boot_seconds))
-        order = Order(node, launch.id, pool.flavour, self.r.image(node, pool), user_data, pool.shared)
-
-        def done(answer: str | CloudError) -> None:
-            with self.ledger.together():
-                if isinstance(answer, str):
-                    self.ledger.update(launch, server=answer)
-                    self._tell(node, f"server {answer} asked for")
-                    return
-                self.ledger.update(launch, cause=answer.cause.value, error=str(answer))
-                if answer.cause is Cause.UNANSWERED:
-                    self._tell(node, f"the request for its server got no answer: {answer}")
-
-        return partial(self.r.clouds[pool.cloud].create, order), done
-
     def _note_waiting_jobs(self) -> None:
         closed = {
-            partition: why
+            partition: plain(why)
             for pool in self.world.pools.values()
             if (why := closure(self.world, pool))
             for node in pool.nodes
             for partition in self.shown.get(node, {}).get("partitions", ())
         }
-        for note, ids in jobs.waiting_notes(self.jobs if closed else (), closed).items():
+        waiting = [job for job in self.jobs if job.id not in self.world.barred] if closed else []
+        for note, ids in jobs.waiting_notes(waiting, closed).items():
             self._heed(self.slurm.set_jobs(ids[:_MOST_NOTES], admincomment=note))

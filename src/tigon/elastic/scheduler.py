@@ -10,6 +10,7 @@ from tigon.slurm.commands import SlurmError, rows, run
 
 from .jobs import NOTE
 from .model import Job
+from .spot import queue
 
 _JOB = {
     "JobID": "id",
@@ -56,6 +57,9 @@ class Scheduler:
         shown = run(command, timeout=_SECONDS)
         return [_job(row) for row in rows(shown, list(_JOB.values())) if row["id"].isdigit()]
 
+    def demands(self) -> list[queue.Demand]:
+        return queue.demands()
+
     def set_nodes(self, names: Iterable[str], state: str, reason: str = "") -> str:
         """What went wrong, if anything did. A node may have moved on since it was seen, and the next pass sees that."""
         return self._try(
@@ -69,10 +73,13 @@ class Scheduler:
         """Prints a line on the terminal of an interactive job."""
         return self._try("notify", job, NOTE + why)
 
+    def end(self, job: str, requeue: bool) -> str:
+        return self._try("requeue", job) if requeue else self._try(job, program="scancel")
+
     @staticmethod
-    def _try(*arguments: str) -> str:
+    def _try(*arguments: str, program: str = "scontrol") -> str:
         try:
-            run(["scontrol", *arguments], timeout=_SECONDS)
+            run([program, *arguments], timeout=_SECONDS)
         except SlurmError as error:
-            return f"scontrol {' '.join(arguments[:3])}: {error}"
+            return f"{program} {' '.join(arguments[:3])}: {error}"
         return ""

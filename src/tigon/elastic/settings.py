@@ -9,6 +9,7 @@ from tigon.site.nodelist import expand
 
 from .ledger import Unreadable
 from .model import Pool
+from .spot.terms import Budget, Terms
 
 VERSION = 1
 
@@ -20,6 +21,7 @@ class Settings:
     declared: list[str]  # the clouds that the inventory has
     clouds: dict[str, dict[str, Any]]  # those, and former ones that may still hold servers
     backups: list[str]  # the other controller's address
+    budget: Budget
 
 
 def read(folder: Path) -> Settings:
@@ -30,6 +32,8 @@ def read(folder: Path) -> Settings:
     for name, values in plan["pools"].items():
         nodes = tuple(expand(values["nodes"]))
         lists = {"nodes": nodes, "static": frozenset(nodes[: values["static"]]), "shared": tuple(values["shared"])}
-        pools[name] = Pool(name=name, **values | lists)
+        market = Terms.of(values["market"]) if values.get("market") else None
+        pools[name] = Pool(name=name, **values | lists | {"market": market})
     clouds = {path.stem: json.loads(path.read_text()) for path in sorted(folder.glob("clouds/*.json"))}
-    return Settings(plan["controller"], pools, plan["clouds"], clouds, plan.get("backups", []))
+    budget = Budget(**plan.get("budget", {}))
+    return Settings(plan["controller"], pools, plan["clouds"], clouds, plan.get("backups", []), budget)

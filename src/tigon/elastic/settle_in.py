@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import socket
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -15,6 +17,7 @@ from tigon.host.work import Entry, Failure, Work, attempt, run
 
 from . import names
 
+_MARKET_NODE = Path("/usr/local/libexec/tigon/market-node")
 _LAST = "slurmd"  # so that no job starts on a node that is half built
 
 
@@ -51,6 +54,9 @@ def _ensure(request: Entry, work: Work) -> None:
 
 def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, address: str) -> None:
     """A job is waiting, so systemd reads its units once and starts them together."""
+    if socket.gethostname().partition(".")[0].lower() != node.lower():  # AWS and Google name it themselves
+        Path("/etc/hostname").write_text(f"{node}\n")
+        socket.sethostname(node)
     for request in requests:
         if request["users"]:
             _add_users(request["users"])
@@ -59,13 +65,16 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
     well, faults = attempt(["/usr/local/libexec/tigon/health", "--gate"])
     if not well:
         raise Failure("; ".join(faults.splitlines()))
+    if _MARKET_NODE.exists() and subprocess.run([_MARKET_NODE, "stage-in"]).returncode:
+        raise Failure("it has not got its data")
     wanted = [service for request in requests for service in request["services"] if service["state"] == "started"]
     states = attempt(["systemctl", "is-enabled", *(service["name"] for service in wanted)])[1].split()
     disabled = [service["name"] for service, state in zip(wanted, states, strict=True) if state == "disabled"]
     run(["systemctl", "enable", *disabled] if disabled else ["systemctl", "daemon-reload"])
     others = [service for service in wanted if service["name"] != _LAST]
-    # A job needs SSH and the directory's users at once. The clock and the firewall can follow.
-    first = [service for service in others if service["name"] in ("ssh", "sssd")]
+    # A job needs SSH and the directory's users at once, and must not get at the user data.
+    # The clock and the firewall can follow.
+    first = [service for service in others if service["name"] in ("ssh", "sssd", "tigon-market")]
     services.start_afresh(first)
     with ThreadPoolExecutor() as pool:
         list(

@@ -11,6 +11,7 @@ from tigon.site.nodelist import fold
 
 from .ledger import Ledger
 from .model import Node, Power, Standing, World
+from .spot.costs import budget_lines
 from .table import closure
 
 STALE_SECONDS = 120
@@ -48,8 +49,8 @@ def report(world: World, ledger: Ledger) -> dict[str, Any]:
     return {"version": 1, "at": world.now, "pools": pools, "clouds": clouds, "events": ledger.events(20)}
 
 
-def save(folder: Path, world: World, ledger: Ledger) -> None:
-    (draft := folder / "status.new").write_text(json.dumps(report(world, ledger)))
+def save(folder: Path, world: World, ledger: Ledger, market: dict[str, Any] | None = None) -> None:
+    (draft := folder / "status.new").write_text(json.dumps(report(world, ledger) | {"market": market}))
     draft.replace(folder / "status.json")
 
 
@@ -74,6 +75,7 @@ def lines(saved: dict[str, Any]) -> Iterator[str]:
         yield f"Cloud {name}: " + (
             f"{cloud['servers']} server(s)" if cloud["answers"] else f"DOES NOT ANSWER: {cloud['error']}"
         )
+    yield from budget_lines(saved.get("market") or {})
     for name, pool in saved["pools"].items():
         how = pool["reason"].removeprefix(f"pool {name} is ") or "open"
         yield f"Pool {name} ({pool['flavour']} in {pool['cloud']}): {how}"

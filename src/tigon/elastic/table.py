@@ -56,6 +56,9 @@ class Case:
     heard: bool  # whether its cloud answered
     closed: str  # why its pool starts no nodes, if it does not
     now: float
+    picked: bool = False  # for a node that is bought: whether it may be,
+    denied: str = ""  # or why not
+    evicted: bool = False
 
     def action(self, do: Do, why: str = "", blame: Blame | None = None) -> Action:
         return Action(do, self.node.name, why, self.launch.cloud if self.launch else "", self.server, blame)
@@ -94,6 +97,9 @@ def decide(world: World) -> Iterator[Action]:
             home in world.servers,
             closed[pool.name] if pool else "",
             world.now,
+            name in world.picks,
+            world.denied.get(name, ""),
+            name in world.evicted,
         )
         if action := next_action(case):
             yield action
@@ -153,12 +159,15 @@ def _at_rest(case: Case) -> Action | None:
 def _starting(case: Case) -> Action | None:
     launch, server, pool = case.launch, case.server, case.pool
     if not launch:
-        if not pool or case.closed:
-            return case.action(Do.GIVE_UP, case.closed or "it has left the inventory")
+        if not pool or case.closed or case.denied:
+            return case.action(Do.GIVE_UP, case.closed or case.denied or "it has left the inventory")
         if case.stuck:
             return case.action(Do.GIVE_UP, "its last server could not be deleted")
         # Slurm ignores a machine that booted before it said POWERING_UP.
-        return case.action(Do.LAUNCH) if case.heard and not case.strays and "POWERING_UP" in case.node.flags else None
+        ready = case.heard and not case.strays and "POWERING_UP" in case.node.flags
+        return case.action(Do.LAUNCH) if ready and (case.picked or not pool.market) else None
+    if pool and pool.market and (action := _bought(case, launch)):
+        return action
     if launch.cause and launch.cause != Cause.UNANSWERED.value:
         return case.action(Do.GIVE_UP, f"{launch.cause}: {launch.error}", Blame.ROOM)
     age = case.now - launch.created
@@ -191,6 +200,20 @@ def _starting(case: Case) -> Action | None:
     return None
 
 
+def _bought(case: Case, launch: Launch) -> Action | None:
+    """When one market has no room, the node keeps its job and tries the next."""
+    server = case.server
+    full = launch.cause in (Cause.CAPACITY.value, Cause.QUOTA.value) or (server and server.cause)
+    if (full or (case.evicted and not launch.joined)) and case.heard:
+        return case.action(Do.FORGET)
+    if case.evicted:
+        return case.action(Do.GIVE_UP, "it was evicted")
+    if launch.server and case.heard and (not server or server.state is State.DELETING):
+        # One that cannot join shuts down, and so is deleted. Unless that counts, it is bought again for ever.
+        return case.action(Do.GIVE_UP, "its instance ended before it joined", Blame.BOOT)
+    return None
+
+
 def _on(case: Case) -> Action | None:
     node, launch, pool = case.node, case.launch, case.pool
     outdated = bool(launch and pool and (launch.cloud, launch.flavour) != (pool.cloud, pool.flavour) and launch.flavour)
@@ -201,6 +224,8 @@ def _on(case: Case) -> Action | None:
     if not case.heard or "DOWN" in node.flags or ("POWER_DOWN" in node.flags and not launch):
         return None
     match case.server:
+        case None | Server(state=State.DELETING | State.STOPPED) if case.evicted:
+            return case.action(Do.GIVE_UP, "it was evicted")
         case None | Server(state=State.DELETING):
             return case.action(Do.GIVE_UP, "its server is gone")
         case Server(state=State.STOPPED):
@@ -224,6 +249,8 @@ def closure(world: World, pool: Pool) -> str:
         return f"pool {pool.name} is stopped after {standing.failed_boots} failed boots: {standing.reason}"
     if silence and world.now - silence.since >= pool.answer_seconds:
         return f"pool {pool.name} is set aside while {pool.cloud} does not answer"
+    if pool.name in world.shut:
+        return f"pool {pool.name} is set aside: {world.shut[pool.name]}"
     if world.now < standing.aside_until:
         until = time.strftime("%H:%M:%S", time.localtime(standing.aside_until))
         return f"pool {pool.name} is set aside until {until}: {standing.reason}"

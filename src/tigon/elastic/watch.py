@@ -2,9 +2,12 @@
 
 import sys
 import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 from tigon.clouds.kinds import connect
-from tigon.clouds.protocol import State
+from tigon.clouds.protocol import Seller, State
 from tigon.programs import locked
 from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
@@ -15,6 +18,8 @@ from .ledger import Ledger
 from .model import Power, World
 from .reconciler import Reconciler
 from .scheduler import Scheduler
+from .spot import books
+from .spot.buyer import Buyer
 
 _RUN_SECONDS = 600
 _AT_REST_SECONDS, _BOOTING_SECONDS, _MOVING_SECONDS = 10, 3, 1
@@ -38,7 +43,14 @@ def pause(world: World, acted: bool) -> float:
     if acted or Power.STOPPING in powers or states & {State.BUILDING, State.DELETING}:
         return _MOVING_SECONDS
     returning = [s.aside_until - world.now for s in world.standings.values() if s.aside_until > world.now]
-    return min([_BOOTING_SECONDS if Power.STARTING in powers or world.silences else _AT_REST_SECONDS, *returning])
+    waits = Power.STARTING in powers or world.silences or world.barred or world.shut
+    return min([_BOOTING_SECONDS if waits else _AT_REST_SECONDS, *returning])
+
+
+def _passes(given: settings.Settings, data: Mapping[str, Any]) -> object:
+    from tigon.clouds.aws.passes import issue
+
+    return issue(given.clouds[data["cloud"]], data)
 
 
 def watch() -> None:
@@ -51,11 +63,15 @@ def watch() -> None:
     with locked(places.STATE):
         written, given, ledger = _written(), settings.read(places.SETTINGS), Ledger(places.STATE)
         clouds = {name: connect(values) for name, values in given.clouds.items()}
-        user_data = join.user_data(places.STATE, given.controller, backups=given.backups)
+        user_data = join.user_data(places.STATE, given.controller, backups=given.backups, clouds=given.clouds)
         reconciler = Reconciler(
             given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log
         )
         reconciler.image = lambda node, pool: Boots().launch(node, pool.name, pool.image, time.time())
+        # Also once the last such cloud has left, since jobs may still be barred.
+        if any(isinstance(cloud, Seller) for cloud in clouds.values()) or (places.STATE / books.FILE).exists():
+            folders = places.STATE, places.RUN
+            reconciler.buyer = Buyer(given.budget, clouds, Scheduler(), ledger, *folders, _log, partial(_passes, given))
         while reconciler.calls.running or (time.monotonic() < end and _written() == written):
             if not pair.is_active():
                 return
@@ -67,7 +83,7 @@ def watch() -> None:
                 _log(f"Slurm did not answer, so nothing is changed: {error}")
                 seconds: float = _MOVING_SECONDS
             else:
-                status.save(places.RUN, world, ledger)
+                status.save(places.RUN, world, ledger, reconciler.buyer.report if reconciler.buyer else None)
                 for path in (places.RUN / "joined").iterdir():
                     if path.name not in world.launches:
                         path.unlink()

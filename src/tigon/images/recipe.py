@@ -48,12 +48,19 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], mo
     disk = {
         "software": sources,
         "roles": ours["disk"]["roles"] + ours["disk"]["nvidia"] * image.nvidia,
-        "datasources": image.datasources or ours["disk"]["datasources"],
+        "datasources": image.datasources or [*ours["disk"]["datasources"], *_datasources(site)],
     }
     disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *installing(disk["roles"])])
     net = {"software": sources, "roles": ours["net"] + ours["disk"]["nvidia"] * image.nvidia}
     net["name"] = f"{tree['name']}-net{digest(net, [PACKAGE / 'images/netboot.py', *installing(net['roles'])])[:6]}"
     return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk, "net": net}
+
+
+def _datasources(site: Site) -> list[str]:
+    """A disk that a lab boots must never look for a metadata service."""
+    kinds = {site.clouds[pool.cloud].kind for pool in site.pools.values() if pool.cloud}
+    in_lab = site.lab.only or site.lab.virtual or site.lab.openstack
+    return [name for kind, name in (("aws", "Ec2"), ("gce", "GCE")) if kind in kinds and not in_lab]
 
 
 def _for_kits(site: Site) -> list[str]:
@@ -66,6 +73,7 @@ def _for_kits(site: Site) -> list[str]:
     for name, pool in ((name, pool) for name, pool in site.pools.items() if pool.from_image):
         packages |= {*pool.packages, *(listed("mpi", "mpi_rdma_packages") if pool.rdma else ())}
         packages |= {*(listed("directory", "directory_packages") if site.directory else ())}
+        packages |= {*(listed("market_node", "market_node_data_packages") if pool.market and pool.market.data else ())}
         for fs in (fs for fs in site.filesystems.values() if fs.pools is None or name in fs.pools):
             usual = [] if fs.type == "nfs" else listed("filesystems", "filesystems_clients")[fs.type]
             packages |= {*(usual if fs.packages is None else fs.packages)}

@@ -1,13 +1,17 @@
 """How the control host reaches a cloud, and what the cloud says of its network and flavours."""
 
+import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from tigon.clouds.kinds import shop
 from tigon.clouds.protocol import owner_tag
-from tigon.site.clouds import Offered, Survey
+from tigon.site.clouds import Cloud, Offered, Survey
 from tigon.site.cluster import Cluster
 from tigon.site.problems import InvalidInventory, Problem, no_such
+
+from . import aws_profiles
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ def real_access(cluster: Cluster, name: str) -> Access | None:
     cloud = cluster.site.clouds[name]
     if cloud.kind == "lab":
         return None
+    if cloud.sells:
+        key = _seller_key(cloud, name)
+        sold = key | {"endpoint": cloud.endpoint} if key else None
+        return Access(cloud.kind, cloud.network or "", None, sold, sold) if sold else None
     from tigon.inventory.clouds_yaml import entry  # the SDK takes a second to load
 
     if given := cloud.application_credential:
@@ -49,10 +57,25 @@ def real_access(cluster: Cluster, name: str) -> Access | None:
     return Access(cloud.kind, *cluster.cloud_network(name), credentials, credentials, admin) if credentials else None
 
 
-def settings(cluster: Cluster, name: str, access: Access) -> dict[str, Any]:
+def _seller_key(cloud: Cloud, name: str) -> dict[str, Any] | None:
+    if cloud.kind == "gce":
+        return {"key": json.loads(cloud.service_account.get_secret_value())} if cloud.service_account else None
+    if cloud.access_key:
+        return {"id": cloud.access_key.id, "secret": cloud.access_key.secret.get_secret_value().strip()}
+    return aws_profiles.key(name)
+
+
+def settings(cluster: Cluster, name: str, access: Access, survey: Survey | None = None) -> dict[str, Any]:
     """What `tigon.clouds.kinds.connect` takes."""
     cloud = cluster.site.clouds[name]
-    return {
+    selling = {
+        **cloud.model_dump(include={"region", "bucket"}),
+        "subnets": [] if access.subnet else cloud.subnets,  # a lab has a network of its own
+        "groups": [] if access.subnet else cloud.security_groups,
+        "metadata_url": (survey and survey.metadata_url) or cloud.metadata_url,
+        "placing": survey.placing if survey else {},
+    }
+    return (selling if cloud.sells else {}) | {
         "version": 1,
         "kind": access.kind,
         "owner": owner_tag(cluster.site.name, name),
@@ -66,13 +89,19 @@ def settings(cluster: Cluster, name: str, access: Access) -> dict[str, Any]:
 
 def named_flavours(cluster: Cluster, name: str) -> dict[str, str]:
     """By the key that names each."""
-    pools = {f"cluster_pools.{key}.flavour": pool.flavour or "" for key, pool in cluster.pools_in(name).items()}
+    pools: dict[str, str] = {}
+    for key, pool in cluster.pools_in(name).items():
+        types = pool.market.types if pool.market else ()
+        pools |= {f"cluster_pools.{key}.market.types.{each}": each for each in types}
+        pools |= {f"cluster_pools.{key}.flavour": pool.flavour} if pool.flavour else {}
     servers = cluster.site.clouds[name].servers.items()
     return pools | {f"cluster_clouds.{name}.servers.{host}.flavour": server.flavour for host, server in servers}
 
 
 def survey(cluster: Cluster, name: str, access: Access) -> Survey:
     cloud, named = cluster.site.clouds[name], named_flavours(cluster, name)
+    if cloud.sells:
+        return _seller_survey(cluster, name, access)
     if access.kind == "lab":
         stand_in = {} if cloud.host else {each: Offered(id=each, vcpus=2, ram_mib=2048) for each in named.values()}
         return Survey(kind="lab", subnets=[access.subnet or ""], flavours=stand_in)
@@ -95,3 +124,24 @@ def survey(cluster: Cluster, name: str, access: Access) -> Survey:
         each: Offered(**flavours.size(offered[each], cloud.gpu_aliases)) for each in named.values() if not cloud.host
     }
     return Survey(kind=access.kind, subnets=subnets, flavours=sizes)
+
+
+def _seller_survey(cluster: Cluster, name: str, access: Access) -> Survey:
+    named = named_flavours(cluster, name)
+    found = Survey(kind=access.kind, **shop(settings(cluster, name, access)).survey(set(named.values())))
+    region = cluster.site.clouds[name].region
+    problems = [
+        Problem(key, f"{region} has no x86-64 instance type of this name in the network's zones")
+        for key, each in named.items()
+        if each not in found.flavours or not found.zones[each]
+    ]
+    for key, market in ((key, pool.market) for key, pool in cluster.pools_in(name).items() if pool.market):
+        path = f"cluster_pools.{key}.market"
+        unknown = (zone for zone in market.zones if zone not in found.placing)
+        problems += [Problem(f"{path}.zones", no_such("zone with a subnet", zone, found.placing)) for zone in unknown]
+        if len({str(found.flavours[each].gpus) for each in market.types if each in found.flavours}) > 1:
+            problems.append(Problem(f"{path}.types", "must all have the same GPUs: make a pool for each kind"))
+    if problems:
+        raise InvalidInventory(problems)
+    in_lab = {"kind": "lab", "subnets": [access.subnet], "metadata_url": access.controllers["endpoint"]}
+    return found.model_copy(update=in_lab) if access.subnet else found

@@ -15,7 +15,8 @@ from tigon.clouds.protocol import Cause, CloudError
 from .layout import Lab, find
 from .servers import Faults, Servers
 
-PORT = 6822
+PORT, AWS_PORT = 6822, 6824
+AWS_NETWORK = "lab"
 _LOST_SECONDS = 600
 
 
@@ -62,6 +63,11 @@ def answer(servers: Servers, owner: str, method: str, path: list[str], body: Any
 
 def serve(lab: Lab) -> None:
     servers, token = Servers(lab), (lab.folder / "hosts/cloud_token").read_bytes()
+
+    if lab.has_aws:
+        from .aws import start
+
+        start(servers, token.decode(), (address(lab), AWS_PORT), AWS_NETWORK)
 
     class Handler(BaseHTTPRequestHandler):
         def handle_call(self) -> None:

@@ -1,12 +1,14 @@
 """Bringing a lab up and down, as the user who owns the inventory."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import secrets
 import shutil
 import subprocess
 import time
+import urllib.request
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -31,6 +33,8 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     wanted = lay_out(source.cluster, found or Lab(id=identity, inventory=str(source.folder), owner=os.getuid()))
     image = recipe(source.cluster.site, source.files, roles_path, bool(source.cluster.group("monitor")))
     require({"ssh": "openssh-client"})
+    if wanted.has_aws and not all(map(importlib.util.find_spec, ("moto", "flask", "flask_cors"))):
+        raise Failed("In a lab, moto stands in for AWS. Run: pip install 'tigon[lab]'")
     if found and not (folder / "key").exists():
         raise Failed(f"This lab's key, in {folder}, is gone. Run `tigon lab down` first.")
     if not found:
@@ -50,6 +54,8 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     say("Waiting for SSH")
     for name in (name for name, host in lab.hosts.items() if not host.netboot):  # those wait for a controller
         _wait_for_ssh(lab, name)
+    if lab.has_aws:
+        _wait_for_aws(lab)
     if OPENSTACK in lab.hosts:
         _check_openstack(lab)
         entries = {
@@ -61,6 +67,15 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
 
 def cloud_secrets(inventory_folder: Path) -> dict[str, str]:
     return dict(json.loads((lab_folder(inventory_folder) / "clouds.secret").read_text()))
+
+
+def _wait_for_aws(lab: Lab) -> None:
+    deadline, direct = time.monotonic() + 180, urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    while processes.running(lab, "cloud") and time.monotonic() < deadline:
+        with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{lab.ports['aws']}/lab/up", timeout=10):
+            return
+        time.sleep(0.3)
+    raise Failed(f"The lab's AWS did not start:\n{(lab.folder / 'cloud.log').read_text(errors='replace')[-2000:]}")
 
 
 def _check_openstack(lab: Lab) -> None:

@@ -45,6 +45,7 @@ class Lab(BaseModel):
     images: dict[str, str] = {}  # what each kind of host stands on, for as long as the lab lasts
     cgroups: list[str] = []  # none where systemd keeps the processes
     has_cloud: bool = False
+    has_aws: bool = False
     server_gpus: dict[str, int] = {}  # for each of that cloud's flavours
     ports: dict[str, int] = {}  # on loopback, for each service of its clouds
 
@@ -123,8 +124,9 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
         for flavour in cluster.flavours[name]
         if flavour.gpus
     }
-    has_cloud = lab.has_cloud or "lab" in clouds.values()
-    return lab.model_copy(update={"hosts": hosts, "networks": networks, "has_cloud": has_cloud, "server_gpus": gpus})
+    has_aws = lab.has_aws or "aws" in clouds.values()
+    has = {"has_aws": has_aws, "has_cloud": lab.has_cloud or has_aws or "lab" in clouds.values()}
+    return lab.model_copy(update={"hosts": hosts, "networks": networks, "server_gpus": gpus, **has})
 
 
 def _shared(cluster: Cluster, host: str) -> list[str]:
@@ -137,7 +139,7 @@ def _shared(cluster: Cluster, host: str) -> list[str]:
 def cloud_kinds(cluster: Cluster) -> dict[str, str]:
     """What stands in for each cloud. A lab never reaches a real one."""
     site = cluster.site
-    return {name: cloud.kind if site.lab.openstack else "lab" for name, cloud in site.clouds.items()}
+    return {name: c.kind if site.lab.openstack or c.sells else "lab" for name, c in site.clouds.items()}
 
 
 def _spare_subnet(cluster: Cluster) -> str:

@@ -31,6 +31,7 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
     if OPENSTACK in lab.hosts and "openstack" not in lab.images:
         lab.images["openstack"] = str(build_openstack(recipe["base"]["mirror"]))
     services = {"cloud": f"{cloud.address(lab)}:{cloud.PORT}"} if lab.has_cloud else {}
+    services |= {"aws": f"{cloud.address(lab)}:{cloud.AWS_PORT}"} if lab.has_aws else {}
     if OPENSTACK in lab.hosts:
         address = lab.hosts[OPENSTACK].addresses[lab.networks[0]].partition("/")[0]
         services |= {name: f"{address}:{port}" for name, port in openstack.PORTS.items()}
@@ -51,6 +52,8 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
         (lab.folder / "ssh").mkdir(mode=0o700, exist_ok=True)
         os.chown(lab.folder / "ssh", lab.owner, -1)
         network.make_switch(lab)
+        if recorded and lab.has_aws and not recorded.has_aws:
+            processes.end(lab, "cloud")
         if lab.has_cloud and not processes.running(lab, "cloud"):
             (lab.folder / "hosts/cloud_token").write_text(clouds["token"])
             program = network.inside(lab, sys.executable, "-BI", "-m", cloud.__name__, lab.id)

@@ -128,15 +128,17 @@ class Servers:
         )
         return next(zip(numbers, itertools.filterfalse(taken.__contains__, addresses), strict=False), None)
 
+    def trees(self) -> dict[str, str]:
+        """An image's name is that of a tree beside the lab's own."""
+        return {tree.name: str(tree) for tree in Path(self.lab.images["image"]).parent.glob("node-*")}
+
     def _as_host(self, row: Row) -> tuple[Lab, Host]:
         subnet, served = self.lab.networks[0], {path for host in self.lab.hosts.values() for path in host.shared}
         addresses = {subnet: f"{row['address']}/{subnet.partition('/')[2]}"}
         gpus = self.lab.server_gpus.get(row["order"]["flavour"], 0)
         shared = sorted(served.intersection(row["order"]["shared"]))
         host = Host(number=row["number"], kind="image", addresses=addresses, gpus=gpus, shared=shared, memory=0)
-        # An image's name is that of a tree beside the lab's own.
-        trees = {tree.name: str(tree) for tree in Path(self.lab.images["image"]).parent.glob("node-*")}
-        images = {"image": trees.get(row["order"]["image"], self.lab.images["image"])}
+        images = {"image": self.trees().get(row["order"]["image"], self.lab.images["image"])}
         return self.lab.model_copy(update={"hosts": {row["node"]: host}, "images": images}), host
 
     def _boot(self, row: Row) -> None:

@@ -35,9 +35,16 @@ def cloud_access(source: Source, name: str) -> Access | None:
     if not (lab := lab_for_run(source)):
         return real_access(source.cluster, name)
     kind = cloud_kinds(source.cluster)[name]
-    if not (lab.has_cloud if kind == "lab" else OPENSTACK in lab.hosts):
+    if kind == "gce":
+        return None  # nothing stands in for it
+    if not {"lab": lab.has_cloud, "aws": lab.has_aws}.get(kind, OPENSTACK in lab.hosts):
         raise Failed(f"The lab has no cloud for {name}. Run: tigon lab up")
     secrets = cloud_secrets(source.folder)
+    if kind == "aws":
+        key = {"id": secrets["token"], "secret": "unchecked"}
+        ends = f"127.0.0.1:{lab.ports['aws']}", f"{cloud.address(lab)}:{cloud.AWS_PORT}"
+        ours, controllers = (key | {"endpoint": f"http://{each}"} for each in ends)
+        return Access(kind, cloud.AWS_NETWORK, lab.networks[0], ours, controllers)
     if kind == "lab":
         outside, inside = f"127.0.0.1:{lab.ports['cloud']}", f"{cloud.address(lab)}:{cloud.PORT}"
         return Access(

@@ -90,6 +90,8 @@ def _cloud(cloud: Mapping[str, Any] | None) -> Iterator[Finding]:
         return
     if cloud["stale"]:
         yield True, "The reconciler makes no pass.", "On the active controller, see: journalctl -u tigon-cloud"
+    if error := (cloud.get("market") or {}).get("error"):
+        yield True, f"Nothing is bought: {error}", "Put back the copy in the last backup: see docs/budget.md."
     for name, each in cloud["clouds"].items():
         if not each["answers"]:
             yield True, f"The cloud {name} does not answer: {each['error']}", "Check its API and credentials."

@@ -62,6 +62,7 @@ def families(seen: Mapping[str, Any]) -> Iterator[Metric]:
     yield _gauge("roll", "Whether a change of image is in this state.", "state", states)
     if seen["cloud"]:
         yield from _cloud(seen["cloud"])
+        yield from _market(seen["cloud"].get("market") or {})
     yield from _realtime(seen.get("realtime"))
 
 
@@ -93,6 +94,30 @@ def _cloud(cloud: Mapping[str, Any]) -> Iterator[GaugeMetricFamily]:
     yield _gauge("cloud_pool", "Whether the pool is in this state.", "pool state", states)
     yield _gauge("cloud_up", "Whether it answers.", "cloud", ((n, c["answers"]) for n, c in cloud["clouds"].items()))
     yield _one("reconciler_up", "Whether the reconciler has lately made a pass.", not cloud["stale"])
+
+
+def _market(market: Mapping[str, Any]) -> Iterator[Metric]:
+    """The cluster's own figures have the empty account."""
+    yield _one("cloud_ledger_up", "Whether the cost ledger can be read.", not market.get("error"))
+    for name, key, meaning in (
+        ("spent_dollars", "spent_usd", "What bought nodes have cost in this month."),
+        ("promised_dollars", "promised_usd", "What they may yet cost in it, by their jobs' limits."),
+        ("hourly_dollars", "usd_per_hour", "What they cost in an hour."),
+        ("monthly_cap_dollars", "per_month", "The cap for a month."),
+        ("hourly_cap_dollars", "per_hour", "The cap for an hour."),
+    ):
+        samples = ((each["account"] or "", each[key]) for each in market.get("budget", ()) if each[key] is not None)
+        yield _gauge(f"cloud_{name}", meaning, "account", samples)
+    for name, meaning in (
+        ("instance_seconds", "The time of bought nodes."),
+        ("idle_seconds", "The part of it that no job used."),
+        ("lost_core_seconds", "Work that evictions have lost."),
+        ("evictions", "Nodes that the cloud took back."),
+    ):
+        family = CounterMetricFamily(f"tigon_cloud_{name}", meaning, labels=["pool"])
+        for pool, totals in market.get("totals", {}).items():
+            family.add_metric([pool], totals[name])
+        yield family
 
 
 def text(seen: Mapping[str, Any]) -> bytes:

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from . import cloud_checks, operations_checks, realtime_plan, settings, vm_checks
+from . import cloud_checks, market_checks, operations_checks, pilots_plan, realtime_plan, settings, vm_checks
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
 from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
@@ -37,7 +37,7 @@ def validate(
     found = (problem for problem in _Checks(cluster).all() if problem.path not in faulty)
     if problems := [*earlier, *problems, *found, *further(site)]:
         raise InvalidInventory(problems)
-    return realtime_plan.expanded(cluster)
+    return realtime_plan.expanded(pilots_plan.expanded(cluster))
 
 
 class _Checks:
@@ -61,6 +61,8 @@ class _Checks:
         yield from self.accounts()
         yield from self.policy()
         yield from realtime_plan.check(self.cluster)
+        yield from market_checks.budget(self.cluster)
+        yield from pilots_plan.check(self.cluster)
         yield from self.networks()
         yield from self.filesystems()
         yield from self.rest()
@@ -99,7 +101,7 @@ class _Checks:
                 continue
             if name in (*SERVICE_GROUPS, "all", "ungrouped"):
                 yield Problem(path, f'the group "{name}" has a meaning of its own: choose another name')
-            elif pool.cloud or pool.flavour or pool.static or pool.elastic:
+            elif pool.cloud or pool.flavour or pool.market or pool.static or pool.elastic:
                 yield from cloud_checks.pool(self.cluster, name, pool)
             elif name not in groups:
                 hint = suggestion(name, set(groups) - {"all", "ungrouped", *SERVICE_GROUPS})

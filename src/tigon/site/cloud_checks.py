@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from . import market_checks
 from .clouds import Cloud
 from .cluster import Cluster
 from .problems import Problem, no_such, some
@@ -40,7 +41,7 @@ def _hypervisor(cloud: Cloud) -> Hypervisor:
 def pool(cluster: Cluster, name: str, given: Pool) -> Problems:
     path = f"cluster_pools.{name}"
     if not given.cloud:
-        yield Problem(f"{path}.cloud", "is required with flavour, static or elastic")
+        yield Problem(f"{path}.cloud", "is required with flavour, market, static or elastic")
         return
     if given.cloud not in _written(cluster):
         yield Problem(f"{path}.cloud", no_such("cloud", given.cloud, _written(cluster)))
@@ -50,9 +51,11 @@ def pool(cluster: Cluster, name: str, given: Pool) -> Problems:
         yield Problem(path, "a cloud pool's name begins its nodes' host names, so it cannot hold a dot")
     if hosts := cluster.group(name):
         yield Problem(path, f"a cloud pool's nodes are generated, yet its group holds {some(hosts)}")
-    if given.flavour:
+    if (cloud := cluster.site.clouds.get(given.cloud)) and (cloud.sells or given.market):
+        yield from market_checks.pool(cluster, name, given, cloud)
+    elif given.flavour:
         yield from _flavour(cluster, f"{path}.flavour", given.cloud, given.flavour)
-    else:
+    elif not given.market:
         yield Problem(f"{path}.flavour", "is required in a cloud pool")
 
 
@@ -60,6 +63,7 @@ def clouds(cluster: Cluster) -> Problems:
     homes = Counter(host for cloud in cluster.site.clouds.values() for host in cloud.servers)
     for name, cloud in cluster.site.clouds.items():
         path = f"cluster_clouds.{name}"
+        yield from market_checks.cloud(cluster, name, cloud)
         yield from _sizes(cluster, name, cloud)
         if cloud.servers and cloud.kind == "lab":
             yield Problem(f"{path}.servers", "a lab cloud holds only nodes: the lab starts the inventory's hosts")

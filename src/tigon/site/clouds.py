@@ -6,10 +6,18 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr
 
 from .fields import AnyCase, Name, Positive, Seconds, Section, Several, Size, Subnet, Text, Word
 from .hardware import Hardware
+from .market import AccessKey, Rates, ServiceAccount, Url
 from .sizing import FlavourRequest, Reserve
 from .units import parse_size
 
 USUAL_SUBNET = "10.44.0.0/16"
+# Why a cloud of each kind may be out of reach.
+UNREACHED = {
+    "openstack": "has no entry in clouds.yaml, and no application_credential",
+    "aws": "has no profile in ~/.aws/credentials, and no access_key",
+    "gce": "has no service_account, or this is a lab",
+    "lab": "exists only in a lab",
+}
 
 
 def _page_size(value: object) -> int:
@@ -39,14 +47,14 @@ class HostServer(Section):
 
 
 class Cloud(Section):
-    kind: Annotated[Literal["openstack", "lab"], AnyCase]
+    kind: Annotated[Literal["openstack", "aws", "gce", "lab"], AnyCase]
     """The cloud's software. A `lab` cloud exists only while a lab is up."""
     application_credential: Credential | None = None
     """Unless given, the entry in `clouds.yaml` that has the cloud's name is used."""
     admin: Name | None = None
     """An entry in `clouds.yaml` that may make flavours and see hosts. It never leaves the control host."""
     network: Text | None = None
-    """The cloud's network that nodes join. Unless given, Tigon makes one with the cluster's name."""
+    """Where nodes join: for AWS a VPC, for Google a subnetwork. In OpenStack, Tigon makes one unless given."""
     subnet: Subnet | None = None
     """Make the network with this subnet, if it is not there. For a network with no name given, 10.44.0.0/16."""
     external_network: Text | None = None
@@ -79,6 +87,30 @@ class Cloud(Section):
     """How long the cloud's API may take to answer."""
     retry_time: Seconds = 60
     """How long a pool with no room is set aside. It doubles with each refusal, up to 16 times this."""
+    region: Name | None = None
+    """AWS's or Google's region."""
+    access_key: AccessKey | None = None
+    """For AWS. Unless given, the profile in `~/.aws/credentials` that has the cloud's name is used."""
+    service_account: ServiceAccount | None = None
+    """For Google: the JSON of a service account's key. Keep it in Vault."""
+    subnets: Several[Name] = []
+    """The ids of AWS's subnets that nodes join, one in each zone. Unless given, the VPC's."""
+    security_groups: Several[Name] = []
+    """The ids of AWS's security groups, or Google's network tags, that nodes get."""
+    bucket: Name | None = None
+    """Google's bucket that the image passes through."""
+    endpoint: Url | None = None
+    """Another address for all of AWS's or Google's APIs."""
+    metadata_url: Url = "http://169.254.169.254"
+    """Where a node of AWS or Google learns who it is, and that it will be evicted."""
+    rates: Rates = Rates()
+    """What AWS or Google charges the site for disks and traffic."""
+    orphan_time: Annotated[Seconds, Field(ge=10)] = 1800
+    """How long a node of AWS or Google goes on without the controller, before it shuts itself down."""
+
+    @property
+    def sells(self) -> bool:
+        return self.kind in ("aws", "gce")
 
 
 class Offered(BaseModel):
@@ -105,3 +137,6 @@ class Survey(BaseModel):
     kind: str  # in a lab, it may stand in for the declared one
     subnets: list[Subnet]
     flavours: dict[str, Offered] = {}
+    zones: dict[str, list[str]] = {}  # where a cloud that sells has each of those
+    placing: dict[str, str] = {}  # and the subnet in each zone
+    metadata_url: str | None = None  # a lab's

@@ -100,9 +100,9 @@ class Cluster:
 
     @cached_property
     def ordinary_partitions(self) -> dict[str, Partition]:
-        """All but that of real-time jobs, where no job goes unless it asks to."""
-        urgent = self.site.realtime and self.site.realtime.name
-        return {name: partition for name, partition in self.site.partitions.items() if name != urgent}
+        """All but those of real-time jobs and pilots, where no job goes unless it asks to."""
+        special = [rule.name for rule in (self.site.realtime, self.site.pilots) if rule]
+        return {name: partition for name, partition in self.site.partitions.items() if name not in special}
 
     @cached_property
     def flavours(self) -> dict[str, list[sizing.Flavour]]:

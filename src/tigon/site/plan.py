@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from . import settings
-from .clouds import Survey
+from . import market_plan, settings
+from .clouds import UNREACHED, Survey
 from .cluster import Cluster, is_address
 from .hardware import Hardware, Observed, Shape, declared_shape, match_gpus, observed_shape
 from .nodelist import fold, short_name
@@ -125,6 +125,10 @@ class Plan:
         return {name: pool for name, pool in self.cluster.site.pools.items() if pool.cloud in self.surveys}
 
     @cached_property
+    def market_pools(self) -> dict[str, Pool]:
+        return {name: pool for name, pool in self.cloud_pools.items() if pool.market}
+
+    @cached_property
     def cloud_subnets(self) -> list[str]:
         present = (subnet for survey in self.surveys.values() for subnet in survey.subnets)
         return sorted({*present, *(subnet for pool in self.former_pools for subnet in pool.subnets)})
@@ -144,6 +148,7 @@ class Plan:
         assert pool.cloud
         offered = self.surveys[pool.cloud].flavours if pool.cloud in self.surveys else {}
         flavour = ({**offered} | {f.name: f for f in self.cluster.flavours[pool.cloud]}).get(pool.flavour or "")
+        flavour = market_plan.node_size(pool.market, offered) if pool.market else flavour
         shape = declared_shape(flavour.hardware(), pool.kept_memory, []) if flavour else None
         names = self.cluster.pool_nodes[name]
         yield NodeGroup(name, shape, names[: pool.static], {})
@@ -214,6 +219,7 @@ class Plan:
         for name in dict.fromkeys(g.pool for g in self.groups if g.shape and g.shape.real_memory < g.shape.cpus):
             yield f"cluster_pools.{name}.hardware: jobs get less than 1 MiB for each CPU. Give its memory."
         yield from self._single_points()
+        yield from market_plan.warnings(self.cluster)
         if not (self.cluster.node_image.nvidia or self.cluster.node_image.roles) and not self.in_lab:
             for name in dict.fromkeys(
                 g.pool for g in self.groups if g.pool in self.kit_pools and g.shape and g.shape.gpus
@@ -222,8 +228,7 @@ class Plan:
         for name, pool in self.cluster.site.pools.items():
             absent = [node for node in self.cluster.pool_nodes[name] if node not in self.nodes]
             if absent and pool.cloud:
-                lab = self.cluster.site.clouds[pool.cloud].kind == "lab"
-                why = "exists only in a lab" if lab else "has no entry in clouds.yaml, and no application_credential"
+                why = UNREACHED[self.cluster.site.clouds[pool.cloud].kind]
                 yield f"{fold(absent)} left out: the cloud {pool.cloud} {why}."
             elif absent:
                 yield f"{fold(absent)} left out: not yet seen. A run that reaches a host adds it."
@@ -298,5 +303,5 @@ class Plan:
                 for host, address in self.slurm_addresses.items()
                 if not any(ipaddress.IPv4Address(address) in subnet for subnet in let_in)
             ]
-            if outside and self.cluster.pools_in(name) and survey.kind != "lab":
+            if outside and self.cluster.pools_in(name) and survey.kind == "openstack":
                 yield Problem(f"cluster_clouds.{name}.allow", f"add the subnet of {some(outside)}, to let them in")

@@ -33,7 +33,9 @@ from .fields import (
     Word,
 )
 from .hardware import Hardware
+from .market import Budget, Market
 from .operations import Boot, Failover, Firewall, Health, Monitoring
+from .pilots import Pilots
 from .policy import Directory, GroupName, Limits, Qos, Reservation
 from .realtime import Realtime
 from .sizing import Reserve
@@ -56,7 +58,7 @@ class Pool(Section):
     gres: dict[GresName, GresCount] = {}
     """Countable resources other than GPUs that each node has: `{tmpfs: 400}`."""
     weight: Number | None = None
-    """Slurm fills the nodes with the lowest weight first."""
+    """Slurm fills the nodes with the lowest weight first. Unless given, a `market` pool comes last."""
     rdma: bool = False
     """Install the RDMA libraries and let MPI use them."""
     nodes_per_switch: Positive | None = None
@@ -71,6 +73,8 @@ class Pool(Section):
     """The cloud that holds these nodes. Their names are generated: `rc001`, `rc002`, ..."""
     flavour: Text | None = None
     """The cloud's flavour that each node has: one of Tigon's, or an existing one if the cloud declares no `host`."""
+    market: Market | None = None
+    """In AWS or Google, in place of a flavour: the instance types, and how to choose among them."""
     static: Count = 0
     """Cloud nodes that are always on."""
     elastic: Count = 0
@@ -334,6 +338,10 @@ class Site(Section):
     """What holds for all VM jobs."""
     realtime: Realtime | None = None
     """Who may submit urgent jobs, and how other jobs make way for them."""
+    budget: Budget = Budget()
+    """What may be spent on AWS and Google."""
+    pilots: Pilots | None = None
+    """Idle nodes that are lent to an outside HTCondor pool."""
     failover: Failover | None = None
     """Where two controllers keep their state."""
     boot: Boot | None = None

@@ -29,6 +29,7 @@ CLUSTER_OWNED = {
     **dict.fromkeys(("AccountingStorageType", "ProctrackType", "SelectType", "TmpFS"), _FIXED),
     **dict.fromkeys(("SlurmctldPidFile", "SlurmdPidFile"), _FIXED),
 }
+OWN_FEATURE = "tigon-own"  # of the nodes that cost nothing, in a cluster that buys others
 HEALTH_CHECK = "/usr/local/libexec/tigon/health"
 # With cloud nodes, these as well.
 POWER_OWNED = {

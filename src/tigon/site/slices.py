@@ -137,9 +137,23 @@ def for_kit_node(plan: Plan, name: str) -> Values:
         "folders": [] if _holder(cluster, "home") else list(_homes(cluster)),
         "makes_homes": not _holder(cluster, "home"),
         "rdma": pool.rdma,
+        "market_node": _market_node(plan, pool),
         "slurm_conf_digest": "",
         "admin": "root",
         "hidden_home": "",
+    }
+
+
+def _market_node(plan: Plan, pool: Pool) -> Values | None:
+    if not pool.cloud or not pool.market:
+        return None
+    cloud = plan.cluster.site.clouds[pool.cloud]
+    return {
+        "node": THIS_NODE,
+        "kind": cloud.kind,
+        "metadata_url": plan.surveys[pool.cloud].metadata_url or cloud.metadata_url,
+        "orphan_seconds": cloud.orphan_time,
+        "data": pool.market.data and pool.market.data.model_dump(include={"source", "path", "results"}),
     }
 
 

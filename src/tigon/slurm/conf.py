@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from tigon.site import settings
+from tigon.site import market_plan, settings
 from tigon.site.hardware import UNTYPED, Gpu
 from tigon.site.nodelist import expand, fold, short_name
 from tigon.site.plan import NodeGroup, Plan
@@ -132,11 +132,12 @@ def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
     else:
         yield "# The hardware of these nodes is not yet known."
     gpus = {"gpu" if name == UNTYPED else f"gpu:{name}": n for name, n in (shape.gpu_counts if shape else {}).items()}
+    own = [settings.OWN_FEATURE] if plan.market_pools and not pool.market else []
     values |= {
         "Gres": ",".join(f"{name}:{count}" for name, count in [*gpus.items(), *pool.all_gres.items()]) or None,
         "TmpDisk": pool.local_disk,
-        "Weight": pool.weight,
-        "Features": ",".join(dict.fromkeys([group.pool, *pool.all_features])),
+        "Weight": market_plan.weight(plan.cluster, pool),
+        "Features": ",".join(dict.fromkeys([group.pool, *pool.all_features, *own])),
         "State": "CLOUD" if pool.cloud else None,
         **pool.slurm,
         "NodeAddr": ",".join(group.addresses[name] for name in expand(names)) if group.addresses else None,

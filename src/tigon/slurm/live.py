@@ -27,6 +27,7 @@ def read_nodes(shown: str) -> dict[str, dict[str, Any]]:
             "partitions": [*filter(None, _field(text, r"Partitions=(\S+)").split(","))],
             "address": _field(text, r"NodeAddr=(\S+)"),
             "host_key": _field(text, r'Extra=\{"ssh":"([\w+/=]+)"'),  # which a cloud node gave when it joined
+            "comment": _field(text, r"Comment=(.*)$"),
         }
         for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE)
     }

@@ -39,9 +39,16 @@ def table(plan: Plan) -> str:
     successors = {old: name for name, partition in site.partitions.items() for old in partition.replaces}
     whole = {"site_rules": len(site.hooks.submit), "rules": rules, "partitions": partitions, "successors": successors}
     whole["notes"] = bool(plan.cloud_pools or site.realtime) or None
+    whole["budgeted"] = _budgeted(plan) if plan.market_pools and site.budget.has_caps else None
     whole["realtime"] = _realtime(plan, site.realtime) if site.realtime else None
     whole["vm"] = _vms(plan) if plan.cluster.hypervisors else None
     return f"return {_lua(whole)}\n"
+
+
+def _budgeted(plan: Plan) -> dict[str, bool]:
+    """The partitions with nodes that are bought. The empty name stands for the default one."""
+    names = [n for n, nodes in plan.partitions.items() if any(plan.nodes[e].pool in plan.market_pools for e in nodes)]
+    return dict.fromkeys([*names, *[""] * (plan.default_partition in names)], True)
 
 
 def _realtime(plan: Plan, rule: Realtime) -> dict[str, object]:

@@ -8,9 +8,11 @@ import os
 import pwd
 import re
 import shutil
+import sqlite3
 import struct
 import subprocess
 import tarfile
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from ..host.work import Failure, attempt, run, write
 from . import pair
 
 _DATABASE = "slurm_acct_db"
+COSTS = Path("/var/lib/tigon-cloud/costs.sqlite")  # the ledger of what bought nodes have cost
 _JOB_STATE_BEGINS = b"\0\0\0\x11PROTOCOL_VERSION\0"
 _NEXT_ID_AT = len(_JOB_STATE_BEGINS) + 2 + 8  # after the protocol's version and the time
 # Drafts, and what belongs to the process that runs now.
@@ -46,6 +49,8 @@ def save_state(target: Path) -> None:
             raise Failure(f"{pair.SLURM_STATE} holds no jobs' state that Tigon can read. Has site.yml been run?")
         for name, data in files.items():
             _add(archive, name, data)
+        if COSTS.exists():
+            _add(archive, COSTS.name, copy_of_costs())
         for folder, _, scripts in os.walk(f"{pair.SLURM_STATE}/"):
             for path in (Path(folder, name) for name in scripts if Path(folder) != pair.SLURM_STATE):
                 with contextlib.suppress(FileNotFoundError):  # its job ended long ago
@@ -58,6 +63,34 @@ def save_state(target: Path) -> None:
         raise Failure("slurmctld does not answer, and may hold records that the database lacks. See tigon status.")
     if waiting:
         raise Failure(f"The database has yet to take {waiting} records, so a backup would lack them. See tigon status.")
+
+
+def copy_of_costs() -> bytes:
+    try:
+        with tempfile.TemporaryDirectory() as folder, contextlib.closing(sqlite3.connect(COSTS, timeout=60)) as db:
+            db.execute("VACUUM INTO ?", (f"{folder}/copy",))
+            return Path(folder, "copy").read_bytes()
+    except sqlite3.Error as error:
+        raise Failure(f"The cost ledger {COSTS} cannot be read: {error}. See tigon cloud status.") from None
+
+
+def _spent(costs: Path) -> float:
+    try:
+        with contextlib.closing(sqlite3.connect(f"file:{costs}?mode=ro", uri=True)) as db:
+            return float(db.execute("SELECT TOTAL(compute_usd) FROM days").fetchone()[0])
+    except sqlite3.Error:
+        return -1
+
+
+def restore_costs(saved: Path, owner: tuple[int, int]) -> None:
+    """A ledger that is there stays if it has more in it, since the budget must not forget what was spent."""
+    if _spent(saved) > _spent(COSTS):
+        COSTS.parent.resolve().mkdir(0o700, exist_ok=True)
+        os.chown(COSTS.parent, *owner)
+        for path in COSTS.parent.glob(f"{COSTS.name}*"):
+            path.rename(path.with_name(f"before-restore-{int(time.time())}.{path.name}"))
+        write(COSTS, saved.read_bytes(), 0o600, owner)
+    saved.unlink()
 
 
 def _read(path: Path) -> bytes:
@@ -144,6 +177,8 @@ def restore_state(source: Path, last: int) -> None:
     draft.mkdir(0o700)
     with tarfile.open(source) as archive:
         archive.extractall(draft, filter="data")
+    if (draft / COSTS.name).exists():
+        restore_costs(draft / COSTS.name, (slurm.pw_uid, slurm.pw_gid))
     (draft / "job_state").write_bytes(with_ids_after((draft / "job_state").read_bytes(), last))
     for path in [*draft.rglob("*"), draft]:
         os.chown(path, slurm.pw_uid, slurm.pw_gid, follow_symlinks=False)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 HEPCLOUD_BID, HEPCLOUD_MARKETS = 0.25, 10
 
 _PRICE_MEMORY, _EVICTION_MEMORY = 2 * 3600, 3 * 86400  # in which the past's weight falls to 1/e
+_REFUSAL_COST = 0.1  # a market that has lately been full is likely to be so again
 
 
 class Market(NamedTuple):
@@ -69,6 +70,8 @@ class Offer(NamedTuple):
     kind: Kind
     trend: Trend | None  # None where no price is known
     running: int = 0  # our instances
+    refusals: float = 0  # recent ones, the older counting for less
+    aside: str = ""  # why it is not to be asked just now
 
 
 class Rank(NamedTuple):
@@ -78,9 +81,9 @@ class Rank(NamedTuple):
 
 
 def _rank(policy: Policy, market: Market, offer: Offer) -> Rank:
-    kind, trend, running = offer
-    if kind.lack or not trend or trend.price <= 0:
-        return Rank(market, math.inf, kind.lack or "it has no spot price")
+    kind, trend, running, refusals, aside = offer
+    if kind.lack or aside or not trend or trend.price <= 0:
+        return Rank(market, math.inf, kind.lack or aside or "it has no spot price")
     if (bid := policy.bid(kind)) is not None:
         # The slide multiplies by the margin, which would prefer the market that is nearest to an eviction.
         if (margin := bid - trend.price - 0.001) <= 0:
@@ -91,7 +94,7 @@ def _rank(policy: Policy, market: Market, offer: Offer) -> Rank:
     # With x evictions in a job's time, a job that starts again after each takes (e^x - 1) / x times as long.
     expected = min(trend.evictions / _EVICTION_MEMORY * policy.job_seconds / (kind.performance or 1), 50)
     waste = math.expm1(expected) / expected if expected else 1
-    return Rank(market, (trend.price + trend.mean) / 2 * waste / kind.work)
+    return Rank(market, (trend.price + trend.mean) / 2 * waste * (1 + _REFUSAL_COST * refusals) / kind.work)
 
 
 def rank(policy: Policy, offers: Mapping[Market, Offer]) -> list[Rank]:

@@ -3,6 +3,10 @@
 set -eu
 PATH=/usr/bin:/bin
 folder=/var/local/tmp/${SLURM_JOB_ID:?}
+# While this runs, Slurm does not power the node down.
+if [ -x /usr/local/libexec/tigon/market-node ]; then
+    /usr/local/libexec/tigon/market-node after-job 2>&1 | logger --tag tigon-market
+fi
 # A FUSE mount that the job left would stop rm, and so drain the node.
 findmnt --raw --noheadings --output TARGET | grep "^$folder/" | sort -r | while read -r target; do
     umount --lazy --no-canonicalize "$(/usr/bin/printf '%b' "$target")"

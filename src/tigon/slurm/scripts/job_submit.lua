@@ -96,6 +96,19 @@ local function tell_partition_lists()
     return slurm.ERROR
 end
 
+-- An interactive job cannot be requeued, so the reconciler gets a moment to keep it off nodes that it may not buy.
+local function await_budget(job)
+    if job.script or (job.immediate or 0) > 0 or (job.begin_time or 0) > 0 or job.admin_comment ~= "-" then return end
+    for name in ((job.partition or "") .. ","):gmatch("([^,]*),") do
+        if plan.budgeted[name] then
+            job.begin_time, job.admin_comment = os.time() + 15, "cloud: the budget is being checked"
+            local wake = io.open(TIGON_WAKE or "/run/tigon-cloud/wake", "w")
+            if wake then wake:close() end
+            return
+        end
+    end
+end
+
 local function refuse(code, why)
     slurm.log_user("%s", why)
     return code
@@ -117,6 +130,7 @@ function slurm_job_submit(job, partitions, user)
     if refusal then return refuse(NOT_AVAILABLE, refusal) end
     -- A reservation brings its own partition.
     if not options and not job.partition and not job.reservation then route(job, partitions) end
+    if plan.budgeted then await_budget(job) end
     return answer
 end
 

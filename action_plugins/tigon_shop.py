@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_shop."""
+
+from tigon.doors.shops import Shop
+
+
+class ActionModule(Shop):
+    pass

@@ -1,0 +1,54 @@
+cluster_name: spot
+
+cluster_lab: {only: true}
+
+cluster_clouds:
+  sky:
+    kind: lab
+    host: {cores_per_socket: 8, memory: 16GiB}
+    flavours: {small: {cores: 2}}
+  amazon:
+    kind: aws
+    region: eu-west-1
+    network: research
+    boot_time: 120s
+    answer_time: 20s
+    retry_time: 20s
+    orphan_time: 60s
+
+cluster_pools:
+  phys: {hardware: {cores_per_socket: 2, memory: 2GiB}}
+  near: {cloud: sky, flavour: small, elastic: 1, idle_time: 5s}
+  bought:
+    cloud: amazon
+    elastic: 4
+    idle_time: 15s
+    market:
+      zones: [eu-west-1a, eu-west-1b]
+      buy: spot_then_on_demand
+      max_share: 1
+      # In the lab, each costs $0.02 in zone a and $0.022 in zone b.
+      types:
+        c5.large: {performance: 1.5, on_demand: 0.096}
+        m5.large: {performance: 1, on_demand: 0.107}
+        r5.large: {on_demand: 0.141}
+      data:
+        role: arn:aws:iam::123456789012:role/tigon-data
+        source: s3://survey/sky
+        results: s3://survey/results
+
+cluster_partitions:
+  all: {pools: [phys, near, bought], default: true, default_time: 10m}
+  mixed: {pools: [phys, bought], default_time: 10m}
+  bought: {pools: [bought], default_time: 10m}
+
+cluster_budget:
+  per_month: 100
+  own_core_hour: 0.009
+  accounts:
+    thrifty: {per_month: 0.25}
+    slow: {per_hour: 0.03}
+
+cluster_users:
+  researcher: {uid: 2001, accounts: [general, thrifty, slow]}
+  outsider: {uid: 2002}

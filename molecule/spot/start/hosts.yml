@@ -1,0 +1,9 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+phys:
+  hosts:
+    phys1:

@@ -1,0 +1,107 @@
+import json
+import urllib.request
+
+import boto3
+import pytest
+
+USER = "researcher@login1"
+
+
+class Amazon:
+    """The lab's AWS behind the cluster's back, and the cluster as its people see it."""
+
+    def __init__(self, lab):
+        self.lab, self.user, self.key = lab, lab.host(USER), lab.cloud_settings("amazon")["credentials"]
+        session = boto3.Session(self.key["id"], self.key["secret"], region_name="eu-west-1")
+        self.s3, self.known = session.client("s3", endpoint_url=self.key["endpoint"]), set()
+
+    def call(self, path, **body):
+        request = urllib.request.Request(
+            f"{self.key['endpoint']}/lab/{path}", json.dumps(body).encode(), {"Authorization": self.key["id"]}
+        )
+        request.add_header("Content-Type", "application/json")
+        return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))
+
+    def conditions(self, **conditions):
+        self.call("conditions", **conditions)
+
+    def instances(self, alive=False):
+        """Those of this test."""
+        made = self.call("truth")["instances"].items()
+        return {name: each for name, each in made if name not in self.known and not (alive and each["ended"])}
+
+    def instance_of(self, node):
+        address = self.lab.admin("mgmt", f"scontrol show node {node} | grep -oP 'NodeAddr=\\K\\S+'")
+        return next(name for name, each in self.instances(alive=True).items() if each["address"] == address)
+
+    def submit(self, options="", script="true"):
+        return self.lab.submit(USER, f"-o %j.out {options}", script)
+
+    def holding(self, options=""):
+        wait = "until [ -e go-$SLURM_JOB_ID ]; do sleep 0.5; done"
+        trap = "trap 'echo term >>began-$SLURM_JOB_ID; exit 1' TERM"
+        return self.submit(options, f"{trap}; echo began $(hostname) >>began-$SLURM_JOB_ID; {wait}")
+
+    def hold(self, options=""):
+        job = self.holding(options)
+        self.lab.eventually(lambda: self.starts(job))
+        return job
+
+    def starts(self, job):
+        """The node of each."""
+        return [line.split()[1] for line in self.user.run(f"grep began began-{job}").stdout.splitlines()]
+
+    def release(self, *jobs):
+        self.user.check_output("touch " + " ".join(f"go-{job}" for job in jobs))
+        assert [self.ended(job) for job in jobs] == ["COMPLETED"] * len(jobs)
+
+    def ended(self, job):
+        self.lab.eventually(lambda: not self.user.run(f"squeue -h -j {job}").stdout)
+        return self.lab.eventually(lambda: (state := self.lab.ended(USER, job)) != "NODE_FAIL" and state)
+
+    def seen_by_owner(self, job):
+        """Its line in a plain squeue, in a login shell."""
+        lines = self.user.check_output("bash -lc squeue").splitlines()
+        return next((line for line in lines if line.split()[0] == job), "")
+
+    def status(self):
+        return json.loads(self.lab.admin("mgmt", "tigon-cloud status --json"))
+
+    def ledger(self, query):
+        rows = f"sqlite3.connect('costs.sqlite', 60, isolation_level=None).execute({query!r}).fetchall()"
+        program = f"import json, sqlite3; print(json.dumps({rows}))"
+        return json.loads(self.lab.host("mgmt").check_output("cd /var/lib/tigon-cloud && python3 -c %s", program))
+
+    def afresh(self):
+        """With the prices read again, and with no market set aside."""
+        self.lab.admin("mgmt", "systemctl stop tigon-cloud.timer tigon-cloud")
+        for table in ("trends", "setbacks"):
+            self.ledger(f"DELETE FROM {table}")
+        self.lab.admin("mgmt", "rm /run/tigon-cloud/status.json; systemctl start tigon-cloud.timer")
+        self.lab.eventually(lambda: not self.status()["stale"])
+
+    def at_rest(self):
+        off = {state for name, state in self.lab.nodes().items() if name.startswith(("bought", "near"))}
+        billed = not self.ledger("SELECT launch FROM instances WHERE ended = 0")
+        return off == {"IDLE+CLOUD+POWERED_DOWN"} and not self.instances(alive=True) and billed
+
+
+@pytest.fixture(scope="module")
+def _amazon(lab):
+    amazon = Amazon(lab)
+    if not amazon.s3.list_buckets()["Buckets"]:
+        amazon.s3.create_bucket(Bucket="survey", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
+        for key, body in (("sky/README", b"stars\n"), ("sky/tiles/1.dat", bytes(2**20)), ("skylight", b"other")):
+            amazon.s3.put_object(Bucket="survey", Key=key, Body=body)
+    return amazon
+
+
+@pytest.fixture
+def amazon(lab, _amazon):
+    """After each test, every node must come back by itself, with no instance left, and no bill open."""
+    _amazon.known = set(_amazon.call("truth")["instances"])
+    yield _amazon
+    _amazon.conditions()
+    lab.admin("mgmt", "scancel -u researcher")
+    _amazon.afresh()
+    lab.eventually(_amazon.at_rest)

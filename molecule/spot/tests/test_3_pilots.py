@@ -1,0 +1,120 @@
+"""The outside pool is a real HTCondor, which the user `outsider` runs on the login node."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tigon.share import cache
+from tigon.supply.debian import KEYRING
+
+IMAGE = "/project/condor.sqfs"
+POOL = """include : /etc/condor/condor_config
+LOCAL_CONFIG_DIR =
+LOCAL_CONFIG_FILE =
+CONDOR_HOST = login1
+DAEMON_LIST = MASTER, COLLECTOR, NEGOTIATOR, SCHEDD
+LOCAL_DIR = /home/outsider/pool
+LOG = $(LOCAL_DIR)/log
+LOCK = $(LOG)
+RUN = $(LOG)
+SPOOL = $(LOCAL_DIR)/spool
+SEC_PASSWORD_DIRECTORY = $(LOCAL_DIR)/keys
+SEC_TOKEN_POOL_SIGNING_KEY_FILE = $(LOCAL_DIR)/keys/POOL
+SEC_DEFAULT_AUTHENTICATION = REQUIRED
+SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS, FS
+TRUST_DOMAIN = outside
+UID_DOMAIN = outside
+ALLOW_READ = *@outside
+ALLOW_WRITE = outsider@*, condor@*
+ALLOW_DAEMON = $(ALLOW_WRITE)
+ALLOW_NEGOTIATOR = $(ALLOW_WRITE)
+ALLOW_ADMINISTRATOR = $(ALLOW_WRITE)
+ALLOW_ADVERTISE_MASTER = $(ALLOW_WRITE), pilot@outside
+ALLOW_ADVERTISE_STARTD = $(ALLOW_ADVERTISE_MASTER)
+NEGOTIATOR_INTERVAL = 3
+NEGOTIATOR_CYCLE_DELAY = 1
+SCHEDD_INTERVAL = 5
+"""
+
+
+class Outside:
+    def __init__(self, lab):
+        self.lab, self.host = lab, lab.host("outsider@login1")
+
+    def run(self, command):
+        within = f"singularity exec {IMAGE} env CONDOR_CONFIG=/home/outsider/pool/config sh -c {shlex.quote(command)}"
+        return self.host.check_output("bash -lc %s", within)
+
+    def submit(self, name, script, project="cms"):
+        self.host.check_output("printf %s >%s", f"#!/bin/sh\n{script}\n", f"{name}.sh")
+        lines = [f"executable={name}.sh", f"output={name}.out", "should_transfer_files=YES", "request_memory=100"]
+        lines += ["request_disk=1000", f'+Project="{project}"', "queue"]
+        return self.run(f"printf %s {shlex.quote(chr(10).join(lines))} | condor_submit -terse").split()[0]
+
+    def state(self, job):
+        return {"": "gone", "1": "idle", "2": "running"}.get(self.run(f"condor_q {job} -af JobStatus"))
+
+    def pilots(self):
+        return self.lab.admin("mgmt", "squeue -h -u tigon-pilot -o %T").split()
+
+
+def image():
+    if not (path := cache() / "tests/condor.sqfs").exists():
+        path.parent.mkdir(exist_ok=True)
+        options = ["--variant=essential", "--include=condor,procps", "--format=squashfs", f"--keyring={KEYRING}"]
+        subprocess.run(["mmdebstrap", *options, "trixie", draft := path.with_suffix(".new")], check=True)
+        draft.rename(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def outside(lab):
+    with Path(image()).open("rb") as file:
+        subprocess.run(["ssh", "-F", lab.status["ssh_config"], "login1", f"cat >{IMAGE}"], stdin=file, check=True)
+    pool = Outside(lab)
+    pool.host.check_output("umask 077; mkdir -p pool/log pool/spool pool/keys; printf %s >pool/config", POOL)
+    pool.host.check_output("umask 077; head -c 64 /dev/urandom >pool/keys/POOL")
+    start = f"singularity exec {IMAGE} env CONDOR_CONFIG=/home/outsider/pool/config /usr/sbin/condor_master -f"
+    lab.admin(
+        "login1",
+        f"systemd-run --unit=outside-pool --uid=outsider --working-directory=/home/outsider bash -lc '{start}'",
+    )
+    rights = "-authz READ -authz ADVERTISE_MASTER -authz ADVERTISE_STARTD"
+    token = pool.run(f"condor_token_create -identity pilot@outside {rights}")
+    lab.eventually(lambda: "login1" in pool.run("condor_status -schedd -af Name || true"))
+    with lab.editing() as inventory:
+        rule = {"collector": "login1", "token": token, "image": IMAGE, "constraint": 'Project == "cms"'}
+        inventory["cluster_pilots"] = rule | {"idle_time": "20s", "every": "3s"}
+    assert token not in lab.playbook("site.yml", "--diff")
+    yield pool
+    lab.admin("login1", "systemctl stop outside-pool")
+
+
+def test_an_outside_job_runs_unprivileged_in_a_pilot_that_leaves_when_no_work_fits(lab, outside):
+    other = outside.submit("other", "true", project="atlas")
+    job = outside.submit(
+        "probe",
+        "id -un; hostname; ls -d /home/outsider /home/researcher /project/*; true",
+    )
+    lab.eventually(lambda: outside.state(job) == "gone")
+    assert outside.host.check_output("cat probe.out").split()[:2] == ["tigon-pilot", "phys1"]
+    assert not {"/home/outsider", "/home/researcher", IMAGE} & set(outside.host.check_output("cat probe.out").split())
+    lab.eventually(lambda: not outside.pilots())
+    assert set(lab.admin("mgmt", "sacct -nPX -u tigon-pilot -o state").split()) == {"COMPLETED"}
+    assert outside.state(other) == "idle"
+
+
+def test_a_pilot_yields_to_a_local_job_and_the_outside_job_runs_again_after_it(lab, amazon, outside):
+    job = outside.submit("long", "sleep 3600")
+    lab.eventually(lambda: outside.state(job) == "running")
+    local = amazon.hold("-p mixed -C phys")
+    assert amazon.starts(local) == ["phys1"]
+    lab.eventually(lambda: "PREEMPTED" in lab.admin("mgmt", "sacct -nPX -u tigon-pilot -o state"))
+    lab.eventually(lambda: outside.state(job) == "idle")
+    assert outside.pilots() == []
+    amazon.release(local)
+    lab.eventually(lambda: outside.state(job) == "running")
+    outside.run(f"condor_rm {job}")
+    lab.eventually(lambda: not outside.pilots())

@@ -1,0 +1,17 @@
+- name: The node looks after itself
+  vars:
+    market_node_files:
+      - {path: /etc/tigon/market.json, content: "{{ market_node_settings | to_json }}"}
+      - {path: /etc/systemd/system/tigon-market.service, src: tigon-market.service}
+      - path: /usr/local/libexec/tigon/market-node
+        mode: "0755"
+        content: |
+          #!/bin/sh
+          PATH=/usr/sbin:/usr/bin PYTHONPATH=/usr/local/lib/tigon exec python3 -BPm tigon.elastic.spot.agent "$@"
+  tigon_ensure:
+    packages: "{{ lookup('tigon_system', 'market_node_data_packages') if market_node_settings.data else [] }}"
+    files: "{{ market_node_code + market_node_files }}"
+    services:
+      - name: tigon-market
+        restart_on: [/etc/tigon/market.json, /usr/local/lib/tigon/tigon/elastic/spot/agent.py]
+  when: market_node_settings is not none

@@ -1,0 +1,1 @@
+market_node_data_packages: [python3-boto3]

@@ -1,0 +1,1 @@
+"""Amazon's EC2, through boto3."""

@@ -1,0 +1,1 @@
+"""Google's Compute Engine, through its API client."""

@@ -1,0 +1,106 @@
+"""Google's APIs, with their errors classified."""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import httplib2
+from google.auth.exceptions import RefreshError
+from google.oauth2.service_account import Credentials
+from google_auth_httplib2 import AuthorizedHttp
+from googleapiclient.discovery import build_from_document
+from googleapiclient.discovery_cache import get_static_doc
+from googleapiclient.errors import HttpError
+
+from ..protocol import Cause, CloudError
+
+Row = dict[str, Any]
+OWNER = "tigon-owner"  # the label on all that is the cluster's
+
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+
+
+def cause_of(words: str) -> Cause | None:
+    """From an error's codes, which an operation writes LIKE_THIS and a refused request likeThis."""
+    for cause, pattern in (
+        (Cause.UNANSWERED, "ratelimitexceeded"),
+        (Cause.CAPACITY, "resourcepoolexhausted|ipspaceexhausted|mincountnotreached|stockout"),
+        (Cause.QUOTA, "quotaexceeded"),
+    ):
+        if re.search(pattern, words.replace("_", "").lower()):
+            return cause
+    return None
+
+
+def failure(operation: Row) -> tuple[Cause | None, str]:
+    errors = operation.get("error", {}).get("errors", ())
+    words = "; ".join(dict.fromkeys(f"{error.get('code')}: {error.get('message')}" for error in errors))
+    return cause_of(words), words[:400]
+
+
+class Api:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        given = settings["credentials"]
+        self.project, self.seconds, self.endpoint = (
+            given["key"]["project_id"],
+            settings["answer_seconds"],
+            given["endpoint"],
+        )
+        try:
+            # With the key given, the SDK never looks for one at a metadata address.
+            self.credentials = Credentials.from_service_account_info(given["key"], scopes=_SCOPES)
+        except ValueError:
+            raise CloudError(Cause.REFUSED, "the service account's private_key cannot be read") from None
+        # A label has only lower-case letters, digits, - and _.
+        digest = hashlib.sha256(settings["owner"].encode()).hexdigest()[:8]
+        self.owner = f"{re.sub('[^a-z0-9]', '-', settings['owner'].lower())}-{digest}"
+        self.ours = f'labels.{OWNER} = "{self.owner}"'
+        self._service, self.collection = cache(self._build), cache(self._collection)
+
+    def _build(self, name: str) -> Any:
+        description = json.loads(get_static_doc(name, "v1"))
+        description |= {"rootUrl": self.endpoint.rstrip("/") + "/"} if self.endpoint else {}
+        return build_from_document(description, http=httplib2.Http())
+
+    def _collection(self, name: str) -> Any:
+        return getattr(self._service("storage" if name == "objects" else "compute"), name)()
+
+    def call(self, method: str, allow: Collection[int] = (), seconds: float = 0, **arguments: Any) -> Row:
+        """`method` is like `instances.get`. An error whose status is allowed gives an empty answer."""
+        collection, _, verb = method.partition(".")
+        arguments = ({} if collection == "objects" else {"project": self.project}) | arguments
+        # One for each call, since threads cannot share it. To an upload, 308 means: go on.
+        http = httplib2.Http(timeout=seconds or self.seconds)
+        http.redirect_codes -= {308}
+        try:
+            request = getattr(self.collection(collection), verb)(**arguments)
+            return dict(request.execute(http=AuthorizedHttp(self.credentials, http), num_retries=2) or {})
+        except HttpError as error:
+            if (status := error.resp.status) in allow:
+                return {}
+            usual = Cause.UNANSWERED if status >= 500 or status == 429 else Cause.REFUSED
+            cause = cause_of(error.content.decode(errors="replace")) or usual
+            raise CloudError(cause, f"{method}: {error.reason}", status) from None
+        except RefreshError as error:
+            raise CloudError(Cause.REFUSED, f"the service account was refused: {error.args[0]}") from None
+        except Exception as error:  # the SDK lets through those of sockets, TLS, HTTP and JSON
+            raise CloudError(Cause.UNANSWERED, f"{method}: {type(error).__name__}: {error}") from None
+        finally:
+            http.close()
+
+    def pages(self, method: str, **arguments: Any) -> Iterator[Row]:
+        """An aggregated list has its items by zone, under the collection's name."""
+        while True:
+            items = (page := self.call(method, **arguments)).get("items", [])
+            for group in items.values() if isinstance(items, dict) else ():
+                yield from group.get(method.partition(".")[0], ())
+            yield from items if isinstance(items, list) else ()
+            if not page.get("nextPageToken"):
+                return
+            arguments["pageToken"] = page["nextPageToken"]
+
+    def image_id(self, name: str) -> str:
+        return f"tigon-{hashlib.sha256(f'{self.owner} {name}'.encode()).hexdigest()[:24]}"

@@ -1,0 +1,164 @@
+"""Runs as root on each node that is bought: it heeds the notice of an eviction, and never outlives its cluster."""
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from .. import bootstrap
+
+SETTINGS = Path("/etc/tigon/market.json")
+_SAID = bootstrap.KEPT.with_name("said.json")
+_LOOK_SECONDS, _CONTACT_SECONDS, _REPORT_SECONDS = 2, 30, 300
+_REPORT_BYTES = 2**28
+
+
+def _slurm(*command: str) -> str | None:
+    """None if it failed."""
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=20, env=os.environ | {"SLURM_TIME_FORMAT": "%s"}
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    print(done.stderr, end="", file=sys.stderr, flush=True)
+    return None if done.returncode else done.stdout
+
+
+def warned(kind: str, url: str) -> bool:
+    """Both clouds' addresses are there before any notice: AWS's says 404, and Google's FALSE."""
+    try:
+        if kind == "gce":
+            return bootstrap.metadata(kind, url, "instance/preempted").strip() == "TRUE"
+        return "action" in json.loads(bootstrap.metadata(kind, url, "spot/instance-action"))
+    except (OSError, ValueError):
+        return False
+
+
+def _sent() -> int:
+    return sum(int((each / "statistics/tx_bytes").read_text()) for each in Path("/sys/class/net").glob("e*"))
+
+
+def report(node: str, **news: object) -> bool:
+    """Slurm carries it to the reconciler, as the node's comment."""
+    with _SAID.open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        key = Path("/etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[1][-16:]
+        said = json.dumps(json.loads(file.read() or "{}") | {"key": key, "sent": _sent()} | news, separators=(",", ":"))
+        file.truncate(0)
+        file.write(said)
+        file.flush()
+        return _slurm("scontrol", "update", f"nodename={node}", f"comment={said}") is not None
+
+
+def evict(node: str) -> bool:
+    """Whether Slurm was reached. To requeue a job sends it SIGTERM."""
+    drained = _slurm("scontrol", "update", f"nodename={node}", "state=drain", "reason=tigon cloud: it is being evicted")
+    fields = "JobArrayID:|,Account:|,StartTime:|,NumCPUs:|,NodeList:|,"
+    fields += "BatchFlag:|,Requeue:|,State:|,HetJobID:|,admin_comment:"
+    shown = _slurm("squeue", "--all", "--noheader", f"--nodelist={node}", "--states=R,S,CF", f"--Format={fields}")
+    if drained is None or shown is None:
+        return False
+    jobs = [row for line in shown.splitlines() if len(row := line.split("|", 9)) == 10]
+    lost = [
+        [job, account, int(start), int(cpus) * (state != "CONFIGURING"), nodes]
+        for job, account, start, cpus, nodes, _, _, state, *_ in jobs
+    ]
+    if not report(node, evicted=time.time(), jobs=lost):
+        return False
+    why, again, others = f"cloud: {node} was evicted", dict[str, None](), []
+    for job, *_, batch, requeue, _, leader, _ in jobs:
+        if batch != "0" and requeue != "0":
+            again[leader if leader.isdigit() and int(leader) else job] = None
+        else:
+            others.append(job)
+    if noted := [row[0] for row in jobs if row[9] in ("-", "(null)") or row[9].startswith("cloud: ")]:
+        _slurm("scontrol", "update", f"jobid={','.join(noted)}", f"admincomment={why}")
+    if again:
+        _slurm("scontrol", "requeue", ",".join(again))
+    for job in others:
+        _slurm("scontrol", "notify", job, why)
+        _slurm("scancel", "--full", "--signal=TERM", job)
+    return True
+
+
+def _wanted(node: str) -> bool:
+    """Whether a controller answers, and has this very machine as a node that is on."""
+    shown = _slurm("scontrol", "show", "node", node) or ""
+    key = Path("/etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[1]
+    other = re.search(r'Extra=\{"ssh":"([\w+/=]+)"', shown)
+    return (
+        bool(shown)
+        and not re.search(r"State=\S*(DOWN|NOT_RESPONDING)", shown.replace("POWER_DOWN", ""))
+        and (not other or other[1] == key)
+    )
+
+
+def watch(given: Mapping[str, Any]) -> None:
+    node, evicted, sent = given["node"], _SAID.exists() and '"evicted"' in _SAID.read_text(), 0
+    heard = asked = reported = time.monotonic()
+    while time.monotonic() - heard < given["orphan_seconds"]:
+        evicted = evicted or (warned(given["kind"], given["metadata_url"]) and evict(node))
+        if time.monotonic() - asked >= min(_CONTACT_SECONDS, given["orphan_seconds"] / 4):
+            asked = time.monotonic()
+            if _wanted(node):
+                heard = time.monotonic()
+                if (heard - reported > _REPORT_SECONDS or _sent() - sent > _REPORT_BYTES) and report(node):
+                    reported, sent = heard, _sent()
+        time.sleep(_LOOK_SECONDS)
+    with contextlib.suppress(OSError), Path("/dev/console").open("w") as console:
+        print("tigon: no controller has wanted this node for too long, so it shuts down", file=console)
+    subprocess.run(["systemctl", "poweroff"], check=True)
+
+
+def hide_metadata(url: str) -> None:
+    """The user data has the tokens of the other nodes of its batch, which may not have joined yet."""
+    parts = urlsplit(url)
+    address, port = socket.gethostbyname(parts.hostname or ""), parts.port or {"http": 80, "https": 443}[parts.scheme]
+    to = f"ip daddr {address} tcp dport {port}"
+    rules = f"""table inet tigon_metadata
+    flush table inet tigon_metadata
+    table inet tigon_metadata {{
+        chain output {{ type filter hook output priority 0; {to} meta skuid != 0 reject; }}
+        chain forward {{ type filter hook forward priority 0; {to} reject; }}
+    }}
+    """
+    subprocess.run(["nft", "-f", "-"], input=rules, text=True, check=True)
+
+
+def main(command: str) -> None:
+    given = json.loads(SETTINGS.read_text())
+    data = given["data"] or {}
+    if command == "watch":
+        watch(given)
+    elif command == "hide-metadata":
+        hide_metadata(given["metadata_url"])
+    elif command == "stage-in" and data.get("source"):
+        from . import staging
+
+        staging.stage_in(data["source"], Path(data["path"]))
+    elif command == "after-job":
+        job, news = os.environ["SLURM_JOB_ID"], {}
+        if data.get("results") and (folder := Path("/var/local/tmp", job, "results")).is_dir():
+            from . import staging
+
+            place = f"{data['results'].rstrip('/')}/{os.environ['SLURM_JOB_USER']}/{job}"
+            owner = int(os.environ["SLURM_JOB_UID"]), int(os.environ["SLURM_JOB_GID"])
+            # Each of a job's nodes has a folder of its own.
+            place += f"/{given['node']}" * (os.environ.get("SLURM_JOB_NODELIST", given["node"]) != given["node"])
+            news = {} if staging.stage_out(folder, place, owner) else {"unsent": job}
+        report(given["node"], **news)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,304 @@
+"""The part of each pass that concerns money: bill, read the prices, judge the jobs, and tell Slurm."""
+
+import contextlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tigon.clouds.protocol import Cloud, CloudError, Seller, Server
+from tigon.site.settings import OWN_FEATURE
+
+from .. import jobs as notes
+from ..ledger import Ledger, Unreadable
+from ..model import Launch, Power, World
+from ..scheduler import Scheduler
+from . import billing, books
+from .budget import Lease, Promises, month
+from .choice import Pick, Shelf
+from .engine import Trend
+from .gate import ENDING_SECONDS, Gate, Verdicts
+from .queue import BARRED, CHECKING, Demand
+from .terms import Budget
+
+_PRICES_SECONDS, _AGAIN_SECONDS = 300, 20
+_PASSES_SECONDS = 900
+_EXPECTED_SECONDS = 60  # for which a job that is let back keeps its part of the budget
+_AT_ONCE = 500
+
+
+@dataclass
+class Buyer:
+    budget: Budget
+    clouds: Mapping[str, Cloud]
+    slurm: Scheduler
+    ledger: Ledger
+    state: Path
+    run: Path
+    log: Callable[[str], None]
+    issue: Callable[[Mapping[str, Any]], object]  # a pool's credentials for its data
+    report: dict[str, Any] = field(default_factory=dict)
+    due: dict[tuple[str, str], float] = field(default_factory=dict)  # when a cloud is next asked each thing
+    errors: dict[tuple[str, str], str] = field(default_factory=dict)
+    expected: dict[str, float] = field(default_factory=dict)
+    refusals: Counter[str] = field(default_factory=Counter)
+    tried: dict[str, Demand] = field(default_factory=dict)
+    told: set[tuple[str, str]] = field(default_factory=set)
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    payer_of: dict[str, str] = field(default_factory=dict)
+
+    def consider(self, world: World, shown: Mapping[str, Any]) -> World:
+        """With the nodes to buy, and the pools that are shut. Nothing is bought unless it can be written down."""
+        jobs, pools = self.slurm.demands(), {name: pool for name, pool in world.pools.items() if pool.market}
+        granted = {path.name for path in (self.run / "granted").iterdir()}
+        try:
+            with books.opened(self.state) as kept:
+                listed = [row for row in kept.open_instances() if row.server]
+            # The clouds are asked while the ledger is not locked.
+            prices, gone = self._prices(world), self._gone(world, listed)
+            with books.opened(self.state) as kept:
+                bill = self._bill(kept, world, jobs, shown, prices, gone)
+                self.verdicts = self._judge(kept, world, jobs, shown, granted)
+                evicted = frozenset(
+                    node
+                    for node, each in world.launches.items()
+                    if (row := kept.find(each.server or "-", each.id)) and row.evicted
+                )
+        except Unreadable as error:
+            self.report, evicted = {"error": str(error)}, frozenset()
+            nodes = {node for pool in pools.values() for node in pool.nodes}
+            asking = (j for j in jobs if j.state == "CONFIGURING" and j.attempt not in granted and nodes & set(j.nodes))
+            why = "the cost ledger cannot be read"
+            self.verdicts = Verdicts(granted, dict.fromkeys(asking, why), shut=dict.fromkeys(pools, why))
+        else:
+            self.due |= {(cloud, "prices"): world.now + _PRICES_SECONDS for cloud in prices}
+            self.due |= {(cloud, "past"): float("inf") for cloud in gone}
+            self._note(bill, world.now)
+        shut = self._renew_passes(world) | self.verdicts.shut
+        self._let_through(granted, jobs)
+        self._send_back(world.now)
+        self._mark(jobs, world.now, own=len(shown) > sum(len(pool.nodes) for pool in pools.values()))
+        self.payer_of = {
+            node: job.account for job in jobs if job.attempt in self.verdicts.granted for node in job.nodes
+        }
+        barred = frozenset(job.id for job in [*self.verdicts.barred, *(job for job in jobs if job.barred)])
+        picks = frozenset(self.verdicts.picks)
+        return replace(world, picks=picks, denied=self.verdicts.denied, shut=shut, evicted=evicted, barred=barred)
+
+    def order(self, world: World, launches: Iterable[Launch]) -> None:
+        """Writes down what is about to be asked for."""
+        with books.opened(self.state) as kept:
+            for each in launches:
+                terms, (purchase, price) = world.pools[each.pool].market, self.pick(each.node)
+                assert terms
+                whose = each.id, each.node, each.pool, each.cloud
+                account = self.payer_of.get(each.node, "")
+                kept.keep(billing.entry(*whose, purchase, price - terms.disk_price, terms, account, each.created))
+
+    def pick(self, node: str) -> Pick:
+        return self.verdicts.picks[node]
+
+    def _sellers(self, world: World) -> dict[str, Seller]:
+        return {name: cloud for name in world.servers if isinstance(cloud := self.clouds[name], Seller)}
+
+    def _failed(self, key: tuple[str, str], error: Exception, now: float) -> None:
+        if self.errors.get(key) != str(error):
+            self.log(f"{key[0]}: {key[1]}: {error}")
+        self.due[key], self.errors[key] = now + _AGAIN_SECONDS, str(error)
+
+    def _prices(self, world: World) -> dict[str, dict[tuple[str, str], float]]:
+        found = {}
+        for name, cloud in self._sellers(world).items():
+            terms = [
+                p.market for p in world.pools.values() if p.cloud == name and p.market and p.market.buy != "on_demand"
+            ]
+            if not terms or world.now < self.due.get((name, "prices"), 0):
+                continue
+            stated = {
+                (market.type, market.zone): t.stated[market.type]
+                for t in terms
+                for market in t.markets
+                if market.type in t.stated
+            }
+            try:
+                found[name] = cloud.spot_prices({kind for t in terms for kind in t.kinds}) | stated
+                self.errors.pop((name, "prices"), None)
+            except CloudError as error:
+                self._failed((name, "prices"), error, world.now)
+        return found
+
+    def _gone(self, world: World, rows: list[books.Instance]) -> dict[str, dict[str, Server | None]]:
+        """A list may miss a server, so only the cloud's word that it is gone ends its bill."""
+        found: dict[str, dict[str, Server | None]] = {}
+        for name, cloud in self._sellers(world).items():
+            missing = {row.server for row in rows if row.cloud == name} - {server.id for server in world.servers[name]}
+            with contextlib.suppress(CloudError):
+                asks = missing or (name, "past") not in self.due
+                past: dict[str, Server | None] = {server.id: server for server in (cloud.past() if asks else ())}
+                found[name] = past | {each: None for each in missing - past.keys() if not cloud.server(each)}
+        return found
+
+    def _bill(
+        self,
+        kept: books.Books,
+        world: World,
+        jobs: list[Demand],
+        shown: Mapping[str, Any],
+        prices: Mapping[str, Mapping[tuple[str, str], float]],
+        gone: Mapping[str, Mapping[str, Server | None]],
+    ) -> billing.Billing:
+        for pool in world.pools.values():
+            trends, read = kept.trends(pool.cloud) if pool.cloud in prices else {}, prices.get(pool.cloud, {})
+            for market in (market for market in (pool.market.markets if pool.market else ()) if market in read):
+                assert pool.market
+                before, ceiling = trends.get(market), pool.market.kinds[market.type].on_demand or read[market]
+                now = max(world.now, before.at if before else 0)
+                trend = before.after(now, read[market], ceiling) if before else Trend.begun(now, read[market])
+                kept.set_trend(pool.cloud, market, trend)
+        bill = billing.Billing(kept, world, jobs, shown)
+        for name in gone:
+            bill.cloud(name, [s for s in world.servers[name] if s.id not in gone[name]], gone[name])
+        return bill
+
+    def _judge(
+        self, kept: books.Books, world: World, jobs: list[Demand], shown: Mapping[str, Any], granted: set[str]
+    ) -> Verdicts:
+        now, rows = world.now, kept.open_instances()
+        promises = Promises(self.budget, kept.spent(f"{month(now)[0]:%Y-%m-%d}"), now)
+        current = {row.node: row for row in rows if (e := world.launches.get(row.node)) and e.id == row.launch}
+        shelves = {}
+        for name, pool in world.pools.items():
+            if pool.market:
+                running = Counter(r.market for r in current.values() if r.pool == name and r.spot and not r.evicted)
+                known = kept.trends(pool.cloud), kept.setbacks(pool.cloud)
+                shelves[name] = Shelf(pool.market, *known, running, pool.retry_seconds, now)
+        for row in rows:
+            until = now + (shelves[row.pool].terms.idle_seconds if row.pool in shelves else 0) + ENDING_SECONDS
+            key = row.node if current.get(row.node) is row else row.launch
+            promises.make(row.account, {key: Lease(row.price + row.disk_price, until)})
+        gate = Gate(world.pools, shelves, promises, {node: row.price + row.disk_price for node, row in current.items()})
+        nodes = {name: node for name in gate.pool_of if (node := world.nodes.get(name))}
+        # A node whose launch has failed is the table's for this pass, and its jobs are judged at the next.
+        failed = {name for name in nodes if name in world.launches and name not in current}
+        up = {name for name, node in nodes.items() if node.works and not node.shut}
+        starting = [
+            name for name, n in nodes.items() if n.power is Power.STARTING and not n.busy and name not in failed
+        ]
+        judged = [job for job in jobs if job.state != "CONFIGURING" or failed.isdisjoint(job.nodes)]
+        gate.admit(judged, granted, up, starting)
+        self.report = _report(kept, gate, self.errors)
+        pools_of = defaultdict(set)
+        for name in nodes:
+            for partition in shown[name]["partitions"]:
+                pools_of[partition].add(gate.pool_of[name])
+        self.expected = {job: until for job, until in self.expected.items() if until > now}
+        gate.sort_queue(jobs, pools_of, up, self.expected, self.tried)
+        return gate.verdicts
+
+    def _note(self, bill: billing.Billing, now: float) -> None:
+        for node, what in (event for event in bill.events if event[1].startswith("evicted") or event not in self.told):
+            self.log(f"{node}: {what}")
+            self.ledger.record(now, node, what)
+        self.told = set(bill.events)
+        for job in bill.requeued:
+            self.ledger.add_requeued(job, False, now + 2)
+
+    def _renew_passes(self, world: World) -> dict[str, str]:
+        """The pools that are shut, since their nodes could not get at their data."""
+        shut: dict[str, str] = {}
+        for name, pool in world.pools.items():
+            key, path = (name, "credentials for its data"), self.run / "passes" / f"{name}.json"
+            if pool.market and pool.market.data and world.now >= self.due.get(key, 0):
+                try:
+                    (draft := path.with_suffix(".new")).touch(0o600)
+                    draft.write_text(json.dumps(self.issue(pool.market.data)))
+                    draft.replace(path)
+                    self.due[key] = world.now + _PASSES_SECONDS
+                    self.errors.pop(key, None)
+                except CloudError as error:
+                    self._failed(key, error, world.now)
+            shut |= {name: f"no {key[1]}: {self.errors[key]}"} if key in self.errors else {}
+        return shut
+
+    def _let_through(self, granted: set[str], jobs: list[Demand]) -> None:
+        for attempt in self.verdicts.granted - granted:
+            (self.run / "granted" / attempt).touch()
+        for attempt in granted - {job.attempt for job in jobs if job.state == "CONFIGURING"}:
+            (self.run / "granted" / attempt).unlink()
+
+    def _heed(self, failure: str) -> None:
+        if failure:
+            self.log(failure)
+
+    def _send_back(self, now: float) -> None:
+        """One that has not begun is requeued even if it may not be, since nothing would run twice."""
+        for job, why in self.verdicts.refused.items():
+            if "cap of" in why:
+                self.refusals[job.id] += 1
+                self.tried |= {job.id: job} if self.refusals[job.id] > 1 else {}
+                why = f"budget: {why}"
+            self.log(f"job {job.id}: {why}")
+            lent = job.batch and not job.requeue and job.state == "CONFIGURING"
+            values: dict[str, object] = {"admincomment": notes.NOTE + why} if notes.may_note(job.note) else {}
+            values |= {"requeue": 1} if lent else {}
+            if job.batch and (job.requeue or lent):
+                # One that comes back although it is barred, as --prefer allows, must not keep the reconciler busy.
+                self.ledger.add_requeued(job.id, lent, now + (2 if self.refusals[job.id] < 3 else 100))
+            self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
+            if not job.batch:
+                self.slurm.tell(job.id, why)
+            self._heed(self.slurm.end(job.leader or job.id, requeue=job.batch and (job.requeue or lent)))
+
+    def _mark(self, jobs: list[Demand], now: float, own: bool) -> None:
+        """A constraint keeps a job to the cluster's own nodes. Where it has none, the job is held."""
+        changes: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
+        lifted = set(self.verdicts.lifted)
+        for job in (job for job in jobs if job.state == "PENDING"):
+            values: dict[str, object] = {"admincomment": "-", "starttime": "now"} if job.note == CHECKING else {}
+            if why := self.verdicts.barred.get(job):
+                if own and not job.barred:
+                    values["features"] = "&".join(filter(None, [job.features, OWN_FEATURE]))
+                held = job.held_by_us or (not own and job.ready and notes.may_note(job.note))
+                values |= {"priority": 0} if held and not job.held_by_us else {}
+                if job.note != (note := BARRED + why + " (held)" * held) and notes.may_note(job.note):
+                    values["admincomment"] = note
+            elif job in lifted:
+                values |= {"priority": "INFINITE"} if job.held_by_us else {"features": job.own_features}
+                values |= {"admincomment": "-"} if job.note.startswith(BARRED) else {}
+                self.expected |= {job.id: now + _EXPECTED_SECONDS} if job.ready else {}
+            if values:
+                changes[tuple(values.items())].append(job.id)
+        for change, ids in changes.items():
+            self._heed(self.slurm.set_jobs(ids[:_AT_ONCE], **dict(change)))
+        alive = {job.id for job in jobs if job.state == "PENDING" or job.on_nodes}
+        self.refusals = Counter({job: count for job, count in self.refusals.items() if job in alive})
+        self.tried = {name: job for name, job in self.tried.items() if name in alive}
+
+
+def _report(kept: books.Books, gate: Gate, errors: Mapping[tuple[str, str], str]) -> dict[str, Any]:
+    promises = gate.promises
+    return {
+        "error": "",
+        "pools": {
+            name: {
+                "policy": shelf.terms.policy.name,
+                "max_share": shelf.terms.policy.max_share,
+                "prices_error": errors.get((gate.pools[name].cloud, "prices"), ""),
+                "markets": shelf.explained(),
+            }
+            for name, shelf in gate.shelves.items()
+        },
+        "budget": [
+            {
+                "account": payer or None,
+                **{period: promises.budget.cap(payer, period) for period in ("per_hour", "per_month")},
+                "usd_per_hour": promises.sums[payer].per_hour,
+                "spent_usd": promises.spent[payer],
+                "promised_usd": promises.sums[payer].this_month,
+            }
+            for payer in {"": None, **promises.budget.caps}
+        ],
+        "totals": kept.totals(),
+    }

@@ -1,0 +1,117 @@
+"""On a node: a data set from S3, and a job's results to it. Only root holds the credentials, and only in memory."""
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.exceptions import BotoCoreError, ClientError
+
+from .. import bootstrap
+
+_RENEW_SECONDS = 600
+_PATIENCE_SECONDS, _AGAIN_SECONDS = 1800, 10
+_FAILURES = (Boto3Error, BotoCoreError, ClientError, OSError, ValueError)
+
+
+def _client(direction: str) -> Callable[[], Any]:
+    """The controller's credentials have 45 minutes or more left, which is what one file may take."""
+    made: list[Any] = [-_RENEW_SECONDS, None]
+
+    def fresh() -> Any:
+        if not made[1] or time.monotonic() - made[0] > _RENEW_SECONDS:
+            made[:] = time.monotonic(), boto3.Session().client("s3", **bootstrap.passes()[direction])
+        return made[1]
+
+    return fresh
+
+
+def _split(folder: str) -> tuple[str, str]:
+    bucket, _, prefix = folder.removeprefix("s3://").rstrip("/").partition("/")
+    return bucket, f"{prefix}/" * bool(prefix)
+
+
+def stage_in(source: str, path: Path) -> None:
+    try:
+        _fetch(source, path)
+    except _FAILURES as error:
+        sys.exit(f"{source} could not be staged: {error}")
+
+
+def _fetch(source: str, path: Path) -> None:
+    (bucket, prefix), client = _split(source), _client("source")
+    pages = client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+    sizes = {row["Key"]: row["Size"] for page in pages for row in page.get("Contents", ()) if row["Key"][-1] != "/"}
+    if not sizes:
+        raise ValueError("it is empty")
+    if odd := [key for key in sizes if {"", ".", ".."} & set(key.removeprefix(prefix).split("/"))]:
+        raise ValueError(f"{odd[0]!r} is no name for a file")
+    os.umask(0o022)
+    path.mkdir(parents=True, exist_ok=True)
+    if (needed := sum(sizes.values())) > (free := shutil.disk_usage(path).free):
+        raise ValueError(f"it has {needed / 2**30:.1f} GiB, and the disk has {free / 2**30:.1f} free. Raise `disk`.")
+
+    def fetch(key: str) -> None:
+        (target := path / key.removeprefix(prefix)).parent.mkdir(parents=True, exist_ok=True)
+        client().download_file(bucket, key, str(target))
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(fetch, sizes))
+
+
+@contextlib.contextmanager
+def _as(owner: tuple[int, int]) -> Iterator[None]:
+    """With the user's rights to files. The user can neither signal this process nor read its memory."""
+    groups, before = os.getgroups(), (os.geteuid(), os.getegid())
+    os.setgroups([])
+    os.setegid(owner[1])
+    os.seteuid(owner[0])
+    try:
+        yield
+    finally:
+        os.seteuid(before[0])
+        os.setegid(before[1])
+        os.setgroups(groups)
+
+
+def _open(path: Path, owner: tuple[int, int]) -> BinaryIO | None:
+    """Only a plain file, and no link to one."""
+    try:
+        with _as(owner):
+            number = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError as error:
+        print(f"{str(path)!a} is left out: {error.strerror}")
+        return None
+    if stat.S_ISREG(os.fstat(number).st_mode):
+        return os.fdopen(number, "rb")
+    os.close(number)
+    return None
+
+
+def stage_out(folder: Path, place: str, owner: tuple[int, int]) -> bool:
+    """Whether all got there. It goes on trying for a while, since the node's disk goes with the node."""
+    (bucket, prefix), client, deadline = _split(place), _client("results"), time.monotonic() + _PATIENCE_SECONDS
+    with _as(owner):
+        paths = [] if folder.is_symlink() else [Path(at, name) for at, _, names in os.walk(folder) for name in names]
+    for path in paths:
+        key = prefix + os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
+        while file := _open(path, owner):
+            try:
+                with file:
+                    client().upload_fileobj(file, bucket, key)
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+                break
+            except _FAILURES as error:
+                print(f"{key!a} did not get to {bucket}: {error}", flush=True)
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(_AGAIN_SECONDS)
+    return True
