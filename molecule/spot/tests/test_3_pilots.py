@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -63,9 +64,11 @@ class Outside:
 def image():
     if not (path := cache() / "tests/condor.sqfs").exists():
         path.parent.mkdir(exist_ok=True)
-        options = ["--variant=essential", "--include=condor,procps", "--format=squashfs", f"--keyring={KEYRING}"]
-        subprocess.run(["mmdebstrap", *options, "trixie", draft := path.with_suffix(".new")], check=True)
-        draft.rename(path)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            options = ["--variant=essential", "--include=condor,procps", f"--keyring={KEYRING}"]
+            subprocess.run(["mmdebstrap", *options, "trixie", f"{folder}/root"], check=True)
+            subprocess.run(["mksquashfs", f"{folder}/root", f"{folder}/image", "-comp", "lz4"], check=True)
+            Path(folder, "image").rename(path)
     return path
 
 

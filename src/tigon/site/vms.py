@@ -41,7 +41,7 @@ class Image(Section):
     nvidia: bool = False
     """Build NVIDIA's driver into the bootable disk."""
     datasources: Several[Name] | None = None
-    """Where a node's cloud-init may look for its data. Unless given, `NoCloud` and `ConfigDrive`."""
+    """Where a node's cloud-init may look for its data. Unless given, `NoCloud`, `ConfigDrive` and its cloud's."""
     revision: Number = 0
     """Raise it to build the image again with Debian's latest packages."""
 

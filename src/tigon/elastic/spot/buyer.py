@@ -1,17 +1,16 @@
-"""The part of each pass that concerns money: bill, read the prices, judge the jobs, and tell Slurm."""
+"""The part of each pass that concerns money: bill, read the prices, and judge the jobs."""
 
 import contextlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tigon.clouds.protocol import Cloud, CloudError, Seller, Server
-from tigon.site.settings import OWN_FEATURE
 
-from .. import jobs as notes
 from ..ledger import Ledger, Unreadable
 from ..model import Launch, Power, World
 from ..scheduler import Scheduler
@@ -20,13 +19,12 @@ from .budget import Lease, Promises, month
 from .choice import Pick, Shelf
 from .engine import Trend
 from .gate import ENDING_SECONDS, Gate, Verdicts
-from .queue import BARRED, CHECKING, Demand
+from .queue import Demand
 from .terms import Budget
+from .usher import Usher
 
 _PRICES_SECONDS, _AGAIN_SECONDS = 300, 20
 _PASSES_SECONDS = 900
-_EXPECTED_SECONDS = 60  # for which a job that is let back keeps its part of the budget
-_AT_ONCE = 500
 
 
 @dataclass
@@ -42,17 +40,18 @@ class Buyer:
     report: dict[str, Any] = field(default_factory=dict)
     due: dict[tuple[str, str], float] = field(default_factory=dict)  # when a cloud is next asked each thing
     errors: dict[tuple[str, str], str] = field(default_factory=dict)
-    expected: dict[str, float] = field(default_factory=dict)
-    refusals: Counter[str] = field(default_factory=Counter)
-    tried: dict[str, Demand] = field(default_factory=dict)
     told: set[tuple[str, str]] = field(default_factory=set)
     verdicts: Verdicts = field(default_factory=Verdicts)
     payer_of: dict[str, str] = field(default_factory=dict)
 
+    @cached_property
+    def usher(self) -> Usher:
+        return Usher(self.slurm, self.ledger, self.run / "granted", self.log)
+
     def consider(self, world: World, shown: Mapping[str, Any]) -> World:
         """With the nodes to buy, and the pools that are shut. Nothing is bought unless it can be written down."""
         jobs, pools = self.slurm.demands(), {name: pool for name, pool in world.pools.items() if pool.market}
-        granted = {path.name for path in (self.run / "granted").iterdir()}
+        granted = self.usher.granted()
         try:
             with books.opened(self.state) as kept:
                 listed = [row for row in kept.open_instances() if row.server]
@@ -77,9 +76,11 @@ class Buyer:
             self.due |= {(cloud, "past"): float("inf") for cloud in gone}
             self._note(bill, world.now)
         shut = self._renew_passes(world) | self.verdicts.shut
-        self._let_through(granted, jobs)
-        self._send_back(world.now)
-        self._mark(jobs, world.now, own=len(shown) > sum(len(pool.nodes) for pool in pools.values()))
+        self.usher.let_through(self.verdicts, granted, jobs)
+        self.usher.send_back(self.verdicts, world.now)
+        self.usher.mark(
+            self.verdicts, jobs, world.now, own=len(shown) > sum(len(pool.nodes) for pool in pools.values())
+        )
         self.payer_of = {
             node: job.account for job in jobs if job.attempt in self.verdicts.granted for node in job.nodes
         }
@@ -193,8 +194,7 @@ class Buyer:
         for name in nodes:
             for partition in shown[name]["partitions"]:
                 pools_of[partition].add(gate.pool_of[name])
-        self.expected = {job: until for job, until in self.expected.items() if until > now}
-        gate.sort_queue(jobs, pools_of, up, self.expected, self.tried)
+        gate.sort_queue(jobs, pools_of, up, self.usher.expected, self.usher.tried)
         return gate.verdicts
 
     def _note(self, bill: billing.Billing, now: float) -> None:
@@ -221,60 +221,6 @@ class Buyer:
                     self._failed(key, error, world.now)
             shut |= {name: f"no {key[1]}: {self.errors[key]}"} if key in self.errors else {}
         return shut
-
-    def _let_through(self, granted: set[str], jobs: list[Demand]) -> None:
-        for attempt in self.verdicts.granted - granted:
-            (self.run / "granted" / attempt).touch()
-        for attempt in granted - {job.attempt for job in jobs if job.state == "CONFIGURING"}:
-            (self.run / "granted" / attempt).unlink()
-
-    def _heed(self, failure: str) -> None:
-        if failure:
-            self.log(failure)
-
-    def _send_back(self, now: float) -> None:
-        """One that has not begun is requeued even if it may not be, since nothing would run twice."""
-        for job, why in self.verdicts.refused.items():
-            if "cap of" in why:
-                self.refusals[job.id] += 1
-                self.tried |= {job.id: job} if self.refusals[job.id] > 1 else {}
-                why = f"budget: {why}"
-            self.log(f"job {job.id}: {why}")
-            lent = job.batch and not job.requeue and job.state == "CONFIGURING"
-            values: dict[str, object] = {"admincomment": notes.NOTE + why} if notes.may_note(job.note) else {}
-            values |= {"requeue": 1} if lent else {}
-            if job.batch and (job.requeue or lent):
-                # One that comes back although it is barred, as --prefer allows, must not keep the reconciler busy.
-                self.ledger.add_requeued(job.id, lent, now + (2 if self.refusals[job.id] < 3 else 100))
-            self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
-            if not job.batch:
-                self.slurm.tell(job.id, why)
-            self._heed(self.slurm.end(job.leader or job.id, requeue=job.batch and (job.requeue or lent)))
-
-    def _mark(self, jobs: list[Demand], now: float, own: bool) -> None:
-        """A constraint keeps a job to the cluster's own nodes. Where it has none, the job is held."""
-        changes: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
-        lifted = set(self.verdicts.lifted)
-        for job in (job for job in jobs if job.state == "PENDING"):
-            values: dict[str, object] = {"admincomment": "-", "starttime": "now"} if job.note == CHECKING else {}
-            if why := self.verdicts.barred.get(job):
-                if own and not job.barred:
-                    values["features"] = "&".join(filter(None, [job.features, OWN_FEATURE]))
-                held = job.held_by_us or (not own and job.ready and notes.may_note(job.note))
-                values |= {"priority": 0} if held and not job.held_by_us else {}
-                if job.note != (note := BARRED + why + " (held)" * held) and notes.may_note(job.note):
-                    values["admincomment"] = note
-            elif job in lifted:
-                values |= {"priority": "INFINITE"} if job.held_by_us else {"features": job.own_features}
-                values |= {"admincomment": "-"} if job.note.startswith(BARRED) else {}
-                self.expected |= {job.id: now + _EXPECTED_SECONDS} if job.ready else {}
-            if values:
-                changes[tuple(values.items())].append(job.id)
-        for change, ids in changes.items():
-            self._heed(self.slurm.set_jobs(ids[:_AT_ONCE], **dict(change)))
-        alive = {job.id for job in jobs if job.state == "PENDING" or job.on_nodes}
-        self.refusals = Counter({job: count for job, count in self.refusals.items() if job in alive})
-        self.tried = {name: job for name, job in self.tried.items() if name in alive}
 
 
 def _report(kept: books.Books, gate: Gate, errors: Mapping[tuple[str, str], str]) -> dict[str, Any]:

@@ -1,0 +1,86 @@
+"""Carries out the gate's verdicts in Slurm."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tigon.site.settings import OWN_FEATURE
+
+from .. import jobs as notes
+from ..ledger import Ledger
+from ..scheduler import Scheduler
+from .gate import Verdicts
+from .queue import BARRED, CHECKING, Demand
+
+_EXPECTED_SECONDS = 60  # for which a job that is let back keeps its part of the budget
+_AT_ONCE = 500
+
+
+@dataclass
+class Usher:
+    slurm: Scheduler
+    ledger: Ledger
+    folder: Path  # where PrologSlurmctld finds that its job may go on
+    log: Callable[[str], None]
+    expected: dict[str, float] = field(default_factory=dict)
+    refusals: Counter[str] = field(default_factory=Counter)
+    tried: dict[str, Demand] = field(default_factory=dict)
+
+    def granted(self) -> set[str]:
+        return {path.name for path in self.folder.iterdir()}
+
+    def let_through(self, verdicts: Verdicts, granted: set[str], jobs: list[Demand]) -> None:
+        for attempt in verdicts.granted - granted:
+            (self.folder / attempt).touch()
+        for attempt in granted - {job.attempt for job in jobs if job.state == "CONFIGURING"}:
+            (self.folder / attempt).unlink()
+
+    def _heed(self, failure: str) -> None:
+        if failure:
+            self.log(failure)
+
+    def send_back(self, verdicts: Verdicts, now: float) -> None:
+        """One that has not begun is requeued even if it may not be, since nothing would run twice."""
+        for job, why in verdicts.refused.items():
+            if "cap of" in why:
+                self.refusals[job.id] += 1
+                self.tried |= {job.id: job} if self.refusals[job.id] > 1 else {}
+                why = f"budget: {why}"
+            self.log(f"job {job.id}: {why}")
+            lent = job.batch and not job.requeue and job.state == "CONFIGURING"
+            values: dict[str, object] = {"admincomment": notes.NOTE + why} if notes.may_note(job.note) else {}
+            values |= {"requeue": 1} if lent else {}
+            if job.batch and (job.requeue or lent):
+                # One that comes back although it is barred, as --prefer allows, must not keep the reconciler busy.
+                self.ledger.add_requeued(job.id, lent, now + (2 if self.refusals[job.id] < 3 else 100))
+            self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
+            if not job.batch:
+                self.slurm.tell(job.id, why)
+            self._heed(self.slurm.end(job.leader or job.id, requeue=job.batch and (job.requeue or lent)))
+
+    def mark(self, verdicts: Verdicts, jobs: list[Demand], now: float, own: bool) -> None:
+        """A constraint keeps a job to the cluster's own nodes. Where it has none, the job is held."""
+        changes: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
+        lifted = set(verdicts.lifted)
+        for job in (job for job in jobs if job.state == "PENDING"):
+            values: dict[str, object] = {"admincomment": "-", "starttime": "now"} if job.note == CHECKING else {}
+            if why := verdicts.barred.get(job):
+                if own and not job.barred:
+                    values["features"] = "&".join(filter(None, [job.features, OWN_FEATURE]))
+                held = job.held_by_us or (not own and job.ready and notes.may_note(job.note))
+                values |= {"priority": 0} if held and not job.held_by_us else {}
+                if job.note != (note := BARRED + why + " (held)" * held) and notes.may_note(job.note):
+                    values["admincomment"] = note
+            elif job in lifted:
+                values |= {"priority": "INFINITE"} if job.held_by_us else {"features": job.own_features}
+                values |= {"admincomment": "-"} if job.note.startswith(BARRED) else {}
+                self.expected |= {job.id: now + _EXPECTED_SECONDS} if job.ready else {}
+            if values:
+                changes[tuple(values.items())].append(job.id)
+        for change, ids in changes.items():
+            self._heed(self.slurm.set_jobs(ids[:_AT_ONCE], **dict(change)))
+        alive = {job.id for job in jobs if job.state == "PENDING" or job.on_nodes}
+        self.refusals = Counter({job: count for job, count in self.refusals.items() if job in alive})
+        self.tried = {name: job for name, job in self.tried.items() if name in alive}
+        self.expected = {name: until for name, until in self.expected.items() if until > now and name in alive}
