@@ -210,3 +210,11 @@ def test_records_of_a_later_format_are_refused(tmp_path):
     (tmp_path / "open.json").write_text('{"version": 2}')
     with pytest.raises(Failed, match="format 2"):
         Ledger(tmp_path).read()
+
+
+def test_a_request_does_not_take_the_node_that_a_later_one_has_cleared_for_itself():
+    rule, both = Rule("cancel"), [request(2), replace(request(1, "91", submitted=1), among=frozenset(["n1"]))]
+    jobs = [Job(name[1], (name,), 50 - 10 * int(name[1])) for name in NAMES]
+    advance(rule, episodes := {}, Seen(1, both, jobs, nodes()))
+    advance(rule, episodes, Seen(2, both, jobs[1:2], nodes() | {"n3": Node(1000, leaving=True)}))
+    assert [each["nodes"] for each in episodes.values()] == ["n[3-4]", "n1"]

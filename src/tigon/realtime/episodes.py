@@ -114,7 +114,10 @@ class _Pass:
         self.promised += request.count
         if self.promised > (self.rule.max_nodes or math.inf):
             return self._wait(request, episode, f"real-time jobs may have {self.rule.max_nodes} nodes together")
-        usable -= self.claimed | self.gathered
+        # Not what a later request has chosen either, which may be free first, and the only nodes that suit it.
+        others = (self.episodes.get(name, {}) for name, each in self.requests.items() if each.state == "PENDING")
+        chosen = {node for each in others if each is not episode for node in expand(each.get("nodes", ""))}
+        usable -= self.claimed | self.gathered | chosen
         if not (choice := self._choose(request, episode, usable)) and episode.get("stalled"):
             return self._note(request, f"is left to Slurm, since {episode['stalled']}")
         held = set(choice.nodes) if choice else usable
