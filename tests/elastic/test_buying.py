@@ -98,6 +98,7 @@ def test_an_image_that_cannot_join_is_bought_three_times_and_no_more(tmp_path):
     sim = MarketSimulation(tmp_path, 1)
     sim.broken, sim.sim_jobs = True, {"1": PaidJob(1)}
     run(sim, 200)
+    assert sim.books("SELECT DISTINCT why FROM setbacks") == [("an instance ended as it booted",)]
     assert (len(sim.made), sim.ledger.standings()["bought"].stopped) == (3, True)
 
 
@@ -135,3 +136,50 @@ def test_a_ledger_of_a_later_format_is_left_alone_and_nothing_is_bought(tmp_path
     run(sim, 20)
     assert (sim.made, (tmp_path / books.FILE).read_bytes()) == ({}, before)
     assert "has format 2" in sim.reconciler.buyer.report["error"]
+
+
+def test_a_cloud_that_does_not_answer_still_counts_against_the_cap(tmp_path):
+    sim = MarketSimulation(tmp_path, 1, {"": {"per_month": 0.35}})
+    sim.sim_jobs = {str(number): PaidJob(1, limit=45, lasts=40) for number in range(12)}
+    run(sim, 20)
+    sim.down = True
+    run(sim, 500)
+    assert sum(job.runs for job in sim.sim_jobs.values()) == 3
+
+
+def test_a_node_that_is_adopted_with_both_ledgers_lost_takes_jobs_and_bills_their_account(tmp_path):
+    sim = MarketSimulation(tmp_path, 1)
+    sim.sim_jobs = {"1": PaidJob(1, lasts=30), "2": PaidJob(1, account="later", lasts=30)}
+    run(sim, 20)
+    for name in ("ledger.sqlite", books.FILE, books.BEGUN):
+        (tmp_path / name).unlink()
+    sim.restart()
+    run(sim, 100)
+    assert (sim.sim_jobs["2"].state, len(sim.made)) == ("COMPLETED", 1)
+    assert sim.books("SELECT core_seconds FROM days WHERE account = 'later'") == [(30,)]
+
+
+@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"")])
+def test_a_ledger_that_has_gone_does_not_give_the_months_budget_back(tmp_path, harm):
+    run(sim := MarketSimulation(tmp_path, 1), 2)
+    harm(tmp_path / books.FILE)
+    sim.sim_jobs["1"] = PaidJob(1)
+    run(sim, 400)
+    assert (sim.made, "ledger cannot be read" in sim.sim_jobs["1"].note) == ({}, True)
+
+
+def test_a_users_own_wish_for_the_sites_nodes_stays(tmp_path):
+    sim = MarketSimulation(tmp_path, 1, {"": {"per_month": 100}})
+    sim.sim_jobs["1"] = PaidJob(1, features="tigon-own")
+    run(sim, 20)
+    assert (sim.made, sim.sim_jobs["1"].features) == ({}, "tigon-own")
+
+
+def test_the_instances_of_a_cloud_that_has_left_are_billed_for_a_time_and_then_no_more(tmp_path):
+    sim = MarketSimulation(tmp_path, 1)
+    sim.sim_jobs["1"] = PaidJob(1, lasts=100)
+    run(sim, 20)
+    sim.books("UPDATE instances SET cloud = 'former'")
+    sim.rows.clear()
+    run(sim, 2)
+    assert sim.books("SELECT * FROM instances WHERE cloud = 'former' AND ended = 0") == []

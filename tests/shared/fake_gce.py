@@ -135,7 +135,10 @@ class FakeGce:
                     "creationTimestamp": datetime.now(UTC).isoformat(timespec="milliseconds"),
                     "networkInterfaces": [{"networkIP": f"10.8.0.{next(self.numbers) % 250}"}],
                 }
-            return "ZONE_RESOURCE_POOL_EXHAUSTED" if self.room is not None else None
+            failed = {"failedToCreateVmCount": max(int(body["count"]) - (self.room or 10**6), 0)}
+            operation = self.operations[self.requests[asked["requestId"]]["name"]][0]
+            operation["instancesBulkInsertOperationMetadata"] = {"perLocationStatus": {f"zones/{zone}": failed}}
+            return None
 
         if asked["requestId"] not in self.requests:
             self.requests[asked["requestId"]] = self._operation(work)

@@ -33,8 +33,8 @@ def test_bought_nodes_come_last_and_have_what_every_type_has(planned):
     amazon = Survey(kind="aws", subnets=["10.9.0.0/24"], flavours=SIZES, zones={name: ["a"] for name in SIZES})
     plan = Plan(planned(**keys()).cluster, surveys={"amazon": amazon, "sky": Survey(kind="openstack", subnets=[])})
     lines = {line.split()[0]: line for line in conf.slurm_conf(plan).splitlines() if line.startswith("NodeName")}
-    assert " Weight=5 Features=cpu,tigon-own" in lines["NodeName=n[1-2]"]
-    assert " Weight=6 Features=rc,tigon-own" in lines["NodeName=rc001"]
+    assert " Weight=5 Features=cpu,tigon-own,tigon-no-budget" in lines["NodeName=n[1-2]"]
+    assert " Weight=6 Features=rc,tigon-own,tigon-no-budget" in lines["NodeName=rc001"]
     assert " CPUs=2 Sockets=1 CoresPerSocket=2 ThreadsPerCore=1 RealMemory=7" in lines["NodeName=bought[001-002]"]
     assert " Weight=7 Features=bought " in lines["NodeName=bought[001-002]"]
     assert list(market_plan.warnings(plan.cluster)) == [

@@ -33,7 +33,7 @@ def test_a_running_node_lets_no_job_past_the_cap(lab, amazon):
     dear = amazon.holding("-A thrifty -t 12:00:00 -p bought")
     lab.eventually(lambda: " PD " in (line := amazon.seen_by_owner(dear)) and "budget" in line)
     amazon.user.check_output(f"scontrol update job={dear} Features=")
-    lab.eventually(lambda: "tigon-own" in amazon.user.check_output(f"squeue -h -j {dear} -t PD -o %f"))
+    lab.eventually(lambda: "tigon-no-budget" in amazon.user.check_output(f"squeue -h -j {dear} -t PD -o %f"))
     assert amazon.starts(dear) == []
     amazon.release(cheap)
 

@@ -33,7 +33,7 @@ def _run(asked: argparse.Namespace) -> None:
             raise BadInput(f"No failed boot of {asked.node} is on record.")
         print(path.read_text(), end="")
     elif asked.command == "costs":
-        if not (places.STATE / books.FILE).exists():
+        if not (places.STATE / books.BEGUN).exists():
             raise BadInput("This cluster has bought no nodes: it has no pool with a market.")
         with books.opened(places.STATE) as kept:
             days = kept.days(asked.since, asked.until)

@@ -79,12 +79,16 @@ def passes() -> Any:
 
 
 def join() -> str:
+    if seconds := TICKET["unjoined_seconds"]:  # it costs money, and nothing else would end it if this hangs
+        subprocess.run(["systemd-run", "--unit=tigon-unjoined", f"--on-active={seconds}", "systemctl", "poweroff"])
     (node, token, _), secret = own_ticket(TICKET), secrets.token_urlsafe(32)
     packed, address = ask(TICKET, node=node, token=token, secret=secret)
     KEPT.parent.mkdir(0o700, exist_ok=True)
     KEPT.write_text(json.dumps(TICKET | {"batch": [], "node": node, "secret": secret}))
     os.write(kit := os.memfd_create("kit", 0), packed)
     subprocess.run([sys.executable, f"/proc/self/fd/{kit}", node, address], pass_fds=[kit], check=True)
+    if seconds:
+        subprocess.run(["systemctl", "stop", "tigon-unjoined.timer"], check=True)
     return node
 
 

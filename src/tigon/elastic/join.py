@@ -44,7 +44,7 @@ def user_data(
     script = Path(__file__).with_name("bootstrap.py").read_text()
 
     def made(cloud: str, batch: Sequence[Sequence[str]]) -> str:
-        own = {key: (clouds or {}).get(cloud, {}).get(key) for key in ("kind", "metadata_url")}
+        own = {key: (clouds or {}).get(cloud, {}).get(key) for key in ("kind", "metadata_url", "unjoined_seconds")}
         return script.replace("Any] = {}", f"Any] = {ticket | own | {'batch': list(map(list, batch))}!r}", 1)
 
     return made

@@ -74,7 +74,8 @@ class Scheduler:
         return self._try("notify", job, NOTE + why)
 
     def end(self, job: str, requeue: bool) -> str:
-        return self._try("requeue", job) if requeue else self._try(job, program="scancel")
+        # Without `incomplete`, one that has just finished would run again.
+        return self._try("requeue", "incomplete", job) if requeue else self._try(job, program="scancel")
 
     @staticmethod
     def _try(*arguments: str, program: str = "scontrol") -> str:

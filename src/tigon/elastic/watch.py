@@ -69,7 +69,7 @@ def watch() -> None:
         )
         reconciler.image = lambda node, pool: Boots().launch(node, pool.name, pool.image, time.time())
         # Also once the last such cloud has left, since jobs may still be barred.
-        if any(isinstance(cloud, Seller) for cloud in clouds.values()) or (places.STATE / books.FILE).exists():
+        if any(isinstance(cloud, Seller) for cloud in clouds.values()) or (places.STATE / books.BEGUN).exists():
             folders = places.STATE, places.RUN
             reconciler.buyer = Buyer(given.budget, clouds, Scheduler(), ledger, *folders, _log, partial(_passes, given))
         while reconciler.calls.running or (time.monotonic() < end and _written() == written):

@@ -73,6 +73,7 @@ def settings(cluster: Cluster, name: str, access: Access, survey: Survey | None 
         "subnets": [] if access.subnet else cloud.subnets,  # a lab has a network of its own
         "groups": [] if access.subnet else cloud.security_groups,
         "metadata_url": (survey and survey.metadata_url) or cloud.metadata_url,
+        "unjoined_seconds": cloud.boot_time + cloud.orphan_time,
         "placing": survey.placing if survey else {},
     }
     return (selling if cloud.sells else {}) | {

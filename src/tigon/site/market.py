@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from .fields import AbsolutePath, AnyCase, LowerName, Name, Seconds, Section, Several, Word, matching
+from .fields import AbsolutePath, AnyCase, LowerName, Name, Seconds, Section, Several, Size, Word, matching
 
 
 def _dollars(value: object) -> object:
@@ -72,6 +72,8 @@ class Data(Section):
     """Where jobs find it."""
     results: S3Folder | None = None
     """What a job leaves in `$TMPDIR/results` goes to `USER/JOB/` in this folder."""
+    max_results: Size = 102_400
+    """The most that is sent for one job from one node: 100 GiB unless given."""
     cloud: Name | None = None
     """The cloud of kind `aws` that has the buckets. Unless given, the pool's."""
 

@@ -29,7 +29,8 @@ CLUSTER_OWNED = {
     **dict.fromkeys(("AccountingStorageType", "ProctrackType", "SelectType", "TmpFS"), _FIXED),
     **dict.fromkeys(("SlurmctldPidFile", "SlurmdPidFile"), _FIXED),
 }
-OWN_FEATURE = "tigon-own"  # of the nodes that cost nothing, in a cluster that buys others
+# Of the nodes that cost nothing, in a cluster that buys others: one for users to ask for, and one for the budget.
+OWN_FEATURE, BAR_FEATURE = "tigon-own", "tigon-no-budget"
 HEALTH_CHECK = "/usr/local/libexec/tigon/health"
 # With cloud nodes, these as well.
 POWER_OWNED = {

@@ -152,8 +152,10 @@ def _market_node(plan: Plan, pool: Pool) -> Values | None:
         "node": THIS_NODE,
         "kind": cloud.kind,
         "metadata_url": plan.surveys[pool.cloud].metadata_url or cloud.metadata_url,
+        # In a lab, they share a subnet with the site's own hosts.
+        "subnets": [] if plan.in_lab else plan.surveys[pool.cloud].subnets,
         "orphan_seconds": cloud.orphan_time,
-        "data": pool.market.data and pool.market.data.model_dump(include={"source", "path", "results"}),
+        "data": pool.market.data and pool.market.data.model_dump(include={"source", "path", "results", "max_results"}),
     }
 
 

@@ -132,7 +132,7 @@ def _node_lines(plan: Plan, group: NodeGroup) -> Iterator[str]:
     else:
         yield "# The hardware of these nodes is not yet known."
     gpus = {"gpu" if name == UNTYPED else f"gpu:{name}": n for name, n in (shape.gpu_counts if shape else {}).items()}
-    own = [settings.OWN_FEATURE] if plan.market_pools and not pool.market else []
+    own = [settings.OWN_FEATURE, settings.BAR_FEATURE] if plan.market_pools and not pool.market else []
     values |= {
         "Gres": ",".join(f"{name}:{count}" for name, count in [*gpus.items(), *pool.all_gres.items()]) or None,
         "TmpDisk": pool.local_disk,

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import httplib2
@@ -38,6 +38,9 @@ def cause_of(words: str) -> Cause | None:
 def failure(operation: Row) -> tuple[Cause | None, str]:
     errors = operation.get("error", {}).get("errors", ())
     words = "; ".join(dict.fromkeys(f"{error.get('code')}: {error.get('message')}" for error in errors))
+    places = operation.get("instancesBulkInsertOperationMetadata", {}).get("perLocationStatus", {}).values()
+    if not words and operation.get("status") == "DONE" and any(each.get("failedToCreateVmCount") for each in places):
+        return Cause.CAPACITY, "only part of the batch was made"
     return cause_of(words), words[:400]
 
 
@@ -49,16 +52,20 @@ class Api:
             settings["answer_seconds"],
             given["endpoint"],
         )
-        try:
-            # With the key given, the SDK never looks for one at a metadata address.
-            self.credentials = Credentials.from_service_account_info(given["key"], scopes=_SCOPES)
-        except ValueError:
-            raise CloudError(Cause.REFUSED, "the service account's private_key cannot be read") from None
+        self._key = given["key"]
         # A label has only lower-case letters, digits, - and _.
         digest = hashlib.sha256(settings["owner"].encode()).hexdigest()[:8]
         self.owner = f"{re.sub('[^a-z0-9]', '-', settings['owner'].lower())}-{digest}"
         self.ours = f'labels.{OWNER} = "{self.owner}"'
         self._service, self.collection = cache(self._build), cache(self._collection)
+
+    @cached_property
+    def credentials(self) -> Any:
+        """With the key given, the SDK never looks for one at a metadata address."""
+        try:
+            return Credentials.from_service_account_info(self._key, scopes=_SCOPES)
+        except ValueError:
+            raise CloudError(Cause.REFUSED, "the service account's private_key cannot be read") from None
 
     def _build(self, name: str) -> Any:
         description = json.loads(get_static_doc(name, "v1"))
@@ -75,9 +82,10 @@ class Api:
         # One for each call, since threads cannot share it. To an upload, 308 means: go on.
         http = httplib2.Http(timeout=seconds or self.seconds)
         http.redirect_codes -= {308}
+        http = AuthorizedHttp(self.credentials, http)
         try:
             request = getattr(self.collection(collection), verb)(**arguments)
-            return dict(request.execute(http=AuthorizedHttp(self.credentials, http), num_retries=2) or {})
+            return dict(request.execute(http=http, num_retries=2) or {})
         except HttpError as error:
             if (status := error.resp.status) in allow:
                 return {}

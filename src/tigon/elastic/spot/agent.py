@@ -45,7 +45,8 @@ def warned(kind: str, url: str) -> bool:
 
 
 def _sent() -> int:
-    return sum(int((each / "statistics/tx_bytes").read_text()) for each in Path("/sys/class/net").glob("e*"))
+    shown = subprocess.run(["nft", "list", "counter", "inet", "tigon_market", "sent"], capture_output=True, text=True)
+    return int(found[1]) if (found := re.search(r"bytes (\d+)", shown.stdout)) else 0
 
 
 def report(node: str, **news: object) -> bool:
@@ -85,7 +86,7 @@ def evict(node: str) -> bool:
     if noted := [row[0] for row in jobs if row[9] in ("-", "(null)") or row[9].startswith("cloud: ")]:
         _slurm("scontrol", "update", f"jobid={','.join(noted)}", f"admincomment={why}")
     if again:
-        _slurm("scontrol", "requeue", ",".join(again))
+        _slurm("scontrol", "requeue", "incomplete", ",".join(again))
     for job in others:
         _slurm("scontrol", "notify", job, why)
         _slurm("scancel", "--full", "--signal=TERM", job)
@@ -121,16 +122,21 @@ def watch(given: Mapping[str, Any]) -> None:
     subprocess.run(["systemctl", "poweroff"], check=True)
 
 
-def hide_metadata(url: str) -> None:
-    """The user data has the tokens of the other nodes of its batch, which may not have joined yet."""
-    parts = urlsplit(url)
+def filter_traffic(given: Mapping[str, Any]) -> None:
+    """Keeps jobs from the user data, which has the tokens of the whole batch. And counts what leaves the cloud."""
+    parts = urlsplit(given["metadata_url"])
     address, port = socket.gethostbyname(parts.hostname or ""), parts.port or {"http": 80, "https": 443}[parts.scheme]
-    to = f"ip daddr {address} tcp dport {port}"
-    rules = f"""table inet tigon_metadata
-    flush table inet tigon_metadata
-    table inet tigon_metadata {{
+    to, free = f"ip daddr {address} tcp dport {port}", ", ".join([*given["subnets"], "127.0.0.0/8"])
+    staging = "meta skuid 0 tcp dport 443 accept;" * (given["kind"] == "aws" and bool(given["data"]))
+    rules = f"""table inet tigon_market
+    flush table inet tigon_market
+    table inet tigon_market {{
+        counter sent {{ }}
         chain output {{ type filter hook output priority 0; {to} meta skuid != 0 reject; }}
         chain forward {{ type filter hook forward priority 0; {to} reject; }}
+        chain leaving {{
+            type filter hook postrouting priority 0; {staging} ip daddr != {{ {free} }} counter name sent;
+        }}
     }}
     """
     subprocess.run(["nft", "-f", "-"], input=rules, text=True, check=True)
@@ -141,8 +147,8 @@ def main(command: str) -> None:
     data = given["data"] or {}
     if command == "watch":
         watch(given)
-    elif command == "hide-metadata":
-        hide_metadata(given["metadata_url"])
+    elif command == "filter":
+        filter_traffic(given)
     elif command == "stage-in" and data.get("source"):
         from . import staging
 
@@ -156,7 +162,7 @@ def main(command: str) -> None:
             owner = int(os.environ["SLURM_JOB_UID"]), int(os.environ["SLURM_JOB_GID"])
             # Each of a job's nodes has a folder of its own.
             place += f"/{given['node']}" * (os.environ.get("SLURM_JOB_NODELIST", given["node"]) != given["node"])
-            news = {} if staging.stage_out(folder, place, owner) else {"unsent": job}
+            news = {} if staging.stage_out(folder, place, owner, data["max_results"] * 2**20) else {"unsent": job}
         report(given["node"], **news)
 
 

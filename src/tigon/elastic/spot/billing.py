@@ -74,6 +74,14 @@ class Billing:
             self._absent(row, row.server in gone)
             self.books.keep(row)
 
+    def close_all_but(self, clouds: Collection[str]) -> None:
+        """Nobody can ask a cloud that has left."""
+        for row in (row for row in self.books.open_instances() if row.cloud not in clouds):
+            row.began, row.billed = row.began or row.asked, row.billed or row.asked
+            self._accrue(row, min(row.latest, self.now))
+            self._close(row)
+            self.books.keep(row)
+
     def _launch(self, row: Instance) -> Launch | None:
         launch = self.world.launches.get(row.node)
         return launch if launch and launch.id == row.launch else None
@@ -91,8 +99,7 @@ class Billing:
         )
         trend = self.books.trends(cloud).get(server.purchase[:2]) if server.purchase.spot else None  # type: ignore[call-overload]
         price = trend.price if trend else (kind and kind.on_demand) or dearest
-        launch = self.world.launches.get(server.node)
-        key = server.launch if launch and launch.server == server.id else server.id
+        key = server.id if not server.launch or self.books.knows(server.launch) else server.launch  # a copy has both
         return entry(key, server.node, pool, cloud, server.purchase, price, terms, "", server.began)
 
     def _present(self, row: Instance, server: Server, gone: bool) -> None:
@@ -110,8 +117,9 @@ class Billing:
         launch = self._launch(row)
         if launch and launch.cause in _NO_ROOM and not row.server:
             self.books.set_back(row, self.now, f"{launch.cause}: {launch.error}")
-        if row.server and gone and row.began:
+        if row.server and gone:
             self._hear(row, False, True)
+        if row.server and gone and row.began:
             self._accrue(row, min(row.latest, self.now))
             self._close(row)
         elif launch and launch.cause and launch.cause != Cause.UNANSWERED.value and not row.server:
@@ -133,6 +141,8 @@ class Billing:
             row.sent = sent
         if said.get("unsent"):
             self.events.append((row.node, f"the results of job {said['unsent']} could not be staged out"))
+        if stopped and row.spot and launch and not launch.joined and not taken:
+            self.books.set_back(row, self.now, "an instance ended as it booted")  # Google does not say that it took it
         unwarned = stopped and row.spot and launch and (taken or (launch.joined and node and node.power is Power.ON))
         if row.evicted or not ("evicted" in said or unwarned):
             return
@@ -176,7 +186,7 @@ class Billing:
         row.billed = max(row.billed, until)
         present = [job for job in jobs if job.on_nodes]
         row.account = max(present, key=lambda job: job.end).account if present else row.account
-        if terms := self.terms.get(row.pool):
+        if (terms := self.terms.get(row.pool)) and self._launch(row):
             ends = [self.now + job.limit if job.state == "CONFIGURING" else job.end for job in present]
             row.latest = max([self.now, *ends]) + _unattended(terms)
 

@@ -15,7 +15,7 @@ from .choice import Setback
 from .engine import Market, Trend
 
 VERSION = 1
-FILE = "costs.sqlite"
+FILE, BEGUN = "costs.sqlite", "costs-begun"
 AMOUNTS = ("instance_seconds", "idle_seconds", "core_seconds", "lost_core_seconds", "evictions")
 AMOUNTS_USD = ("compute_usd", "disk_usd", "transfer_usd")
 _SCHEMA = f"""
@@ -73,8 +73,10 @@ class Instance:
 @contextlib.contextmanager
 def opened(folder: Path) -> Iterator["Books"]:
     """One transaction: all that is written in it is kept, or none."""
-    path = folder / FILE
+    path, begun = folder / FILE, folder / BEGUN
     try:
+        if begun.exists() and not (path.exists() and path.stat().st_size):
+            raise Unreadable(f"the cost ledger {path} is gone or empty. To begin a new one, delete {begun}.")
         if not path.exists():
             path.touch(0o600)
             os.chown(path, folder.stat().st_uid, folder.stat().st_gid)
@@ -86,6 +88,8 @@ def opened(folder: Path) -> Iterator["Books"]:
                 db.execute(statement)
             yield Books(db)
             db.execute("COMMIT")
+        if not begun.exists():
+            begun.touch()
     except (sqlite3.Error, OSError) as error:
         raise Unreadable(f"the cost ledger {path} cannot be used: {error}") from None
 
@@ -101,6 +105,9 @@ class Books:
         """By its server, or by its launch if that has had none."""
         query = "SELECT * FROM instances WHERE server = ? OR (launch = ? AND server = '') ORDER BY server DESC"
         return next((Instance(*row) for row in self.db.execute(query, (server, launch))), None)
+
+    def knows(self, launch: str) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM instances WHERE launch = ?", (launch,)).fetchone())
 
     def keep(self, instance: Instance) -> None:
         self.db.execute(f"REPLACE INTO instances VALUES ({','.join('?' * len(fields(Instance)))})", astuple(instance))

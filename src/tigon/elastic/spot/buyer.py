@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tigon.clouds.protocol import Cloud, CloudError, Seller, Server
+from tigon.clouds.protocol import Cause, Cloud, CloudError, Seller, Server
 
 from ..ledger import Ledger, Unreadable
 from ..model import Launch, Power, World
@@ -40,6 +40,7 @@ class Buyer:
     report: dict[str, Any] = field(default_factory=dict)
     due: dict[tuple[str, str], float] = field(default_factory=dict)  # when a cloud is next asked each thing
     errors: dict[tuple[str, str], str] = field(default_factory=dict)
+    issued: dict[str, float] = field(default_factory=dict)
     told: set[tuple[str, str]] = field(default_factory=set)
     verdicts: Verdicts = field(default_factory=Verdicts)
     payer_of: dict[str, str] = field(default_factory=dict)
@@ -104,10 +105,12 @@ class Buyer:
     def _sellers(self, world: World) -> dict[str, Seller]:
         return {name: cloud for name in world.servers if isinstance(cloud := self.clouds[name], Seller)}
 
-    def _failed(self, key: tuple[str, str], error: Exception, now: float) -> None:
+    def _failed(self, key: tuple[str, str], error: CloudError, now: float) -> None:
         if self.errors.get(key) != str(error):
             self.log(f"{key[0]}: {key[1]}: {error}")
-        self.due[key], self.errors[key] = now + _AGAIN_SECONDS, str(error)
+        # A call that hangs holds up the pass, so it is not soon made again.
+        hung = error.cause is Cause.UNANSWERED
+        self.due[key], self.errors[key] = now + (_PRICES_SECONDS if hung else _AGAIN_SECONDS), str(error)
 
     def _prices(self, world: World) -> dict[str, dict[tuple[str, str], float]]:
         found = {}
@@ -159,6 +162,7 @@ class Buyer:
                 trend = before.after(now, read[market], ceiling) if before else Trend.begun(now, read[market])
                 kept.set_trend(pool.cloud, market, trend)
         bill = billing.Billing(kept, world, jobs, shown)
+        bill.close_all_but(self.clouds.keys())
         for name in gone:
             bill.cloud(name, [s for s in world.servers[name] if s.id not in gone[name]], gone[name])
         return bill
@@ -167,7 +171,11 @@ class Buyer:
         self, kept: books.Books, world: World, jobs: list[Demand], shown: Mapping[str, Any], granted: set[str]
     ) -> Verdicts:
         now, rows = world.now, kept.open_instances()
-        promises = Promises(self.budget, kept.spent(f"{month(now)[0]:%Y-%m-%d}"), now)
+        first, spent = month(now)[0], defaultdict(float, kept.spent(f"{month(now)[0]:%Y-%m-%d}"))
+        for row in rows:  # a cloud that does not answer goes on charging
+            unbilled = max(now - max(row.billed or row.asked, first.timestamp()), 0)
+            spent[row.account] += (row.price + row.disk_price) * unbilled / 3600
+        promises = Promises(self.budget, spent, now)
         current = {row.node: row for row in rows if (e := world.launches.get(row.node)) and e.id == row.launch}
         shelves = {}
         for name, pool in world.pools.items():
@@ -215,11 +223,12 @@ class Buyer:
                     (draft := path.with_suffix(".new")).touch(0o600)
                     draft.write_text(json.dumps(self.issue(pool.market.data)))
                     draft.replace(path)
-                    self.due[key] = world.now + _PASSES_SECONDS
+                    self.due[key], self.issued[name] = world.now + _PASSES_SECONDS, world.now
                     self.errors.pop(key, None)
                 except CloudError as error:
                     self._failed(key, error, world.now)
-            shut |= {name: f"no {key[1]}: {self.errors[key]}"} if key in self.errors else {}
+            if key in self.errors and world.now - self.issued.get(name, 0) > 2 * _PASSES_SECONDS:
+                shut[name] = f"no {key[1]}: {self.errors[key]}"
         return shut
 
 

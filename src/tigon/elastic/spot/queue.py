@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tigon.site.nodelist import expand
-from tigon.site.settings import OWN_FEATURE
+from tigon.site.settings import BAR_FEATURE
 from tigon.slurm.commands import run
 
 from ..jobs import NOTE
@@ -61,7 +61,7 @@ class Demand:
 
     @property
     def own_features(self) -> str:
-        return re.sub(f"(^|&){OWN_FEATURE}$", "", self.features)
+        return re.sub(f"(^|&){BAR_FEATURE}$", "", self.features)
 
 
 def _limit(text: str) -> float:

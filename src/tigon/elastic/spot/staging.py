@@ -18,7 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from .. import bootstrap
 
 _RENEW_SECONDS = 600
-_PATIENCE_SECONDS, _AGAIN_SECONDS = 1800, 10
+_PATIENCE_SECONDS, _AGAIN_SECONDS = 3600, 10
 _FAILURES = (Boto3Error, BotoCoreError, ClientError, OSError, ValueError)
 
 
@@ -96,22 +96,27 @@ def _open(path: Path, owner: tuple[int, int]) -> BinaryIO | None:
     return None
 
 
-def stage_out(folder: Path, place: str, owner: tuple[int, int]) -> bool:
+def stage_out(folder: Path, place: str, owner: tuple[int, int], most_bytes: int) -> bool:
     """Whether all got there. It goes on trying for a while, since the node's disk goes with the node."""
     (bucket, prefix), client, deadline = _split(place), _client("results"), time.monotonic() + _PATIENCE_SECONDS
     with _as(owner):
         paths = [] if folder.is_symlink() else [Path(at, name) for at, _, names in os.walk(folder) for name in names]
-    for path in paths:
+    whole = True
+    for path in sorted(paths):
         key = prefix + os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
         while file := _open(path, owner):
-            try:
-                with file:
-                    client().upload_fileobj(file, bucket, key)
-                deadline = time.monotonic() + _PATIENCE_SECONDS
-                break
-            except _FAILURES as error:
-                print(f"{key!a} did not get to {bucket}: {error}", flush=True)
+            with file:
                 if time.monotonic() > deadline:
                     return False
-                time.sleep(_AGAIN_SECONDS)
-    return True
+                if (size := os.fstat(file.fileno()).st_size) > most_bytes:
+                    print(f"{key!a} is left out, since it would pass max_results")
+                    whole = False
+                    break
+                try:
+                    client().upload_fileobj(file, bucket, key)
+                    most_bytes -= size
+                    break
+                except _FAILURES as error:
+                    print(f"{key!a} did not get to {bucket}: {error}", flush=True)
+            time.sleep(_AGAIN_SECONDS)
+    return whole

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tigon.site.settings import OWN_FEATURE
+from tigon.site.settings import BAR_FEATURE
 
 from .. import jobs as notes
 from ..ledger import Ledger
@@ -25,6 +25,8 @@ class Usher:
     log: Callable[[str], None]
     expected: dict[str, float] = field(default_factory=dict)
     refusals: Counter[str] = field(default_factory=Counter)
+    evasions: Counter[str] = field(default_factory=Counter)  # starts of jobs that were barred, as --prefer allows
+    barred: set[str] = field(default_factory=set)
     tried: dict[str, Demand] = field(default_factory=dict)
 
     def granted(self) -> set[str]:
@@ -45,6 +47,7 @@ class Usher:
         for job, why in verdicts.refused.items():
             if "cap of" in why:
                 self.refusals[job.id] += 1
+                self.evasions[job.id] += job.id in self.barred
                 self.tried |= {job.id: job} if self.refusals[job.id] > 1 else {}
                 why = f"budget: {why}"
             self.log(f"job {job.id}: {why}")
@@ -52,8 +55,7 @@ class Usher:
             values: dict[str, object] = {"admincomment": notes.NOTE + why} if notes.may_note(job.note) else {}
             values |= {"requeue": 1} if lent else {}
             if job.batch and (job.requeue or lent):
-                # One that comes back although it is barred, as --prefer allows, must not keep the reconciler busy.
-                self.ledger.add_requeued(job.id, lent, now + (2 if self.refusals[job.id] < 3 else 100))
+                self.ledger.add_requeued(job.id, lent, now + 2)
             self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
             if not job.batch:
                 self.slurm.tell(job.id, why)
@@ -67,13 +69,16 @@ class Usher:
             values: dict[str, object] = {"admincomment": "-", "starttime": "now"} if job.note == CHECKING else {}
             if why := verdicts.barred.get(job):
                 if own and not job.barred:
-                    values["features"] = "&".join(filter(None, [job.features, OWN_FEATURE]))
-                held = job.held_by_us or (not own and job.ready and notes.may_note(job.note))
+                    values["features"] = "&".join(filter(None, [job.features, BAR_FEATURE]))
+                held = job.held_by_us or (
+                    (not own or self.evasions[job.id] > 1) and job.ready and notes.may_note(job.note)
+                )
                 values |= {"priority": 0} if held and not job.held_by_us else {}
                 if job.note != (note := BARRED + why + " (held)" * held) and notes.may_note(job.note):
                     values["admincomment"] = note
             elif job in lifted:
-                values |= {"priority": "INFINITE"} if job.held_by_us else {"features": job.own_features}
+                values |= {"priority": "INFINITE"} if job.held_by_us else {}
+                values |= {"features": job.own_features} if job.features != job.own_features else {}
                 values |= {"admincomment": "-"} if job.note.startswith(BARRED) else {}
                 self.expected |= {job.id: now + _EXPECTED_SECONDS} if job.ready else {}
             if values:
@@ -82,5 +87,7 @@ class Usher:
             self._heed(self.slurm.set_jobs(ids[:_AT_ONCE], **dict(change)))
         alive = {job.id for job in jobs if job.state == "PENDING" or job.on_nodes}
         self.refusals = Counter({job: count for job, count in self.refusals.items() if job in alive})
+        self.evasions = Counter({job: count for job, count in self.evasions.items() if job in alive})
+        self.barred = (self.barred | {job.id for job in verdicts.barred}) & alive - {job.id for job in lifted}
         self.tried = {name: job for name, job in self.tried.items() if name in alive}
         self.expected = {name: until for name, until in self.expected.items() if until > now and name in alive}
