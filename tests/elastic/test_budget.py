@@ -74,7 +74,7 @@ def test_old_prices_buy_nothing_and_hepclouds_rule_bids_a_quarter():
 
 def test_slurms_queue_is_read_whatever_a_constraint_or_a_comment_holds():
     line = "12\tN/A\tPENDING\t1\t0\t2\t\ta,b\tlab\t2K\t4-8\t1-02:03:04\tN/A\tN/A\t7\tPriority"
-        "\tx|y&tigon-no-budget\t9\t3\ta\tb|c"
+    line += "\tx|y&tigon-no-budget\t9\t3\ta\tb|c"
     (job,) = queue.read([line, "rest of a comment", ""])
     assert (job.id, job.attempt, job.cpus, job.size, job.limit) == ("9_3", "12.2", 2048, 4, 93784)
     assert (job.barred, job.own_features, job.note, job.end) == (True, "x|y", "a\tb|c", math.inf)

@@ -97,3 +97,14 @@ def test_a_reason_stays_one_label_and_vm_jobs_are_counted():
 def test_the_controller_on_standby_counts_nothing_twice():
     found = samples({"controller": RUNS | {"active": False}})
     assert found == [("tigon_controller_running", {}, 1), ("tigon_controller_active", {}, 0)]
+
+
+def test_what_is_spent_is_in_the_metrics_and_a_ledger_that_cannot_be_read_is_a_fault():
+    sums = {"account": None, "per_hour": None, "per_month": 90, "usd_per_hour": 2, "spent_usd": 7, "promised_usd": 3}
+    totals = {"instance_seconds": 60, "idle_seconds": 6, "lost_core_seconds": 5, "evictions": 1}
+    cloud = {"stale": False, "pools": {}, "clouds": {}, "market": {"budget": [sums], "totals": {"bought": totals}}}
+    families = text_string_to_metric_families(metrics.text(WELL | {"cloud": cloud}).decode())
+    found = {s.name.removeprefix("tigon_cloud_"): s.value for family in families for s in family.samples}
+    names = ("spent_dollars", "monthly_cap_dollars", "hourly_cap_dollars", "evictions_total", "ledger_up")
+    assert [found.get(name) for name in names] == [7, 90, None, 1, 1]
+    assert "Nothing is bought: damaged" in str(screen(a=WELL | {"cloud": cloud | {"market": {"error": "damaged"}}}))
