@@ -57,10 +57,13 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
     if socket.gethostname().partition(".")[0].lower() != node.lower():  # AWS and Google name it themselves
         Path("/etc/hostname").write_text(f"{node}\n")
         socket.sethostname(node)
+    # The boot may still be about to start that daemon, which it does as soon as its settings are there.
+    last = [request for request in requests if any(service["name"] == _LAST for service in request["services"])]
     for request in requests:
         if request["users"]:
             _add_users(request["users"])
-        _ensure(request | {"services": []}, work)
+        if request not in last:
+            _ensure(request | {"services": []}, work)
     names.publish({node: (address, "")}, replace=False)
     well, faults = attempt(["/usr/local/libexec/tigon/health", "--gate"])
     if not well:
@@ -76,6 +79,8 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
     # The clock and the firewall can follow.
     first = [service for service in others if service["name"] in ("ssh", "sssd", "tigon-market")]
     services.start_afresh(first)
+    for request in last:
+        _ensure(request | {"services": []}, work)
     with ThreadPoolExecutor() as pool:
         list(
             pool.map(
