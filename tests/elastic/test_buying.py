@@ -183,3 +183,18 @@ def test_the_instances_of_a_cloud_that_has_left_are_billed_for_a_time_and_then_n
     sim.rows.clear()
     run(sim, 2)
     assert sim.books("SELECT * FROM instances WHERE cloud = 'former' AND ended = 0") == []
+
+
+def test_an_instance_that_goes_at_once_is_billed_and_not_bought_again_for_a_job_that_has_gone(tmp_path):
+    sim = MarketSimulation(tmp_path, 1)
+    sim.sim_jobs["1"] = PaidJob(1)
+    while not sim.rows:
+        sim.tick()
+    sim.end("1", requeue=False)
+    sim.take(min(sim.rows))
+    run(sim, 30)
+    assert len(sim.made) == 1
+    assert 0 < spent(sim) == pytest.approx(sim.bill(sim.now))
+    sim.sim_jobs["2"] = PaidJob(1)
+    run(sim, 30)
+    assert sim.sim_jobs["2"].state == "COMPLETED"

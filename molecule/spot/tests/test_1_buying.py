@@ -62,6 +62,17 @@ def test_a_data_set_is_staged_once_for_each_node_and_results_leave_before_the_no
     assert calls.count("s3 GET /survey/sky/README") == len(amazon.instances()) == 1
 
 
+def test_traffic_that_leaves_the_clouds_subnets_is_billed(lab, amazon):
+    job, elsewhere = amazon.hold("-p bought"), "192.0.2.1"
+    # A lab has no way out, so the node itself stands for the site.
+    lab.admin("mgmt", f"cd /; srun -p bought -w {amazon.starts(job)[0]} ip address add {elsewhere}/32 dev lo")
+    send = f"for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/{elsewhere}/9; done"
+    amazon.user.check_output("srun --jobid=%s --overlap bash -c %s", job, send)
+    amazon.release(job)
+    ((sent,),) = lab.eventually(lambda: amazon.ledger("SELECT sent FROM instances WHERE sent"))
+    assert 2**20 < sent < 1.2 * 2**20
+
+
 @pytest.mark.parametrize("notice", [120, 0])
 def test_an_evicted_job_finishes_in_another_market_and_its_lost_work_is_recorded(lab, amazon, notice):
     def lost():

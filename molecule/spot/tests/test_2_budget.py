@@ -99,7 +99,7 @@ def test_the_reconciler_killed_in_a_launch_leaves_no_instance_and_no_second_unbi
 
 def test_the_costs_are_shown_and_backed_up(lab, amazon, tmp_path):
     made = json.loads(lab.tigon("cloud", "costs", "--json", "--since", "2000-01-01", "--by", "account"))
-    assert {row["account"] for row in made["rows"]} == {"general", "slow", "thrifty"}
+    assert {row["account"] for row in made["rows"]} - {"root"} == {"general", "slow", "thrifty"}
     assert min(made["total"][key] for key in ("disk_usd", "transfer_usd", "idle_instance_hours", "lost_core_hours")) > 0
     rows = list(
         csv.DictReader(io.StringIO(lab.tigon("cloud", "costs", "--csv", "--since", "2000-01-01", "--by", "day")))

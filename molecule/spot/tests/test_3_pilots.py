@@ -11,6 +11,7 @@ from tigon.share import cache
 from tigon.supply.debian import KEYRING
 
 IMAGE = "/project/condor.sqfs"
+WITHIN = f"module load Singularity; singularity exec {IMAGE} env CONDOR_CONFIG=/home/outsider/pool/config"
 POOL = """include : /etc/condor/condor_config
 LOCAL_CONFIG_DIR =
 LOCAL_CONFIG_FILE =
@@ -45,8 +46,7 @@ class Outside:
         self.lab, self.host = lab, lab.host("outsider@login1")
 
     def run(self, command):
-        within = f"singularity exec {IMAGE} env CONDOR_CONFIG=/home/outsider/pool/config sh -c {shlex.quote(command)}"
-        return self.host.check_output("bash -lc %s", within)
+        return self.host.check_output("bash -lc %s", f"{WITHIN} sh -c {shlex.quote(command)}")
 
     def submit(self, name, script, project="cms"):
         self.host.check_output("printf %s >%s", f"#!/bin/sh\n{script}\n", f"{name}.sh")
@@ -79,7 +79,7 @@ def outside(lab):
     pool = Outside(lab)
     pool.host.check_output("umask 077; mkdir -p pool/log pool/spool pool/keys; printf %s >pool/config", POOL)
     pool.host.check_output("umask 077; head -c 64 /dev/urandom >pool/keys/POOL")
-    start = f"singularity exec {IMAGE} env CONDOR_CONFIG=/home/outsider/pool/config /usr/sbin/condor_master -f"
+    start = f"{WITHIN} /usr/sbin/condor_master -f"
     lab.admin(
         "login1",
         f"systemd-run --unit=outside-pool --uid=outsider --working-directory=/home/outsider bash -lc '{start}'",

@@ -59,6 +59,7 @@ class Case:
     picked: bool = False  # for a node that is bought: whether it may be,
     denied: str = ""  # or why not
     evicted: bool = False
+    ordered_for_job: bool = False
 
     def action(self, do: Do, why: str = "", blame: Blame | None = None) -> Action:
         return Action(do, self.node.name, why, self.launch.cloud if self.launch else "", self.server, blame)
@@ -100,6 +101,7 @@ def decide(world: World) -> Iterator[Action]:
             name in world.picks,
             world.denied.get(name, ""),
             name in world.evicted,
+            name in world.ordered_for_job,
         )
         if action := next_action(case):
             yield action
@@ -205,7 +207,8 @@ def _bought(case: Case, launch: Launch) -> Action | None:
     server = case.server
     full = launch.cause in (Cause.CAPACITY.value, Cause.QUOTA.value) or (server and server.cause)
     if (full or (case.evicted and not launch.joined)) and case.heard:
-        return case.action(Do.FORGET)
+        unwanted = case.ordered_for_job and not case.node.busy
+        return case.action(Do.GIVE_UP, "its job has gone") if unwanted else case.action(Do.FORGET)
     if case.evicted:
         return case.action(Do.GIVE_UP, "it was evicted")
     if launch.server and case.heard and (not server or server.state is State.DELETING):

@@ -16,6 +16,7 @@ from typing import Any
 SETTINGS, TOKEN = Path("/etc/tigon/pilots.json"), Path("/etc/tigon/pilot-token")
 _JOINING_SECONDS = 120  # for which a running pilot may not yet have been given its work
 _MOST_JOBS = 20_000
+_MODULE = "module load Singularity"
 _CLIENT = """include ifexist : /etc/condor/condor_config
 LOCAL_CONFIG_DIR =
 LOCAL_CONFIG_FILE =
@@ -83,7 +84,7 @@ def idle_work(given: Mapping[str, Any], token: str) -> list[tuple[float, float]]
     ask += ["-constraint", f"{fits} && ({given['constraint']})", "-af", "RequestCpus", "RequestMemory"]
     with tempfile.TemporaryDirectory() as folder:
         within = f"{_container(given, shlex.quote(folder))} env PILOT=/pilot CONDOR_CONFIG=/pilot/config"
-        script = [f"set -e; cd {shlex.quote(folder)}", _lay_out(_CLIENT.format_map(given), token)]
+        script = [_MODULE, f"set -e; cd {shlex.quote(folder)}", _lay_out(_CLIENT.format_map(given), token)]
         shown = _run(["bash", "--login"], "\n".join([*script, f"{within} {shlex.join(ask)}"]))
     rows = (line.split() for line in shown.splitlines())
     return [(float(r[0]), float(r[1])) for r in rows if len(r) == 2 and all(e.replace(".", "", 1).isdigit() for e in r)]
@@ -100,6 +101,7 @@ def script(given: Mapping[str, Any], token: str) -> str:
         within, folder, cpus = _container(given, '"$PWD"'), "/pilot", "$SLURM_CPUS_ON_NODE"
     values = f'PILOT={folder} CONDOR_CONFIG={folder}/config PILOT_JOB="$SLURM_JOB_ID" PILOT_CPUS="{cpus}"'
     return f"""#!/bin/bash --login
+{_MODULE if within else ""}
 set -e; cd "$(mktemp -d)"
 {_lay_out(config, token)}
 trap 'tail -n 40 log/MasterLog log/StartLog' EXIT

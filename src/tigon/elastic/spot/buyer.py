@@ -55,19 +55,15 @@ class Buyer:
         granted = self.usher.granted()
         try:
             with books.opened(self.state) as kept:
-                listed = [row for row in kept.open_instances() if row.server]
+                listed = kept.open_instances()
             # The clouds are asked while the ledger is not locked.
             prices, gone = self._prices(world), self._gone(world, listed)
             with books.opened(self.state) as kept:
                 bill = self._bill(kept, world, jobs, shown, prices, gone)
                 self.verdicts = self._judge(kept, world, jobs, shown, granted)
-                evicted = frozenset(
-                    node
-                    for node, each in world.launches.items()
-                    if (row := kept.find(each.server or "-", each.id)) and row.evicted
-                )
+                rows = [row for each in world.launches.values() if (row := kept.find(each.server or "-", each.id))]
         except Unreadable as error:
-            self.report, evicted = {"error": str(error)}, frozenset()
+            self.report, rows = {"error": str(error)}, []
             nodes = {node for pool in pools.values() for node in pool.nodes}
             asking = (j for j in jobs if j.state == "CONFIGURING" and j.attempt not in granted and nodes & set(j.nodes))
             why = "the cost ledger cannot be read"
@@ -85,9 +81,15 @@ class Buyer:
         self.payer_of = {
             node: job.account for job in jobs if job.attempt in self.verdicts.granted for node in job.nodes
         }
-        barred = frozenset(job.id for job in [*self.verdicts.barred, *(job for job in jobs if job.barred)])
-        picks = frozenset(self.verdicts.picks)
-        return replace(world, picks=picks, denied=self.verdicts.denied, shut=shut, evicted=evicted, barred=barred)
+        return replace(
+            world,
+            picks=frozenset(self.verdicts.picks),
+            denied=self.verdicts.denied,
+            shut=shut,
+            evicted=frozenset(row.node for row in rows if row.evicted),
+            ordered_for_job=frozenset(row.node for row in rows if row.account),
+            barred=frozenset(job.id for job in [*self.verdicts.barred, *(job for job in jobs if job.barred)]),
+        )
 
     def order(self, world: World, launches: Iterable[Launch]) -> None:
         """Writes down what is about to be asked for."""
@@ -136,8 +138,10 @@ class Buyer:
     def _gone(self, world: World, rows: list[books.Instance]) -> dict[str, dict[str, Server | None]]:
         """A list may miss a server, so only the cloud's word that it is gone ends its bill."""
         found: dict[str, dict[str, Server | None]] = {}
+        named = {launch.id: launch.server for launch in world.launches.values()}  # it may go before any list has it
         for name, cloud in self._sellers(world).items():
-            missing = {row.server for row in rows if row.cloud == name} - {server.id for server in world.servers[name]}
+            missing = {row.server or named.get(row.launch, "") for row in rows if row.cloud == name}
+            missing -= {"", *(server.id for server in world.servers[name])}
             with contextlib.suppress(CloudError):
                 asks = missing or (name, "past") not in self.due
                 past: dict[str, Server | None] = {server.id: server for server in (cloud.past() if asks else ())}
