@@ -25,7 +25,7 @@ SPOOL = $(LOCAL_DIR)/spool
 SEC_PASSWORD_DIRECTORY = $(LOCAL_DIR)/keys
 SEC_TOKEN_POOL_SIGNING_KEY_FILE = $(LOCAL_DIR)/keys/POOL
 SEC_DEFAULT_AUTHENTICATION = REQUIRED
-SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS, FS
+SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS
 TRUST_DOMAIN = outside
 UID_DOMAIN = outside
 ALLOW_READ = *@outside
@@ -96,6 +96,7 @@ def outside(lab):
 
 
 def test_an_outside_job_runs_unprivileged_in_a_pilot_that_leaves_when_no_work_fits(lab, outside):
+    since = lab.admin("mgmt", "date +%FT%T")
     other = outside.submit("other", "true", project="atlas")
     job = outside.submit(
         "probe",
@@ -105,7 +106,7 @@ def test_an_outside_job_runs_unprivileged_in_a_pilot_that_leaves_when_no_work_fi
     assert outside.host.check_output("cat probe.out").split()[:2] == ["tigon-pilot", "phys1"]
     assert not {"/home/outsider", "/home/researcher", IMAGE} & set(outside.host.check_output("cat probe.out").split())
     lab.eventually(lambda: not outside.pilots())
-    assert set(lab.admin("mgmt", "sacct -nPX -u tigon-pilot -o state").split()) == {"COMPLETED"}
+    assert set(lab.admin("mgmt", f"sacct -nPX -u tigon-pilot -S {since} -o state").split()) == {"COMPLETED"}
     assert outside.state(other) == "idle"
 
 

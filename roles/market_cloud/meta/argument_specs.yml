@@ -5,7 +5,6 @@ argument_specs:
       market_cloud_build:
         description: The cloud's name, and that of the image that its pools boot.
         type: dict
-        required: true
       market_cloud_keep:
         description: The images that running nodes or a roll still need.
         type: list

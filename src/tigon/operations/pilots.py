@@ -48,11 +48,12 @@ MASTER_NAME = $(STARTD_NAME)
 NUM_CPUS = $ENV(PILOT_CPUS)
 MEMORY = $ENV(PILOT_MEMORY)
 use feature : PartitionableSlot
-START = ({constraint}) && time() < DaemonStartTime + {accepting}
+START = ({constraint}) && time() < $ENV(PILOT_BEGAN) + {accepting}
 STARTD_NOCLAIM_SHUTDOWN = {idle_time}
 MASTER.DAEMON_SHUTDOWN_FAST = STARTD_StartTime =?= 0 && time() - DaemonStartTime > 10
 MASTER_UPDATE_INTERVAL = 10
 POLLING_INTERVAL = 5
+MachineMaxVacateTime = 5
 UPDATE_INTERVAL = {update}
 """
 
@@ -105,7 +106,11 @@ def script(given: Mapping[str, Any], token: str) -> str:
 set -e; cd "$(mktemp -d)"
 {_lay_out(config, token)}
 trap 'tail -n 40 log/MasterLog log/StartLog' EXIT
-{within} env {values} PILOT_MEMORY="{memory}" /usr/sbin/condor_master -f || [ $? = 99 ]
+{within} env {values} PILOT_MEMORY="{memory}" PILOT_BEGAN="$EPOCHSECONDS" \\
+  /usr/sbin/condor_master -f &
+# Slurm signals this shell alone. HTCondor must give its jobs back, or their pool waits out their lease.
+trap 'kill -TERM $!; wait $!' TERM
+wait $! || [ $? = 99 ]
 """
 
 
