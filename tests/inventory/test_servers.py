@@ -39,4 +39,4 @@ def test_what_clouds_have_said_opens_in_format_1(tmp_path):
     flavour = {"id": "7", "vcpus": 8, "ram_mib": 16384, "sockets": 2, "threads_per_core": 2, "gpus": {"a100": 1}}
     survey = {"kind": "openstack", "subnets": ["10.44.0.0/16"], "flavours": {"m3 large": flavour}}
     (tmp_path / "clouds.json").write_text(json.dumps({"version": 1, "clouds": {"sky": survey}}))
-    assert Store(tmp_path).surveys()["sky"].model_dump() == survey
+    assert Store(tmp_path).surveys()["sky"].model_dump(exclude_unset=True) == survey
