@@ -63,12 +63,9 @@ def test_a_data_set_is_staged_once_for_each_node_and_results_leave_before_the_no
 
 
 def test_traffic_that_leaves_the_clouds_subnets_is_billed(lab, amazon):
-    job, elsewhere = amazon.hold("-p bought"), "192.0.2.1"
     # A lab has no way out, so the node itself stands for the site.
-    lab.admin("mgmt", f"cd /; srun -p bought -w {amazon.starts(job)[0]} ip address add {elsewhere}/32 dev lo")
-    send = f"for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/{elsewhere}/9; done"
-    amazon.user.check_output("srun --jobid=%s --overlap bash -c %s", job, send)
-    amazon.release(job)
+    send = "for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/192.0.2.1/9; done"
+    lab.admin("mgmt", f"cd /; srun -p bought bash -ec 'ip address add 192.0.2.1/32 dev lo; {send}'")
     ((sent,),) = lab.eventually(lambda: amazon.ledger("SELECT sent FROM instances WHERE sent"))
     assert 2**20 < sent < 1.2 * 2**20
 
