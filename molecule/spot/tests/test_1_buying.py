@@ -65,8 +65,8 @@ def test_a_data_set_is_staged_once_for_each_node_and_results_leave_before_the_no
 def test_traffic_that_leaves_the_clouds_subnets_is_billed(lab, amazon):
     # A lab has no way out, so the node itself stands for the site.
     send = "for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/192.0.2.1/9; done"
-    lab.admin("mgmt", f"cd /; srun -p bought bash -ec 'ip address add 192.0.2.1/32 dev lo; {send}'")
-    ((sent,),) = lab.eventually(lambda: amazon.ledger("SELECT sent FROM instances WHERE sent"))
+    lab.admin("login1", f"cd /; srun -p bought bash -ec 'ip address add 192.0.2.1/32 dev lo; {send}'")
+    ((sent,),) = lab.eventually(lambda: amazon.ledger("SELECT sent FROM instances WHERE sent > 500000"))
     assert 2**20 < sent < 1.2 * 2**20
 
 
