@@ -8,7 +8,7 @@ PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 MAIN_SCENARIOS := default resize openstack
 
-.PHONY: lab setup check lint test test-all lab-tools test-tools image-tools disk-tools
+.PHONY: lab setup check lint test test-all lab-tools test-tools image-tools disk-tools browser-tools
 .NOTPARALLEL:
 
 lab: setup lab-tools image-tools
@@ -48,6 +48,9 @@ image-tools:
 disk-tools:
 	@$(call apt-install,$(DISK_PACKAGES))
 
+browser-tools:
+	@$(call apt-install,chromium fonts-dejavu-core)
+
 lint: setup
 	ruff check .
 	ruff format --check .
@@ -70,5 +73,5 @@ scenario-%: setup
 	@set -o pipefail; log=$$(mktemp); trap 'rm $$log' EXIT; molecule test -s $* 2>&1 | tee $$log || { \
 	  grep -aE -m10 'E   |fatal: ' $$log | cut -c-100; grep -a -m5 'FAILED tests' $$log | cut -c-150; exit 1; }
 
-test-all:
+test-all: browser-tools
 	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)'

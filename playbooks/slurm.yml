@@ -94,6 +94,8 @@
   tasks:
     - name: The login daemon
       ansible.builtin.import_role: {name: slurm_login, rolespec_validate: false}
+    - name: The portal
+      ansible.builtin.import_role: {name: portal, rolespec_validate: false}
     - name: HTCondor pilots
       ansible.builtin.import_role: {name: pilots, rolespec_validate: false}
 

@@ -23,6 +23,9 @@ POOLS = {"cpu": {"hypervisor": True}}
             {"pools": {"cpu": {"hypervisor": True, "vm": {"sriov": {"../x": {"count": 1, "vlan": 0}}}}}},
             "a network interface's name",
         ),
+        ({"images": {"debian13": {"services": "sprak"}}}, 'services: no service "sprak". Did you mean "spark"?'),
+        ({"vm": {"services": {"own": {"env": {"A": "$(id)"}}}}}, "own.env.A: '$(id)' is not a value without"),
+        ({"portal": {"certificate": "a.pem"}}, "cluster_portal: give both certificate and key"),
         ({"vm": {"outbound": "everywhere"}}, "is not an IPv4 subnet"),
     ],
 )

@@ -74,7 +74,7 @@ def test_gpus_go_only_where_they_are_passed_through_and_one_vm_at_a_time(submit)
 
 def test_a_job_that_may_hibernate_keeps_to_one_pool_and_has_no_device(submit):
     job = submit("hibernate", partition="batch,mixed,kept")
-    assert (job.partition, job.features, job.requeue) == ("mixed", "small", 1)
+    assert (job.partition, job.features, job.requeue) == ("mixed", "small&tigon-vm", 1)
     for devices in ("gres/gpu:1", "gres/vf:1"):
         assert "cannot hibernate" in submit("hibernate", tres_per_node=devices)
 
@@ -88,3 +88,13 @@ def test_slurm_knows_the_hypervisors_and_their_functions(plan):
     (line,) = (line for line in conf.slurm_conf(plan).splitlines() if line.startswith("NodeName=gpu1"))
     assert "Gres=gpu:2,vf:4,vfio:1" in line
     assert "Features=gpu,tigon-vm,tigon-vm-shared" in line
+
+
+def test_a_virtual_cluster_may_span_nodes_and_goes_where_all_of_its_vms_fit(submit):
+    def cluster(vms, **fields):
+        return submit(comment="tigon-cluster {}", num_tasks=vms, **fields)
+
+    assert (cluster(8).partition, cluster(8).features, cluster(8).max_nodes) == ("mixed", "tigon-vm-shared", NO_VAL)
+    assert cluster(2, cpus_per_task=16).features == "tigon-vm"
+    assert "cannot hold so many VMs" in cluster(41)
+    assert "1 CPU(s) needs at least" in cluster(8, min_mem_per_cpu=100)

@@ -30,7 +30,7 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, keys, operations, run, vm_jobs
+from . import cloud_nodes, clouds, keys, operations, portal, run, vm_jobs
 
 
 def check(variables: Any) -> dict[str, Any]:
@@ -247,6 +247,7 @@ def _shared(source: Source, planned: Plan, secrets: Keys, answers: Collection[st
     return (
         shared
         | vm_jobs.shared(source, planned)
+        | portal.shared(source)
         | operations.shared(source, planned, secrets, (shared["cloud_runtime"] or {}).get("images", {}))
         | {
             "cloud_names_program": (PACKAGE / "elastic/names.py").read_text(),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tigon.images import guests
 from tigon.inventory.files import decode
 from tigon.inventory.source import Source
 from tigon.site import vm_slices
@@ -16,12 +17,13 @@ from .code import package_files
 
 Values = dict[str, Any]
 
-_CODE = (
+CODE = (
     "__init__.py",
     "programs.py",
     "site/__init__.py",
     "site/overhead.py",
     "site/problems.py",
+    "site/units.py",
     "host/__init__.py",
     "host/cpus.py",
     "host/disks.py",
@@ -30,6 +32,7 @@ _CODE = (
     "slurm/commands.py",
     "slurm/own_jobs.py",
     "vm/**/*.py",
+    "vm/**/*.sh",
 )
 
 
@@ -58,7 +61,7 @@ def shared(source: Source, plan: Plan) -> Values:
         return {"vm_depot": None, "vm_code": []}
     hypervisors = [host for pool in cluster.hypervisors for host in cluster.group(pool)]
     return {
-        "vm_code": package_files(_CODE),
+        "vm_code": package_files(CODE),
         "vm_alert": decode(source.files[audit.alert]) if audit and audit.alert else "",
         "vm_outbound": json.dumps(vm_slices.outbound(plan)) if cluster.site.vm.outbound else "",
         "vm_hpl": cluster.site.vm.verify_hpl,
@@ -76,5 +79,5 @@ def for_host(plan: Plan, host: str, shared_paths: list[str]) -> Values:
     if not plan.cluster.hypervisors:
         return {"vm_settings": None, "hypervisor": None}
     images = {name: {key: each[key] for key in ("id", "format")} for name, each in run.get("run", "vm_images").items()}
-    settings = vm_slices.for_host(plan, host, images, shared_paths)
+    settings = vm_slices.for_host(plan, host, images, shared_paths, guests.services(plan.cluster.site))
     return {"vm_settings": json.dumps(settings, indent=1), "hypervisor": settings["hypervisor"]}

@@ -1,5 +1,6 @@
 """The operator's images for VM jobs: what goes into each, and building those that the cache lacks."""
 
+import functools
 import hashlib
 import json
 import os
@@ -13,7 +14,8 @@ from tigon.host.disks import header
 from tigon.programs import locked, require, say
 from tigon.share import PACKAGE, cache, share
 from tigon.site.cluster import Cluster
-from tigon.site.vms import Image
+from tigon.site.schema import Site
+from tigon.site.vms import SERVICES_FOLDER, Image, Service
 
 from . import disk, tree
 from .build import draft
@@ -28,6 +30,24 @@ def recipes(cluster: Cluster, folder: Path, files: Mapping[str, bytes], roles_pa
     }
 
 
+def services(site: Site) -> dict[str, Service]:
+    return _shipped_services() | site.vm.services
+
+
+@functools.cache
+def _shipped_services() -> dict[str, Service]:
+    ours = yaml.safe_load((share() / "images/services.yml").read_text())
+    return {name: Service.model_validate(recipe) for name, recipe in ours.items()}
+
+
+def _for_services(site: Site, image: Image) -> dict[str, Any]:
+    wanted = {name: services(site)[name] for name in sorted(image.services)}
+    return {
+        "packages": sorted({package for each in wanted.values() for package in each.packages}),
+        "bundles": [{"spec": s.conda, "prefix": f"{SERVICES_FOLDER}/{name}"} for name, s in wanted.items() if s.conda],
+    }
+
+
 def _built(cluster: Cluster, name: str, image: Image, files: Mapping[str, bytes], roles_path: Iterable[str]) -> Recipe:
     site, system = cluster.site, image.base or name
     ours = yaml.safe_load((share() / "images/guest.yml").read_text())
@@ -38,12 +58,14 @@ def _built(cluster: Cluster, name: str, image: Image, files: Mapping[str, bytes]
         "mirror": site.software.mirror,
         "revision": image.revision,
     }
-    stage = {
+    stage: dict[str, Any] = {
         # The control host's store of packages, and the site's repositories, are for the nodes' release.
         "software": software(site, files) | {"through": "control" if system == "debian13" else "host"},
         "roles": ours["roles"] + ["nvidia"] * image.nvidia,
         "datasources": ["NoCloud"],
     }
+    if image.services:  # first, while the tree can still resolve names
+        stage |= {"roles": ["vm_services", *stage["roles"]], "services": _for_services(site, image)}
     own = {"roles": [], "packages": image.packages, "site_roles": list(map(str, site_roles))}
     code = [PACKAGE / "images/tree.py", PACKAGE / "images/disk.py", *installing(stage["roles"]), *site_roles]
     return {

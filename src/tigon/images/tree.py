@@ -86,5 +86,6 @@ def scrub(root: Path) -> None:
 
 def package_list(root: Path) -> str:
     debian = run(inside(root, ["dpkg-query", "--show", "--showformat=${Package} ${Version} debian\n"]))
-    records = (json.loads(path.read_text()) for path in sorted(root.glob("opt/*/*/conda-meta/*.json")))
+    found = (path for folder in ("opt/*", "usr/local/services") for path in root.glob(f"{folder}/*/conda-meta/*.json"))
+    records = (json.loads(path.read_text()) for path in sorted(found))
     return debian + "".join(f"{record['name']} {record['version']} conda-forge\n" for record in records)

@@ -10,6 +10,7 @@ from tigon.site.schema import Site
 
 MAX_BYTES = 1024**2
 _ALERT = "cluster_vm.audit.alert"
+_CERTIFICATE = "cluster_portal.certificate"
 
 
 def decode(data: bytes) -> str:
@@ -27,6 +28,8 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
         named.append(("cluster_directory.ca_certificate", site.directory.ca_certificate))
     if site.vm.audit and site.vm.audit.alert:
         named.append((_ALERT, site.vm.audit.alert))
+    if site.portal and site.portal.certificate:
+        named.append((_CERTIFICATE, site.portal.certificate))
     named += [("cluster_health.scripts", path) for path in site.health.scripts]
     named += [("cluster_monitoring.rules", path) for path in site.monitoring.rules]
     yield from _disks(site, folder)
@@ -42,9 +45,27 @@ def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Pr
                 data = decode(data).lstrip().encode(errors="surrogateescape")
                 if not data.startswith(b"#!") and not key.endswith("submit"):
                     raise ValueError(f"{file} does not begin with #!, so it could not be run")
+            if key == _CERTIFICATE and site.portal and site.portal.key:
+                _require_pair(file, decode(data), decode(site.portal.key.get_secret_value().encode()))
             found[path] = data
         except (OSError, ValueError) as error:
             yield Problem(key, str(error))
+
+
+def _require_pair(file: Path, certificate: str, key: str) -> None:
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    try:
+        public = x509.load_pem_x509_certificates(certificate.encode())[0].public_key()
+    except ValueError:
+        raise ValueError(f"{file} has no certificate in PEM form") from None
+    try:
+        own = load_pem_private_key(key.encode(), None).public_key()
+    except (ValueError, TypeError):
+        raise ValueError("cluster_portal.key is not the text of a PEM key without a passphrase") from None
+    if own != public:
+        raise ValueError(f"the first certificate in {file} is not that of cluster_portal.key")
 
 
 def _disks(site: Site, folder: Path) -> Iterator[Problem]:

@@ -59,6 +59,11 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, int) else value
 
 
+def switch(value: object) -> object:
+    """For a section that `true` turns on with its defaults."""
+    return {} if value is True else None if value is False else value
+
+
 def _lines(value: object) -> object:
     return [line for line in value.splitlines() if line.strip()] if isinstance(value, str) else value
 

@@ -69,6 +69,8 @@ def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
             yield _rule("DHCP", "udp", [67], None) | {"interface": plan.boot_interface}
             yield _rule("TFTP", "udp", [69], booting)
             yield _rule("Network boot", "tcp", [BOOT_PORT, ADMIT_PORT], booting)
+    if site.portal and host in cluster.logins:
+        yield _rule("The portal", "tcp", [site.portal.port], site.portal.sources)
     if host == cluster.database:
         yield _rule("slurmdbd", "tcp", [6819], own)
     if host == cluster.storage and any(not fs.source for fs in cluster.filesystems.values()):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from .clouds import Cloud
 from .fields import (
@@ -31,12 +31,14 @@ from .fields import (
     Text,
     UnixId,
     Word,
+    switch,
 )
 from .hardware import Hardware
 from .market import Budget, Market
 from .operations import Boot, Failover, Firewall, Health, Monitoring
 from .pilots import Pilots
 from .policy import Directory, GroupName, Limits, Qos, Reservation
+from .portal import Portal
 from .realtime import Realtime
 from .sizing import Reserve
 from .vms import FEATURE, LOAN_GRES, SHARED_FEATURE, VF_GRES, Image, PoolVms, Vms
@@ -342,6 +344,8 @@ class Site(Section):
     """What may be spent on AWS and Google."""
     pilots: Pilots | None = None
     """Idle nodes that are lent to an outside HTCondor pool."""
+    portal: Annotated[Portal | None, BeforeValidator(switch)] = None
+    """The web portal on the login nodes. `true` will do."""
     failover: Failover | None = None
     """Where two controllers keep their state."""
     boot: Boot | None = None

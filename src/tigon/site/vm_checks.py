@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from .cluster import Cluster
-from .problems import Problem, suggestion
-from .vms import FEATURE, LOAN_GRES, SHARED_FEATURE, SHIPPED, VF_GRES, Image
+from .problems import Problem, no_such, suggestion
+from .vms import FEATURE, LOAN_GRES, SHARED_FEATURE, SHIPPED, SHIPPED_SERVICES, VF_GRES, Image
 
 
 def check(cluster: Cluster) -> Iterator[Problem]:
     site = cluster.site
     for name, image in site.images.items():
         yield from _image(name, image)
+        known = [*SHIPPED_SERVICES, *site.vm.services]
+        for service in (service for service in image.services if service not in known):
+            yield Problem(f"cluster_images.{name}.services", no_such("service", service, known))
     for name, pool in site.pools.items():
         path = f"cluster_pools.{name}"
         if "vm" in pool.model_fields_set and not pool.hypervisor:
@@ -27,10 +30,10 @@ def check(cluster: Cluster) -> Iterator[Problem]:
 def _image(name: str, image: Image) -> Iterator[Problem]:
     path, given = f"cluster_images.{name}", image.model_fields_set
     if name == "node":
-        for key in sorted(given & {"base", "file"}):
+        for key in sorted(given & {"base", "file", "services"}):
             yield Problem(f"{path}.{key}", "is for the images of VMs. The image named node is the cluster's own.")
     elif image.file:
-        for key in sorted(given - {"file"}):
+        for key in sorted(given - {"file", "services"}):
             yield Problem(f"{path}.{key}", "is for an image that Tigon builds, and this one is a file")
     elif not image.base and name not in SHIPPED:
         hint = suggestion(name, ["node", *SHIPPED])

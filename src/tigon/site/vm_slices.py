@@ -8,15 +8,28 @@ from .cluster import is_address
 from .firewall import merged
 from .nodelist import short_name
 from .plan import Plan
+from .vms import PLAIN, SERVICES_FOLDER, Service
 
 VERSION = 1
 
 
-def for_host(plan: Plan, host: str, images: Mapping[str, Any], shared_paths: list[str]) -> dict[str, Any]:
+def for_host(
+    plan: Plan,
+    host: str,
+    images: Mapping[str, Any],
+    shared_paths: list[str],
+    services: Mapping[str, Service] | None = None,
+) -> dict[str, Any]:
     """`images` has the id and format of each of the operator's images."""
     site = plan.cluster.site
     pool = site.pools.get(plan.pool_of(host) or "")
     values: dict[str, Any] = {"version": VERSION, "cluster": site.name, "images": images, "hypervisor": None}
+    values["services"] = {
+        name: service.model_dump(exclude={"packages", "conda"})
+        | {"prefix": f"{SERVICES_FOLDER}/{name}", "images": having}
+        for name, service in (services or {}).items()
+        if (having := _images_with(plan, name))
+    }
     if not (pool and pool.hypervisor):
         return values
     shape = group.shape if (group := plan.nodes.get(short_name(host))) else None
@@ -37,8 +50,14 @@ def for_host(plan: Plan, host: str, images: Mapping[str, Any], shared_paths: lis
             "gpus": [list(gpu.files) for gpu in shape.gpus] if shape else [],
             "outbound": bool(site.vm.outbound),
             "audit": audit,
+            "clusters": bool(values["services"]),
         }
     }
+
+
+def _images_with(plan: Plan, service: str) -> list[str]:
+    images = plan.cluster.vm_images.items()
+    return [name for name, image in images if service in image.services or (service == PLAIN and image.services)]
 
 
 # Addresses that `internet` does not mean: private, shared, multicast and reserved ones.

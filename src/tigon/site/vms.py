@@ -17,10 +17,14 @@ from .fields import (
     Size,
     Subnet,
     Text,
+    Word,
     matching,
+    switch,
 )
 
 SHIPPED = ("debian13", "debian12")
+SHIPPED_SERVICES = (PLAIN := "plain", "mpi", "spark")
+SERVICES_FOLDER = "/usr/local/services"  # not under /opt, which a compute VM mounts from its head
 
 # What Slurm is told of hypervisors.
 FEATURE, SHARED_FEATURE = "tigon-vm", "tigon-vm-shared"
@@ -38,6 +42,8 @@ class Image(Section):
     """Further packages for the image alone."""
     roles: Several[Name] = []
     """The site's own roles, run in the image."""
+    services: Several[Name] = []
+    """What virtual clusters of this image can run: `plain`, `mpi`, `spark`, or a name in `cluster_vm.services`."""
     nvidia: bool = False
     """Build NVIDIA's driver into the bootable disk."""
     datasources: Several[Name] | None = None
@@ -83,15 +89,44 @@ class Audit(Section):
     """A script that gets each finding as JSON on its input. The path starts from the inventory's folder."""
 
 
+def _script(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a control character")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+_PLAIN_VALUE = 'a value without ", \\ or `, and with $ only in $PATH and $TIGON_...'
+Script = Annotated[str, Field(max_length=2**16), AfterValidator(_script)]
+Variable = Annotated[str, BeforeValidator(matching(r"[A-Za-z_]\w*", "the name of a variable"))]
+Value = Annotated[str, BeforeValidator(matching(r"([^\"\\`$]|\$(TIGON_\w+|PATH\b))*", _PLAIN_VALUE))]
+
+
+class Service(Section):
+    about: Text = ""
+    """A few words for its users."""
+    packages: Several[Package] = []
+    """Debian's packages, for each image that has the service."""
+    conda: Annotated[str, BeforeValidator(matching(r"[\w.-]+(=[\w.*]+)?", "NAME or NAME=VERSION"))] | None = None
+    """A package from conda-forge, which goes to `$TIGON_PREFIX`."""
+    needs: Several[Word] = []
+    """Commands without which a cluster does not start."""
+    env: dict[Variable, Value] = {}
+    """Variables for its scripts and logins. They may use `$PATH` and the `$TIGON_` ones."""
+    head: Script = ""
+    """A shell script that root runs in the head, before the other VMs can mount its folders."""
+    compute: Script = ""
+    """One for each other VM, once it has mounted them."""
+    every: Script = ""
+    """One for every VM, after those."""
+    ready: Script = ""
+    """One that the head repeats until it succeeds. Only then is the cluster ready."""
+
+
 def _outbound(value: Any) -> Any:
     words = {"none": [], "internet": ["0.0.0.0/0"]}
     if isinstance(value, list):
         return [each for item in value for each in words.get(str(item).lower(), [item])]
     return words.get(value.lower(), value) if isinstance(value, str) else value
-
-
-def _switch(value: Any) -> Any:
-    return {} if value is True else None if value is False else value
 
 
 class Vms(Section):
@@ -105,7 +140,9 @@ class Vms(Section):
     """How long a VM may take to boot."""
     save_rate: Annotated[Size, Field(ge=1)] = 200
     """What a node can write to the home folders in a second. It sets how early a VM hibernates."""
-    audit: Annotated[Audit | None, BeforeValidator(_switch)] = None
+    audit: Annotated[Audit | None, BeforeValidator(switch)] = None
     """Watch the system files of VMs from the operator's images, and scan their disks afterwards. `true` will do."""
+    services: dict[Name, Service] = {}
+    """The site's own recipes for virtual clusters. One that has the name of Tigon's replaces it."""
     verify_hpl: bool = False
     """Put HPL on the hypervisors and in built images, so that `verify.yml` compares the two."""

@@ -5,9 +5,11 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .commands import SlurmError, rows, run
+
+UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING")
 
 
 class Job(NamedTuple):
@@ -74,6 +76,38 @@ def mine() -> list[dict[str, str]]:
     return rows(listed, list(fields))
 
 
+def detailed(job: str = "") -> list[dict[str, Any]]:
+    """One's unfinished jobs, or one that may lately have ended. From JSON, since a name or a comment holds anything."""
+    which = ["--states=all", f"--jobs={job}"] if job else []
+    try:
+        listed = json.loads(run(["/usr/bin/squeue", "--me", "--all", "--json=v0.0.42", *which]))["jobs"]
+    except SlurmError as error:
+        if "Invalid job id" in str(error):
+            return []
+        raise
+    found = [_details(record) for record in listed if record["user_id"] == os.getuid()]
+    return [each for each in found if (each["id"] == job if job else each["state"] in UNFINISHED)]
+
+
+def _details(record: dict[str, Any]) -> dict[str, Any]:
+    state = next(
+        (flag for flag in ("COMPLETING", "CONFIGURING") if flag in record["job_state"]), record["job_state"][0]
+    )
+    began, limited = state != "PENDING", not record["time_limit"]["infinite"]
+    return {
+        "id": str(record["job_id"]),
+        "state": state,
+        **{key: record[key] for key in ("name", "comment", "partition", "nodes", "features")},
+        "why": record["state_reason"],
+        "note": record["admin_comment"],
+        "cpus": record["cpus"]["number"],
+        "first_node": record["batch_host"],
+        "output": record["stdout_expanded"],
+        "start": record["start_time"]["number"] if began else None,
+        "end": record["end_time"]["number"] if began and limited else None,
+    }
+
+
 def node_names(nodes: str) -> list[str]:
     return run(["/usr/bin/scontrol", "show", "hostnames", nodes]).split() if re.search(r"[\[,]", nodes) else [nodes]
 
@@ -88,9 +122,9 @@ def notice_step(job: int) -> "subprocess.Popen[bytes]":
     )  # fmt: skip
 
 
-def submit_held(options: Sequence[str]) -> str:
+def submit(options: Sequence[str], script: str = "") -> str:
     """With the caller's environment, as if they had typed it."""
-    done = subprocess.run(["/usr/bin/sbatch", "--parsable", "--hold", *options], stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(["/usr/bin/sbatch", "--parsable", *options], input=script, stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise SlurmError("sbatch refused the job.")
     return done.stdout.strip().partition(";")[0]
@@ -98,3 +132,11 @@ def submit_held(options: Sequence[str]) -> str:
 
 def release(job: str) -> None:
     run(["/usr/bin/scontrol", "release", job])
+
+
+def cancel(job: str) -> None:
+    run(["/usr/bin/scancel", job])
+
+
+def signal_step(job: int, step: str, signal: str) -> None:
+    run(["/usr/bin/scancel", f"--signal={signal}", f"{job}.{step}"])

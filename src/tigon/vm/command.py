@@ -1,7 +1,6 @@
 """`tigon vm`. Every VM's start begins here, so it uses argparse, and imports only what the verb needs."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -51,17 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     resume = verb("resume", "Submit a job that goes on with a hibernated VM whose own job has gone.")
     resume.add_argument("job", metavar="JOB")
     resume.add_argument("options", nargs=argparse.REMAINDER, metavar="SBATCH_OPTION")
+    verb("cluster", "A private cluster of VMs: create, list, ssh, save, delete.")
     verb("node").add_argument("words", nargs=argparse.REMAINDER)
     return parser
-
-
-def _report(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(rows, indent=2))
-        return
-    lines = [[name.upper() for name in columns], *([str(row[name] or "-") for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
 def _run(given: argparse.Namespace, known: settings.Settings) -> int:
@@ -84,15 +75,16 @@ def _act(given: argparse.Namespace) -> int:
     if given.verb in ("exec", "task", "check"):
         return _run(given, known)
     from . import owner
+    from .tables import report
 
     match given.verb:
         case "list":
             columns = ("job", "name", "state", "node", "image", "vcpus", "ram_mib", "start")
-            _report(owner.listing(known), columns, given.json)
+            report(owner.listing(known), columns, given.json)
         case "images":
             rows: list[dict[str, Any]] = [{"name": name, "owner": "cluster", "path": None} for name in known.images]
             rows += [{"name": name, "owner": "you", "path": str(path)} for name, path in disks.saved().items()]
-            _report(rows, ("name", "owner", "path"), given.json)
+            report(rows, ("name", "owner", "path"), given.json)
         case "ssh":
             return owner.ssh(given.job, [*(f"-L{each}" for each in given.L), *["-t"] * given.t], given.command)
         case "save":
@@ -109,6 +101,10 @@ def _act(given: argparse.Namespace) -> int:
 def main(words: Sequence[str]) -> int:
     """Exit status: the guest command's own, or else 0 done, 1 failed, 2 bad input."""
     try:
+        if list(words[:1]) == ["cluster"]:
+            from .cluster import command
+
+            return command.main(list(words[1:]), settings.load)
         return _act(_parser().parse_args(words))
     except (BadInput, Failed, SlurmError, OSError) as error:
         print(f"tigon: {error}", file=sys.stderr)

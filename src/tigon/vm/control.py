@@ -17,7 +17,8 @@ _SSHD = f"""
 sshd=$(command -v sshd)
 mkdir -p /run/sshd
 keys={identity.OWN}/keys.$$; printf '%s\\n' "$1" >$keys
-$sshd -i -f /dev/null -h {identity.HOST_KEY} -o AuthorizedKeysFile=$keys -o StrictModes=no -o UsePAM=yes \\
+settings={identity.OWN}/sshd_config; [ -e $settings ] || settings=/dev/null
+$sshd -i -f $settings -h {identity.HOST_KEY} -o AuthorizedKeysFile=$keys -o StrictModes=no -o UsePAM=yes \\
     -o PasswordAuthentication=no -o PrintMotd=no -o 'Subsystem sftp internal-sftp'
 rm -f $keys
 """

@@ -79,11 +79,14 @@ class Job:
         seeded = None if image.trusted else script
         return launch.Order(image, placement, self.folder, shares, seeded, loan.devices, loan.huge_page, why_cold)
 
+    def _persona(self, image: disks.Image) -> persona.Persona:
+        return persona.Persona(f"vm-{self.given.job}-{os.urandom(2).hex()}", self.folder, image.trusted)
+
     def _begin(self) -> tuple[Machine, Process]:
         request = self.request
         image = request.check(self.settings, running=True)
         script = Path(request.command[0]).read_bytes() if request.batch else None
-        own = persona.Persona(f"vm-{self.given.job}-{os.urandom(2).hex()}", self.folder, image.trusted)
+        own = self._persona(image)
         machine = launch.start(self._order(image, script), self.node, lambda started: own.give(started, script))
         self.about = {"image": image.name, "trusted": image.trusted, "name": own.name, "host_key": own.host_key}
         self.about |= {"start": "clone" if machine.backing.template else "cold", "accounts": own.accounts}
@@ -99,7 +102,7 @@ class Job:
         if self.keeper:
             self.keeper.begin(machine)
         self.how = streams.manner()
-        spawn = self._in_trusted(machine) if image.trusted else self._in_black_box(machine)
+        spawn = self._command(machine)
         process = self._adopt(machine)
         machine.link.tell("spawn", number=wire.JOB, **self.how, **spawn)
         return machine, process
@@ -129,6 +132,9 @@ class Job:
     def _own_variables(self) -> dict[str, str]:
         given = dict(each.split("=", 1) for each in self.request.env if "=" in each)
         return {"TIGON_VM_IMAGE": self.about["image"], "TIGON_VM_START": self.about["start"], **given}
+
+    def _command(self, machine: Machine) -> dict[str, Any]:
+        return self._in_trusted(machine) if self.about["trusted"] else self._in_black_box(machine)
 
     def _in_trusted(self, machine: Machine) -> dict[str, Any]:
         command, env = self.request.command, self.env | self._own_variables()

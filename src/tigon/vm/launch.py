@@ -23,6 +23,7 @@ class Order(NamedTuple):
     devices: Sequence[Sequence[str]] = ()
     huge_page: int | None = None
     why_cold: str | None = None
+    tap: int | None = None
 
 
 def network(image_is_trusted: bool, node: Hypervisor) -> str:
@@ -83,7 +84,7 @@ def clone(order: Order, node: Hypervisor, network: str = "user", descriptors: Se
     layers = [qemu.Layer(str(order.folder / "disk")), qemu.Layer(str(template / "disk")), base_layer(order, node)]
     nodes = host_nodes(order.placement, len(design.shape.ram))
     backing = qemu.Backing(layers, str(template / "seed"), order.shares, network, str(template), nodes=nodes)
-    return Machine(design._replace(uefi=about["uefi"]), backing._replace(restores=True), descriptors)
+    return Machine(design._replace(uefi=about["uefi"]), backing._replace(restores=True, tap=order.tap), descriptors)
 
 
 def _cold(order: Order, node: Hypervisor) -> Machine:
@@ -101,5 +102,6 @@ def _cold(order: Order, node: Hypervisor) -> Machine:
         nodes=host_nodes(order.placement, len(shape.ram)),
         huge_page=order.huge_page,
         devices=order.devices,
+        tap=order.tap,
     )
     return Machine(design, backing)

@@ -41,7 +41,8 @@ class Machine:
             if design.sharing == "virtiofs":
                 theirs |= {f"share{n}": self._serve(folder, log) for n, folder in enumerate(backing.shares)}
             sockets = {name: handed.enter_context(end).fileno() for name, end in theirs.items()}
-            self._start(qemu.arguments(design, backing, sockets, descriptors), [*sockets.values(), *descriptors], log)
+            passed = [*sockets.values(), *descriptors, *filter(None, [backing.tap])]
+            self._start(qemu.arguments(design, backing, sockets, descriptors), passed, log)
         self._listeners = [
             threading.Thread(target=self._keep, args=(name, pairs[name][0]), daemon=True) for name in self._said
         ]

@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -112,7 +113,7 @@ def listing(settings: Settings) -> list[Vm]:
 
 
 def _one(wanted: str) -> Vm:
-    """By its job, or by its name where a job has several."""
+    """By its job, or by its name where a job has several. A virtual cluster's job stands for its head."""
     number = wanted.split("-")[1] if wanted.startswith("vm-") else wanted
     mine = own_jobs.mine()
     jobs = [job for job in mine if job["name"] == number] or [job for job in mine if job["id"] == number]
@@ -121,6 +122,10 @@ def _one(wanted: str) -> Vm:
     found = [vm for vm in running(jobs) if wanted == number or vm["name"] == wanted]
     if not found:
         raise Failed(f"Job {number} has no running VM. It is {jobs[0]['state'].lower()}, and its VM may yet start.")
+    if wanted == number and any(re.search(r"-(head|node\d+)$", vm["name"]) for vm in found):
+        found = [vm for vm in found if vm["name"].endswith("-head")]
+        if not found:
+            raise Failed(f"Cluster {number} is still starting. See: tigon vm cluster list")
     if len(found) > 1:
         raise BadInput(f"Job {number} has several VMs. Name one: {', '.join(vm['name'] for vm in found)}")
     return found[0]
@@ -160,7 +165,7 @@ def resume(job: str, options: Sequence[str], settings: Settings) -> None:
         raise BadInput(f"Job {job} is still in the queue, and goes on by itself.")
     # The job's own image and script are in the save, so these only stand in.
     ours = [f"--vm-image={next(iter(settings.images))}", "--vm-hibernate", "--job-name=vm-resumed", "--wrap=exit 1"]
-    new = own_jobs.submit_held([*ours, *record["options"], *options])
+    new = own_jobs.submit(["--hold", *ours, *record["options"], *options])
     (folder / f"for-{new}").touch()
     folder.rename(folder_of(settings.cluster, new))
     own_jobs.release(new)

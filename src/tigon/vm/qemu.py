@@ -51,6 +51,7 @@ class Backing(NamedTuple):
     nodes: Sequence[int] = ()  # on a host with several
     huge_page: int | None = None
     devices: Sequence[Sequence[str]] = ()  # the PCI functions of each
+    tap: int | None = None  # a virtual cluster's network. Its card is plugged in later, so a clone can have one.
 
 
 def _json(option: str, **values: Any) -> list[str]:
@@ -95,6 +96,7 @@ def arguments(design: Design, backing: Backing, sockets: dict[str, int], files: 
         *_network(backing.network),
         *_device("virtio-net-pci", netdev="network", mac=MAC, romfile=""),
         *_device("pcie-root-port", id="spare", chassis=1),
+        *(["-netdev", f"tap,id=private,fd={backing.tap}"] if backing.tap else []),
         *_shares(design, backing),
         *_devices(backing.devices),
         *(word for index, number in enumerate(files) for word in ("-add-fd", f"fd={number},set={index}")),

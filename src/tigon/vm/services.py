@@ -5,13 +5,14 @@ import sys
 from tigon.programs import Failed
 
 from . import audit, depot, lender, outbound, templates
+from .cluster import network
 from .service import accepted
 
 
 def main(name: str, *words: str) -> None:
     match name:
-        case "templates" | "audit" | "lender":
-            accepted().serve({"templates": templates, "audit": audit, "lender": lender}[name].serve)
+        case "templates" | "audit" | "lender" | "network":
+            accepted().serve({"templates": templates, "audit": audit, "lender": lender, "network": network}[name].serve)
         case "depot":
             depot.serve(accepted().connection)
         case "outbound":

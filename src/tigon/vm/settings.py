@@ -3,12 +3,13 @@
 import json
 import os
 import pwd
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tigon.host import kvm
 from tigon.programs import Failed
+from tigon.site.problems import BadInput, suggestion
 
 VERSION = 1
 FILE = Path("/etc/tigon/vm.json")
@@ -38,6 +39,7 @@ class Hypervisor(NamedTuple):
     outbound: bool
     audit: dict[str, Any] | None
     backups: Sequence[str] = ()  # the other controller
+    clusters: bool = False  # whether it runs virtual ones
 
     def emulated(self) -> bool:
         if (obstacle := kvm.obstacle()) and not self.emulation:
@@ -49,6 +51,18 @@ class Settings(NamedTuple):
     cluster: str
     images: dict[str, dict[str, str]]  # the id and format of each of the operator's
     own: Hypervisor | None
+    services: Mapping[str, Mapping[str, Any]] = {}  # the recipe of each that an image has, and those images
+
+    def service(self, name: str) -> Mapping[str, Any]:
+        if not self.services:
+            raise BadInput("No image is made for virtual clusters. An operator can give one `services`.")
+        if name not in self.services:
+            hint = suggestion(name, self.services)
+            raise BadInput(f"No image has the service {name[:80]!r}.{hint} See: tigon vm cluster services")
+        return self.services[name]
+
+    def images_with(self, service: str) -> list[str]:
+        return list(self.service(service)["images"])
 
     @property
     def hypervisor(self) -> Hypervisor:
@@ -64,7 +78,8 @@ def load() -> Settings:
         raise Failed("`tigon vm` runs on the login and compute nodes of a cluster that has hypervisors.") from None
     if values["version"] != VERSION:
         raise Failed(f"{FILE} has format {values['version']}, and this Tigon reads {VERSION}. Run site.yml.")
-    return Settings(values["cluster"], values["images"], values["hypervisor"] and Hypervisor(**values["hypervisor"]))
+    own = values["hypervisor"] and Hypervisor(**values["hypervisor"])
+    return Settings(values["cluster"], values["images"], own, values.get("services", {}))
 
 
 def store() -> Path:

@@ -1,0 +1,26 @@
+cluster_name: spartan
+
+cluster_lab: {only: true}
+
+cluster_pools:
+  hv:
+    hardware: {cores_per_socket: 2, memory: 8GiB, real_memory: 6GiB}
+    hypervisor: true
+    vm: {emulation: true}
+  metal:
+    hardware: {cores_per_socket: 2, memory: 2GiB}
+
+cluster_partitions:
+  batch: {pools: [metal, hv], default: true, max_time: 2d}
+  virtual: {pools: [hv], max_time: 12h}
+
+# The same image as the scenario virtual_cluster has, so it is built once.
+cluster_images:
+  debian13: {services: [mpi, spark]}
+
+cluster_portal: {attempts: 3}
+
+cluster_users:
+  researcher: {uid: 2001}
+  student: {uid: 2002}
+  former: {uid: 2003}

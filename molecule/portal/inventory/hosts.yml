@@ -1,0 +1,12 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+hv:
+  hosts:
+    hv1:
+metal:
+  hosts:
+    metal1:

@@ -1,0 +1,9 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+hv:
+  hosts:
+    hv[1:2]:

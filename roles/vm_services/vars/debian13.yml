@@ -1,0 +1,1 @@
+vm_services_packages: [nfs-kernel-server, openssh-client]

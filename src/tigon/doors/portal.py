@@ -1,0 +1,28 @@
+"""What a run gives the login nodes of a cluster that has a portal."""
+
+from typing import Any
+
+from tigon.inventory.files import decode
+from tigon.inventory.source import Source
+from tigon.portal.settings import VERSION
+
+from . import run, vm_jobs
+from .code import package_files
+
+_CODE = ("portal/*.py", "portal/templates/*", "portal/static/*")
+
+
+def shared(source: Source) -> dict[str, Any]:
+    site = source.cluster.site
+    if not (portal := site.portal):
+        return {"portal": None}
+    if portal.key:
+        run.put("secret", "portal_key", decode(portal.key.get_secret_value().encode()).strip() + "\n")
+    settings = portal.model_dump(include={"port", "session_time", "attempts", "attempts_time"})
+    return {
+        "portal": {
+            "settings": {"version": VERSION, "cluster": site.name, **settings},
+            "certificate": portal.certificate and decode(source.files[portal.certificate]),
+            "code": package_files([*_CODE, *vm_jobs.CODE]),
+        }
+    }

@@ -1,0 +1,27 @@
+"""What the inventory says to the portal, and where things are."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from tigon.programs import Failed
+
+VERSION = 1
+FILE = Path("/etc/tigon/portal.json")
+
+
+class Settings(NamedTuple):
+    cluster: str
+    port: int = 443
+    session_time: int = 8 * 3600
+    attempts: int = 5
+    attempts_time: int = 900
+    gate: Path = Path("/run/tigon-portal/gate")
+    xterm: Path = Path("/usr/share/javascript/xterm")
+
+
+def load() -> Settings:
+    values = json.loads(FILE.read_text())
+    if (version := values.pop("version")) != VERSION:
+        raise Failed(f"{FILE} has format {version}, and this Tigon reads {VERSION}. Run site.yml.")
+    return Settings(**values)
