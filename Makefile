@@ -40,7 +40,7 @@ lab-tools:
 	@$(call apt-install,$(LAB_PACKAGES))
 
 test-tools: lab-tools
-	@$(call apt-install,git gpg gpg-agent procps)
+	@$(call apt-install,binutils git gpg gpg-agent procps)
 
 image-tools:
 	@$(call apt-install,$(IMAGE_PACKAGES))

@@ -42,6 +42,10 @@
         - name: The hypervisor
           ansible.builtin.import_role: {name: hypervisor, rolespec_validate: false}
           when: lookup('tigon_plan', 'hypervisor') is not none
+    - name: OpenStack's own servers
+      ansible.builtin.import_role: {name: nova_compute, rolespec_validate: false}
+      when: lookup('tigon_plan', 'nova') is not none or lookup('tigon_plan', 'has_nova')
+      tags: [vm]
 
 - name: Install the site's own software
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"

@@ -30,7 +30,7 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, keys, operations, portal, run, vm_jobs
+from . import cloud_nodes, clouds, keys, nova, operations, portal, run, vm_jobs
 
 
 def check(variables: Any) -> dict[str, Any]:
@@ -213,9 +213,13 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
         run.put("shared", key, value)
     for name, content in secrets.files.items():
         run.put("secret", name, content)
+    nova.put_secrets(source, planned)
     for host, facts in answers.items():
-        own = slices.for_host(planned, host, facts["ssh_port"]) | {key: facts[key] for key in ("system", "admin")}
+        own = slices.for_host(planned, host, facts["ssh_port"]) | {
+            key: facts[key] for key in ("system", "admin", "has_nova")
+        }
         own |= vm_jobs.for_host(planned, host, own["shared_paths"]) | operations.for_host(planned, host)
+        own |= nova.for_host(planned, host, emulated=bool(facts["no_kvm"]))
         hidden = any(Path(facts["admin_home"]).is_relative_to(mount["path"]) for mount in own["mounts"])
         run.put("host", host, own | {"hidden_home": facts["admin_home"] if hidden else ""})
 

@@ -31,6 +31,7 @@ CODE = (
     "slurm/__init__.py",
     "slurm/commands.py",
     "slurm/own_jobs.py",
+    "slurm/server_jobs.py",
     "vm/**/*.py",
     "vm/**/*.sh",
 )

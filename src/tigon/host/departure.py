@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from .work import Entry, attempt
 
 _STOP_SLURMD = """
-systemctl disable --now slurmd 2>/dev/null || true
+for unit in slurmd tigon-nova-compute tigon-neutron-agent; do systemctl disable --now $unit 2>/dev/null || true; done
+rm -rf /etc/tigon/nova
 rm -rf /etc/tigon/slurmd.env /var/lib/slurm/slurmd/conf-cache /run/slurm/conf /var/lib/tigon/stamps/slurmd.json
 """
 _FORGET_CLUSTER = """

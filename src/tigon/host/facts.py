@@ -32,6 +32,7 @@ def gather() -> dict[str, Any]:
         "gpu_error": gpu_error,
         "no_kvm": kvm.obstacle(),
         "iommu": any(Path("/sys/kernel/iommu_groups").glob("*")),
+        "has_nova": Path("/etc/tigon/nova").exists(),
         "observed": {
             "address": reached if reached in addresses else _routed(addresses),
             "addresses": addresses,

@@ -92,7 +92,7 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
     if lab.networks and set(lab.networks) != set(subnets.values()):
         raise BadInput("The inventory's networks have changed since the lab was made. Run `tigon lab down` first.")
     networks, clouds = lab.networks or list(subnets.values()), cloud_kinds(cluster)
-    if "openstack" in clouds.values() and OPENSTACK not in hosts:
+    if (site.nova or "openstack" in clouds.values()) and OPENSTACK not in hosts:
         if (net := ipaddress.IPv4Network(networks[0])).prefixlen > 24:
             raise BadInput(f"cluster_networks.{first}: {net} is too small for a lab with OpenStack, which needs a /24")
         addresses = {networks[0]: f"{net[-2]}/{net.prefixlen}"}

@@ -5,9 +5,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import SecretStr
+
 from tigon.inventory.clouds import named_flavours
 from tigon.share import share
 from tigon.site.cluster import Cluster
+from tigon.site.nova import Nova
 from tigon.site.sizing import Hypervisor
 
 from .layout import OPENSTACK, VOLUMES, Lab
@@ -66,6 +69,7 @@ def files(lab: Lab, given: Mapping[str, Any]) -> dict[str, tuple[str, int]]:
         "usr/lib/python3/dist-packages/nova/virt/simulated.py": ((source / "simulated.py").read_text(), 0o644),
         "etc/mysql/mariadb.conf.d/99-openstack.cnf": (_DATABASE, 0o644),
         "usr/sbin/mount.nfs": (f'#!/bin/sh\nexec mount --bind {VOLUMES} "$2"\n', 0o755),
+        "etc/rabbitmq/rabbitmq.conf": ("loopback_users = none\n", 0o644),  # for the lab's other compute hosts
         "etc/libvirt/qemu.conf": (_QEMU, 0o644),
         "etc/systemd/system/ovsdb-server.service.d/lab.conf": (_OFFLOAD, 0o644),
         "etc/systemd/system/multi-user.target.d/openstack.conf": (f"[Unit]\nWants={UNIT}\n", 0o644),
@@ -96,3 +100,17 @@ def credentials(lab: Lab, secrets: Mapping[str, str], inside: bool, admin: bool 
         }
     overrides = {} if inside else {f"{name}_endpoint_override": url for name, url in places.items()}
     return {"auth_type": "password" if admin else "v3applicationcredential", "auth": auth, **overrides}
+
+
+def standing_in(lab: Lab, secrets: Mapping[str, str], nova: Nova) -> Nova:
+    """The site's own options for Nova and Neutron are left out, since they may name its real services."""
+    address = lab.hosts[OPENSTACK].addresses[lab.networks[0]].partition("/")[0]
+    return nova.model_copy(
+        update={
+            "auth_url": f"http://{address}:{PORTS['identity']}/v3",
+            "transport_url": SecretStr(f"rabbit://guest:guest@{address}/"),
+            "password": SecretStr(secrets["admin_password"]),
+            **{"username": "admin", "project": "admin", "service_domain": "default", "region": "RegionOne"},
+            **{"nova": {}, "neutron": {}},
+        }
+    )

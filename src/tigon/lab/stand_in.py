@@ -8,6 +8,7 @@ from tigon.inventory.clouds import Access, real_access
 from tigon.inventory.source import Source
 from tigon.inventory.store import Store, lab_folder
 from tigon.programs import Failed
+from tigon.site.nova import Nova
 
 from . import cloud, openstack
 from .control import cloud_secrets
@@ -61,6 +62,15 @@ def cloud_access(source: Source, name: str) -> Access | None:
     )
     ours, controllers = (openstack.credentials(lab, secrets, inside) for inside in (False, True))
     return Access(kind, openstack.NETWORK, None, ours, controllers, admin)
+
+
+def nova(source: Source) -> Nova | None:
+    """While a lab is up, its hypervisors join its own OpenStack."""
+    if not (wanted := source.cluster.site.nova) or not (lab := lab_for_run(source)):
+        return wanted
+    if OPENSTACK not in lab.hosts:
+        raise Failed("The lab has no OpenStack for cluster_nova. Run: tigon lab up")
+    return openstack.standing_in(lab, cloud_secrets(source.folder), wanted)
 
 
 def lab_for_run(source: Source) -> Lab | None:

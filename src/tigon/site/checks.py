@@ -5,7 +5,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from . import cloud_checks, market_checks, operations_checks, pilots_plan, realtime_plan, settings, vm_checks
+from . import cloud_checks, market_checks, nova_plan, operations_checks, pilots_plan, realtime_plan, settings, vm_checks
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
 from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
@@ -63,6 +63,7 @@ class _Checks:
         yield from realtime_plan.check(self.cluster)
         yield from market_checks.budget(self.cluster)
         yield from pilots_plan.check(self.cluster)
+        yield from nova_plan.check(self.cluster)
         yield from self.networks()
         yield from self.filesystems()
         yield from self.rest()

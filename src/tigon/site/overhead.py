@@ -6,6 +6,9 @@ COST_PER_VCPU = 8
 RAM_PER_PAGE_TABLE_MIB = 512
 COST_OF_EMULATION = 128  # the guest's code, translated
 
+# In Placement, the mark of a host whose cores and memory Slurm gives out, whatever its allocation ratio.
+SLURM_TRAIT = "CUSTOM_TIGON_SLURM"
+
 SMALLEST_RAM = 256
 RAM_STEP = 2  # each NUMA node's part is a whole number of 2 MiB huge pages
 

@@ -35,6 +35,7 @@ from .fields import (
 )
 from .hardware import Hardware
 from .market import Budget, Market
+from .nova import Nova
 from .operations import Boot, Failover, Firewall, Health, Monitoring
 from .pilots import Pilots
 from .policy import Directory, GroupName, Limits, Qos, Reservation
@@ -346,6 +347,8 @@ class Site(Section):
     """Idle nodes that are lent to an outside HTCondor pool."""
     portal: Annotated[Portal | None, BeforeValidator(switch)] = None
     """The web portal on the login nodes. `true` will do."""
+    nova: Nova | None = None
+    """An existing OpenStack that may start its servers on the hypervisors, as Slurm jobs."""
     failover: Failover | None = None
     """Where two controllers keep their state."""
     boot: Boot | None = None

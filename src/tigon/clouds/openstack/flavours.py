@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from tigon.site.overhead import SLURM_TRAIT
+
 from ..protocol import Cause, CloudError
 from .api import Api, Row
 from .changes import Job
@@ -113,6 +115,11 @@ def _retire(job: Job, admin: Api, place: str) -> None:
         admin.call("compute", "DELETE", place, allow=[404])
 
 
+def _is_slurms(api: Api, provider: Row) -> bool:
+    place = f"/resource_providers/{provider['uuid']}/traits"
+    return SLURM_TRAIT in api.call("placement", "GET", place, allow=[404], version="placement 1.6").get("traits", ())
+
+
 def overcommitted(api: Api) -> list[str] | None:
     """Each host whose allocation ratio is above 1, or None where these credentials may not look."""
     providers = api.offers("placement") and api.call("placement", "GET", "/resource_providers", allow=[401, 403])
@@ -126,5 +133,6 @@ def overcommitted(api: Api) -> list[str] | None:
             for kind, values in sorted(stock.get("inventories", {}).items())
             if kind in ("VCPU", "PCPU", "MEMORY_MB") and values["allocation_ratio"] > 1
         ]
-        found += [f"{provider['name']} ({', '.join(ratios)})"] if ratios else []
+        if ratios and not _is_slurms(api, provider):
+            found.append(f"{provider['name']} ({', '.join(ratios)})")
     return found

@@ -1,0 +1,1 @@
+"""OpenStack's own servers as Slurm jobs, on hypervisors that are also Nova's compute hosts."""
