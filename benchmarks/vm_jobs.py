@@ -73,8 +73,8 @@ class Bench:
     def __init__(self, folder: Path) -> None:
         self.config = folder / ".tigon/_lab/ssh_config"
 
-    def on(self, user: str, command: str, stdin: str = "") -> str:
-        ssh = ["ssh", "-F", str(self.config), f"{user}@mgmt", command]
+    def on(self, user: str, command: str, stdin: str = "", host: str = "mgmt") -> str:
+        ssh = ["ssh", "-F", str(self.config), f"{user}@{host}", command]
         done = subprocess.run(ssh, input=stdin, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")

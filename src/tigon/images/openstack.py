@@ -21,6 +21,7 @@ def build(mirror: str | None) -> Path:
     wanted = yaml.safe_load((share() / "images/openstack.yml").read_text()) | {"mirror": mirror}
     packages = trees / f"openstack-packages-{digest(wanted, [])}"
     root = trees / f"openstack-{digest(wanted, [files / 'prepare.sh'])}"
+    os.umask(0o022)
     with locked(cache() / "images"):
         trees.mkdir(mode=0o700, exist_ok=True)
         if not root.exists() and not packages.exists():
