@@ -8,8 +8,10 @@ PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 MAIN_SCENARIOS := default resize openstack
 
-.PHONY: lab setup check lint test test-all lab-tools test-tools image-tools disk-tools browser-tools
+.PHONY: lab setup check lint test test-labs test-aside test-all lab-tools test-tools image-tools disk-tools browser-tools
+ifneq ($(MAKECMDGOALS),test-labs test-aside)
 .NOTPARALLEL:
+endif
 
 lab: setup lab-tools image-tools
 	tigon lab up
@@ -63,8 +65,17 @@ lint: setup
 check: lint
 	pytest -m 'not system'
 
-test: lint test-tools disk-tools
-	pytest
+# A lab leaves half of two cores idle, so what needs none runs beside it. That reports last, where a failure is seen.
+test: setup test-tools disk-tools
+	@log=$$(mktemp); $(MAKE) --no-print-directory --jobs=2 test-labs test-aside ASIDE_LOG=$$log; \
+	  status=$$?; if grep -aq '^make.* Error' $$log; then cat $$log; else tail -n1 $$log; fi; rm $$log; exit $$status
+
+test-aside:
+	@nice $(MAKE) --no-print-directory check >$(ASIDE_LOG) 2>&1
+	$(if $(filter openstack,$(MAIN_SCENARIOS)),$(SUDO) .venv/bin/python -Bc 'from tigon.images.openstack import build; build(None)')
+
+test-labs:
+	pytest -m system
 	@for scenario in $(MAIN_SCENARIOS); do $(MAKE) --no-print-directory scenario-$$scenario || exit; done
 
 # Molecule ends with a long recap, so the cause of a failure is repeated after it.
