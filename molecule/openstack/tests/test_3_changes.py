@@ -160,7 +160,7 @@ def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tm
 
 def test_a_cloud_that_is_no_longer_used_can_be_removed_alone(lab, stack):
     refusal = lab.playbook("playbooks/destroy.yml", status=2, tigon_destroy="stack", tigon_cloud="campus")
-    assert "has no pools or servers" in said(refusal)
+    assert "have no pools or servers" in said(refusal)
     lab.playbook("playbooks/destroy.yml", tigon_destroy="stack", tigon_cloud="nectar")
     assert [name.split(".")[1] for name in names(stack) if name.startswith("stack.")] == ["small"]
     assert lab.admin("mgmt", "systemctl is-active tigon-cloud.timer") == "active"

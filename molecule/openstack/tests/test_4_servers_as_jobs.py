@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-USER, HOSTS, WAIT = "researcher@mgmt", ("hv1", "hv2"), 25
+USER, HOSTS, WAIT, DISK = "researcher@mgmt", ("hv1", "hv2"), 25, "files/counter.img"
 
 
 class Site:
@@ -14,10 +14,12 @@ class Site:
         self.lab, self.stack, self.admin = lab, stack, stack.admin.compute
         self.own = stack.tenant.compute
         self.image = stack.tenant.create_image(
-            "counter", filename=str(lab.inventory / "counter.img"), disk_format="raw", container_format="bare"
+            "counter", filename=str(lab.inventory / DISK), disk_format="raw", container_format="bare"
         )
         self.flavours = {
-            cpus: self.admin.create_flavor(name=f"cpus{cpus}", vcpus=cpus, ram=128, disk=1) for cpus in (1, 2)
+            cpus: self.admin.find_flavor(f"cpus{cpus}")
+            or self.admin.create_flavor(name=f"cpus{cpus}", vcpus=cpus, ram=128, disk=1)
+            for cpus in (1, 2)
         }
         stack.admin.image.update_image(self.image, visibility="public")
 
@@ -69,7 +71,8 @@ class Site:
 
 @pytest.fixture(scope="module")
 def site(lab, stack, tmp_path_factory):
-    built, disk = tmp_path_factory.mktemp("guest") / "counter.o", lab.inventory / "counter.img"
+    built, disk = tmp_path_factory.mktemp("guest") / "counter.o", lab.inventory / DISK
+    disk.parent.mkdir(exist_ok=True)
     subprocess.run(["as", "--32", "-o", built, lab.scenario / "counter.s"], check=True)
     subprocess.run(["ld", "-melf_i386", "-Ttext=0x7c00", "-e0x7c00", "--oformat=binary", "-o", disk, built], check=True)
     disk.write_bytes(disk.read_bytes().ljust(2**20, b"\0"))
@@ -79,7 +82,7 @@ def site(lab, stack, tmp_path_factory):
         hardware = {"cores_per_socket": 2, "memory": "4GiB", "real_memory": "2GiB"}
         values["cluster_pools"] = {"hv": {"hardware": hardware, "hypervisor": True, "vm": {"emulation": True}}}
         values["cluster_partitions"], values["cluster_clouds"] = {"hv": {"pools": ["hv"]}}, {}
-        values["cluster_images"] = {"counter": {"file": disk.name}}
+        values["cluster_images"] = {"counter": {"file": DISK}}
         values["cluster_users"]["researcher"]["accounts"] = ["physics", "lent"]
         values["cluster_nova"] = {
             **{"auth_url": "https://cloud.example.org:5000/v3", "password": "unused", "transport_url": "unused"},

@@ -13,6 +13,7 @@ from tigon.programs import Failed
 from .settings import Settings
 
 CREDENTIALS = Path("/etc/tigon/nova/credentials.json")
+IDENTITY = Path("/var/lib/nova/compute_id")
 _SECONDS = 400
 
 
@@ -21,7 +22,7 @@ def join(settings: Settings) -> None:
     deadline = time.monotonic() + _SECONDS
     while True:
         try:
-            if not (obstacle := _try(cloud.compute, settings)):
+            if not (obstacle := _try(cloud.compute, settings) or _mirror(cloud, settings)):
                 return
         except (Unauthorized, openstack.exceptions.ForbiddenException) as error:
             raise Failed(f"OpenStack refuses the user of cluster_nova, who needs the role admin: {error}") from None
@@ -44,3 +45,14 @@ def _try(compute: Any, settings: Settings) -> str | None:
         except openstack.exceptions.NotFoundException:
             return f"{settings.node} is in no cell yet. In the cloud, run: nova-manage cell_v2 discover_hosts"
     return None
+
+
+def _mirror(cloud: Any, settings: Settings) -> str | None:
+    """The scheduler asks Placement for a zone's hosts. Nova tells it once, and only if the host is there by then."""
+    zone = cloud.compute.find_aggregate(settings.zone, ignore_missing=False).uuid
+    place = f"/resource_providers/{IDENTITY.read_text().strip()}/aggregates"
+    if (answer := cloud.placement.get(place, microversion="1.19")).ok:
+        if zone in (now := answer.json())["aggregates"]:
+            return None
+        answer = cloud.placement.put(place, json=now | {"aggregates": [*now["aggregates"], zone]}, microversion="1.19")
+    return None if answer.ok else f"Placement answers {answer.status_code} for {settings.node}: {answer.text[:300]}"
