@@ -53,5 +53,7 @@ text:   .ascii "boots="
 boots:  .ascii "0 clean="
 clean:  .ascii "0\r\n"
 end:
+        .org 446                        # Nova refuses a boot sector with no partition
+        .long 0x80, 0x83, 1, 2047
         .org 510
         .word 0xaa55
