@@ -48,6 +48,14 @@ def test_an_inventory_that_cannot_be_read_exits_with_2(tigon, write_inventory, t
     assert words in tigon("plan", "-i", tmp_path, status=2)
 
 
+def test_a_disk_image_beside_the_hosts_is_named_and_may_lie_in_files(tigon, write_inventory, tmp_path):
+    (disk := write_inventory(tmp_path) / "guest.img").write_bytes(bytes(range(256)) * 40)
+    assert "guest.img is not text" in tigon("plan", "-i", tmp_path, status=2)
+    (tmp_path / "files").mkdir()
+    disk.rename(tmp_path / "files/guest.img")
+    assert tigon("plan", "-i", tmp_path, "--json")["name"]
+
+
 def test_a_missing_inventory_is_named(tigon, tmp_path):
     assert "There is no inventory at nowhere" in tigon("plan", "-i", "nowhere", status=2)
     assert "name one with -i" in tigon("plan", status=2, cwd=tmp_path)
