@@ -118,7 +118,7 @@ def test_a_server_is_its_owners_job_beside_batch_jobs_and_deleting_it_ends_the_j
 
     qemu = site.guests("hv2")[server.id]
     assert qemu in lab.admin("hv2", f"scontrol listpids {job['job_id']}").split()
-    (sleeper,) = re.findall(r"^(\d+) ", lab.admin("hv2", f"scontrol listpids {batch}.batch | tail -1"))
+    sleeper = lab.admin("hv2", "pgrep -u researcher -x sleep")
     assert sorted([*site.cpus("hv2", qemu), *site.cpus("hv2", sleeper)]) == ["0", "1"]
     late = lab.submit(USER, "-p hv --mem=100", "true")
     lab.eventually(lambda: lab.host(USER).check_output(f"squeue -hj {late} -O Reason:") == "Resources")

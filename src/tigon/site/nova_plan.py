@@ -12,7 +12,7 @@ from .problems import Problem, no_such
 Sections = Mapping[str, Mapping[str, object]]
 
 _KEY = "cluster_nova"
-_OVSDB = "unix:/run/openvswitch/db.sock"
+_OVSDB = "unix:/run/tigon-ovsdb/db.sock"
 # The coupling rests on these.
 _OURS = {
     "DEFAULT": ["compute_driver", "host", "state_path", "instances_path", "resume_guests_state_on_host_boot"],
