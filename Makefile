@@ -6,7 +6,7 @@ IMAGE_PACKAGES := e2fsprogs fdisk mtools qemu-utils squashfs-tools
 DISK_PACKAGES := $(IMAGE_PACKAGES) ovmf qemu-system-x86
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
-MAIN_SCENARIOS := default resize openstack
+MAIN_SCENARIOS := default resize
 
 .PHONY: lab setup check lint test test-labs test-aside test-all lab-tools test-tools image-tools disk-tools browser-tools
 ifneq ($(MAKECMDGOALS),test-labs test-aside)
