@@ -22,14 +22,14 @@ class Cluster:
         self.owners[job] = f"{user}@login1"
         return job
 
-    def start(self, options, **more):
+    def start(self, options, until="count", **more):
         job = self.submit(options, **more)
-        self.lab.eventually(lambda: "count" in self.output(job), 900)
+        self.lab.eventually(lambda: until in self.output(job), 900)
         return job
 
     def fill(self, *nodes, options="-c2"):
-        """One job for each, the oldest first."""
-        return [self.start(f"-w {node} {options}") for node in nodes]
+        """One job for each, the oldest first. Slurm counts whole seconds, so each runs for one before the next."""
+        return [self.start(f"-w {node} {options}", until="count 3") for node in nodes]
 
     def urgent(self, options="", user="beamline", wait=True):
         return (self.start if wait else self.submit)(f"-p realtime {options}", user=user)

@@ -18,6 +18,7 @@ _HURRIED, _PATIENT = 0.2, 1.0
 _LIFE_SECONDS = 600
 _DATABASE_LAG = 30  # after a job's start, by when its victims' records have arrived
 _SEARCH_EVERY = 60
+_WAKING = 3  # a node hears of a resume only after the pause, which takes it two seconds
 _GONE = re.compile("no longer pending|already finished|Invalid job id")
 
 
@@ -49,8 +50,11 @@ def one_pass(rule: Rule, ledger: Ledger) -> float | None:
 
 def _act(deeds: list[episodes.Deed]) -> bool:
     """Whether any of the jobs had moved on since it was seen."""
-    moved, safe = False, True
+    moved, safe, woken = False, True, {deed.job for deed in deeds if deed.verb == "resume"}
     for verb, jobs, detail in episodes.batches(deeds):
+        if verb in ("requeued", "cancelled") and not woken.isdisjoint(jobs):
+            time.sleep(_WAKING)  # or slurmd finds the job still suspended, and kills it with no warning
+            woken.clear()
         try:
             if safe or verb != "paused":
                 scheduler.act(verb, jobs, detail)
