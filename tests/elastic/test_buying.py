@@ -198,3 +198,25 @@ def test_an_instance_that_goes_at_once_is_billed_and_not_bought_again_for_a_job_
     sim.sim_jobs["2"] = PaidJob(1)
     run(sim, 30)
     assert sim.sim_jobs["2"].state == "COMPLETED"
+
+
+def test_wherever_a_launch_is_killed_nothing_more_is_bought_for_a_job_that_has_gone(tmp_path):
+    unnamed = set()
+    for fuse in range(12):
+        (folder := tmp_path / str(fuse)).mkdir()
+        sim = MarketSimulation(folder, 1)
+        sim.sim_jobs["1"] = PaidJob(1)
+        for _ in range(10):
+            if not sim.ledger.launches():
+                sim.tick(fuse=fuse)
+        if not (launches := sim.ledger.launches()):
+            continue
+        sim.fuse = None
+        sim.end("1", requeue=False)
+        bought = len(sim.made)
+        unnamed |= {bought for each in launches.values() if not each.server}
+        for server in list(sim.rows):
+            sim.take(server)
+        run(sim, 120)
+        assert (fuse, len(sim.made)) == (fuse, bought)
+    assert unnamed == {0, 1}, "the kill must come before the cloud was asked, and before it answered"

@@ -184,7 +184,7 @@ def _starting(case: Case) -> Action | None:
         case None if launch.cause:
             return case.action(Do.GIVE_UP, f"{launch.cause}: {launch.error}", Blame.ROOM)
         case None:
-            return case.action(Do.FORGET)  # the reconciler died before it asked
+            return _again(case)  # the reconciler died before it asked
         case Server(state=State.FAILED, cause=Cause() as cause):
             return case.action(Do.GIVE_UP, f"{cause.value}: {server.fault}", Blame.ROOM)
         case Server(state=State.FAILED):
@@ -202,13 +202,17 @@ def _starting(case: Case) -> Action | None:
     return None
 
 
+def _again(case: Case) -> Action:
+    unwanted = case.ordered_for_job and not case.node.busy
+    return case.action(Do.GIVE_UP, "its job has gone") if unwanted else case.action(Do.FORGET)
+
+
 def _bought(case: Case, launch: Launch) -> Action | None:
     """When one market has no room, the node keeps its job and tries the next."""
     server = case.server
     full = launch.cause in (Cause.CAPACITY.value, Cause.QUOTA.value) or (server and server.cause)
     if (full or (case.evicted and not launch.joined)) and case.heard:
-        unwanted = case.ordered_for_job and not case.node.busy
-        return case.action(Do.GIVE_UP, "its job has gone") if unwanted else case.action(Do.FORGET)
+        return _again(case)
     if case.evicted:
         return case.action(Do.GIVE_UP, "it was evicted")
     if launch.server and case.heard and (not server or server.state is State.DELETING):

@@ -99,7 +99,8 @@ class Billing:
         )
         trend = self.books.trends(cloud).get(server.purchase[:2]) if server.purchase.spot else None  # type: ignore[call-overload]
         price = trend.price if trend else (kind and kind.on_demand) or dearest
-        key = server.id if not server.launch or self.books.knows(server.launch) else server.launch  # a copy has both
+        taken = not server.launch or self.books.of_launch(server.launch)  # a copy has its original's launch
+        key = server.id if taken else server.launch
         return entry(key, server.node, pool, cloud, server.purchase, price, terms, "", server.began)
 
     def _present(self, row: Instance, server: Server, gone: bool) -> None:

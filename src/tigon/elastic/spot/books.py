@@ -106,8 +106,9 @@ class Books:
         query = "SELECT * FROM instances WHERE server = ? OR (launch = ? AND server = '') ORDER BY server DESC"
         return next((Instance(*row) for row in self.db.execute(query, (server, launch))), None)
 
-    def knows(self, launch: str) -> bool:
-        return bool(self.db.execute("SELECT 1 FROM instances WHERE launch = ?", (launch,)).fetchone())
+    def of_launch(self, launch: str) -> Instance | None:
+        rows = self.db.execute("SELECT * FROM instances WHERE launch = ? ORDER BY server DESC", (launch,))
+        return next((Instance(*row) for row in rows), None)
 
     def keep(self, instance: Instance) -> None:
         self.db.execute(f"REPLACE INTO instances VALUES ({','.join('?' * len(fields(Instance)))})", astuple(instance))

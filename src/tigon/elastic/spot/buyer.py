@@ -61,7 +61,8 @@ class Buyer:
             with books.opened(self.state) as kept:
                 bill = self._bill(kept, world, jobs, shown, prices, gone)
                 self.verdicts = self._judge(kept, world, jobs, shown, granted)
-                rows = [row for each in world.launches.values() if (row := kept.find(each.server or "-", each.id))]
+                launches = world.launches.values()  # one whose answer was lost names no server
+                rows = [row for e in launches if (row := kept.find(e.server or "-", e.id) or kept.of_launch(e.id))]
         except Unreadable as error:
             self.report, rows = {"error": str(error)}, []
             nodes = {node for pool in pools.values() for node in pool.nodes}
