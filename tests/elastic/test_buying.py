@@ -220,3 +220,17 @@ def test_wherever_a_launch_is_killed_nothing_more_is_bought_for_a_job_that_has_g
         run(sim, 120)
         assert (fuse, len(sim.made)) == (fuse, bought)
     assert unnamed == {0, 1}, "the kill must come before the cloud was asked, and before it answered"
+
+
+@pytest.mark.parametrize("fuse", [None, *range(8)])
+def test_the_nodes_of_jobs_that_are_refused_are_not_bought_for_nobody(tmp_path, fuse):
+    sim = MarketSimulation(tmp_path, 4, {"poor": {"per_hour": 1}})
+    sim.sim_jobs = {str(number): PaidJob(1, account="poor") for number in range(4)}
+    sim.tick(fuse=fuse)
+    run(sim, 60)
+    assert sim.made == {}
+    assert not any("POWERING_UP" in node.flags for node in sim.sim_nodes.values())
+    sim.sim_nodes[min(sim.sim_nodes)].flags = {"POWERING_UP"}  # as an operator does
+    sim.sim_nodes[min(sim.sim_nodes)].since = sim.now
+    run(sim, 5)
+    assert len(sim.made) == 1

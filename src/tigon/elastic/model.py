@@ -158,5 +158,4 @@ class World:
     denied: Mapping[str, str] = field(default_factory=dict)  # and why others may not
     shut: Mapping[str, str] = field(default_factory=dict)  # pools
     evicted: frozenset[str] = frozenset()
-    ordered_for_job: frozenset[str] = frozenset()  # and not by an operator or a roll
     barred: frozenset[str] = frozenset()  # jobs

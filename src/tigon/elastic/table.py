@@ -59,7 +59,6 @@ class Case:
     picked: bool = False  # for a node that is bought: whether it may be,
     denied: str = ""  # or why not
     evicted: bool = False
-    ordered_for_job: bool = False
 
     def action(self, do: Do, why: str = "", blame: Blame | None = None) -> Action:
         return Action(do, self.node.name, why, self.launch.cloud if self.launch else "", self.server, blame)
@@ -101,7 +100,6 @@ def decide(world: World) -> Iterator[Action]:
             name in world.picks,
             world.denied.get(name, ""),
             name in world.evicted,
-            name in world.ordered_for_job,
         )
         if action := next_action(case):
             yield action
@@ -184,7 +182,7 @@ def _starting(case: Case) -> Action | None:
         case None if launch.cause:
             return case.action(Do.GIVE_UP, f"{launch.cause}: {launch.error}", Blame.ROOM)
         case None:
-            return _again(case)  # the reconciler died before it asked
+            return case.action(Do.FORGET)  # the reconciler died before it asked
         case Server(state=State.FAILED, cause=Cause() as cause):
             return case.action(Do.GIVE_UP, f"{cause.value}: {server.fault}", Blame.ROOM)
         case Server(state=State.FAILED):
@@ -202,17 +200,12 @@ def _starting(case: Case) -> Action | None:
     return None
 
 
-def _again(case: Case) -> Action:
-    unwanted = case.ordered_for_job and not case.node.busy
-    return case.action(Do.GIVE_UP, "its job has gone") if unwanted else case.action(Do.FORGET)
-
-
 def _bought(case: Case, launch: Launch) -> Action | None:
     """When one market has no room, the node keeps its job and tries the next."""
     server = case.server
     full = launch.cause in (Cause.CAPACITY.value, Cause.QUOTA.value) or (server and server.cause)
     if (full or (case.evicted and not launch.joined)) and case.heard:
-        return _again(case)
+        return case.action(Do.FORGET)
     if case.evicted:
         return case.action(Do.GIVE_UP, "it was evicted")
     if launch.server and case.heard and (not server or server.state is State.DELETING):

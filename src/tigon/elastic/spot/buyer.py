@@ -52,7 +52,8 @@ class Buyer:
     def consider(self, world: World, shown: Mapping[str, Any]) -> World:
         """With the nodes to buy, and the pools that are shut. Nothing is bought unless it can be written down."""
         jobs, pools = self.slurm.demands(), {name: pool for name, pool in world.pools.items() if pool.market}
-        granted = self.usher.granted()
+        granted, deserted = self.usher.granted(), self.usher.deserted(world.nodes, jobs)
+        bought = {node for pool in pools.values() for node in pool.nodes}
         try:
             with books.opened(self.state) as kept:
                 listed = kept.open_instances()
@@ -60,13 +61,14 @@ class Buyer:
             prices, gone = self._prices(world), self._gone(world, listed)
             with books.opened(self.state) as kept:
                 bill = self._bill(kept, world, jobs, shown, prices, gone)
-                self.verdicts = self._judge(kept, world, jobs, shown, granted)
+                self.verdicts = self._judge(kept, world, jobs, shown, granted, deserted)
                 launches = world.launches.values()  # one whose answer was lost names no server
                 rows = [row for e in launches if (row := kept.find(e.server or "-", e.id) or kept.of_launch(e.id))]
         except Unreadable as error:
             self.report, rows = {"error": str(error)}, []
-            nodes = {node for pool in pools.values() for node in pool.nodes}
-            asking = (j for j in jobs if j.state == "CONFIGURING" and j.attempt not in granted and nodes & set(j.nodes))
+            asking = (
+                j for j in jobs if j.state == "CONFIGURING" and j.attempt not in granted and bought & set(j.nodes)
+            )
             why = "the cost ledger cannot be read"
             self.verdicts = Verdicts(granted, dict.fromkeys(asking, why), shut=dict.fromkeys(pools, why))
         else:
@@ -85,10 +87,9 @@ class Buyer:
         return replace(
             world,
             picks=frozenset(self.verdicts.picks),
-            denied=self.verdicts.denied,
+            denied=self.verdicts.denied | {n: "its job has gone" for n in deserted if n in bought},
             shut=shut,
             evicted=frozenset(row.node for row in rows if row.evicted),
-            ordered_for_job=frozenset(row.node for row in rows if row.account),
             barred=frozenset(job.id for job in [*self.verdicts.barred, *(job for job in jobs if job.barred)]),
         )
 
@@ -173,7 +174,13 @@ class Buyer:
         return bill
 
     def _judge(
-        self, kept: books.Books, world: World, jobs: list[Demand], shown: Mapping[str, Any], granted: set[str]
+        self,
+        kept: books.Books,
+        world: World,
+        jobs: list[Demand],
+        shown: Mapping[str, Any],
+        granted: set[str],
+        deserted: set[str],
     ) -> Verdicts:
         now, rows = world.now, kept.open_instances()
         first, spent = month(now)[0], defaultdict(float, kept.spent(f"{month(now)[0]:%Y-%m-%d}"))
@@ -197,8 +204,9 @@ class Buyer:
         # A node whose launch has failed is the table's for this pass, and its jobs are judged at the next.
         failed = {name for name in nodes if name in world.launches and name not in current}
         up = {name for name, node in nodes.items() if node.works and not node.shut}
+        passed_over = failed.union(deserted, *(job.nodes for job in jobs if job.state == "CONFIGURING"))
         starting = [
-            name for name, n in nodes.items() if n.power is Power.STARTING and not n.busy and name not in failed
+            name for name, n in nodes.items() if n.power is Power.STARTING and not n.busy and name not in passed_over
         ]
         judged = [job for job in jobs if job.state != "CONFIGURING" or failed.isdisjoint(job.nodes)]
         gate.admit(judged, granted, up, starting)

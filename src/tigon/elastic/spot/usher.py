@@ -1,7 +1,7 @@
 """Carries out the gate's verdicts in Slurm."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from tigon.site.settings import BAR_FEATURE
 
 from .. import jobs as notes
 from ..ledger import Ledger
+from ..model import Node, Power
 from ..scheduler import Scheduler
 from .gate import Verdicts
 from .queue import BARRED, CHECKING, Demand
@@ -31,6 +32,18 @@ class Usher:
 
     def granted(self) -> set[str]:
         return {path.name for path in self.folder.iterdir()}
+
+    def deserted(self, nodes: Mapping[str, Node], jobs: list[Demand]) -> set[str]:
+        """Nodes that start for a job that has gone, or was sent back. In Slurm they look like an operator's."""
+        path = self.folder.with_name("called")
+        before = set(path.read_text().split()) if path.exists() else set()
+        starting = {name for name, node in nodes.items() if node.power is Power.STARTING}
+        held = {name for name in starting if nodes[name].busy}
+        held.update(*(job.nodes for job in jobs if job.state == "CONFIGURING"))
+        if (called := held | (before & starting)) != before:
+            (draft := path.with_suffix(".new")).write_text(" ".join(called))
+            draft.replace(path)
+        return called - held
 
     def let_through(self, verdicts: Verdicts, granted: set[str], jobs: list[Demand]) -> None:
         for attempt in verdicts.granted - granted:
