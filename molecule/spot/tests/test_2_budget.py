@@ -73,6 +73,7 @@ def test_nothing_is_bought_without(lab, amazon, what):
 
 
 def test_the_reconciler_killed_in_a_launch_leaves_no_instance_and_no_second_unbilled(lab, amazon):
+    ((before,),) = amazon.ledger("SELECT TOTAL(compute_usd) FROM days")
     amazon.conditions(late_answers=1)
     job = amazon.submit("-p bought -N2")
     lab.eventually(amazon.instances)
@@ -93,8 +94,8 @@ def test_the_reconciler_killed_in_a_launch_leaves_no_instance_and_no_second_unbi
         assert truth[name]["ended"] - 0.5 <= ended < truth[name]["ended"] + 2
     ((seconds, usd),) = amazon.ledger("SELECT SUM(instance_seconds), SUM(compute_usd) FROM days")
     assert seconds == pytest.approx(sum(ended - began for began, ended in billed.values()))
-    due = sum((e["price"] or 0.096) * max(e["ended"] - e["began"], 60) / 3600 for e in truth.values())
-    assert due <= usd + 1e-9 <= due * 1.1
+    due = sum(e["price"] * max(e["ended"] - e["began"], 60) / 3600 for e in amazon.instances().values())
+    assert due <= usd - before + 1e-9 <= due * 1.1
 
 
 def test_the_costs_are_shown_and_backed_up(lab, amazon, tmp_path):
