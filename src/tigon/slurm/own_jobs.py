@@ -102,7 +102,7 @@ def _details(record: dict[str, Any]) -> dict[str, Any]:
         "note": record["admin_comment"],
         "cpus": record["cpus"]["number"],
         "first_node": record["batch_host"],
-        "output": record["stdout_expanded"],
+        "output": record["standard_output"],
         "start": record["start_time"]["number"] if began else None,
         "end": record["end_time"]["number"] if began and limited else None,
     }

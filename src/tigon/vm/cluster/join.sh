@@ -38,5 +38,6 @@ if [ -n "$fast" ]; then
 fi
 
 [ -z "$(ss -Hltn sport = :22)" ] || for unit in ssh.socket ssh sshd; do systemctl stop $unit 2>/dev/null || true; done
+mkdir -p /run/sshd
 "$(command -v sshd)" -f /run/tigon/sshd_config -h /etc/ssh/ssh_host_ed25519_key -o ListenAddress="$address" \
     -o UsePAM=yes -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no -o 'Subsystem sftp internal-sftp'
