@@ -37,6 +37,9 @@ spark:
     heap=$((TIGON_RAM_MIB / 3 > 512 ? TIGON_RAM_MIB / 3 : 512))m
     printf '%s\n' 'spark.master spark://head:7077' "spark.executor.memory $heap" "spark.driver.memory $heap" \
       >"$SPARK_CONF_DIR/spark-defaults.conf"
+    # Emulated, Java's second compiler and its check of each class cost minutes.
+    light='-XX:TieredStopAtLevel=1 -XX:UseAVX=0 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote'
+    [ "$TIGON_EMULATED" = 0 ] || echo "export JAVA_TOOL_OPTIONS='$light'" >"$SPARK_CONF_DIR/spark-env.sh"
   every: |
     ln -s "$(find "$TIGON_PREFIX/lib" -maxdepth 3 -name pyspark)" "$SPARK_HOME"
     daemon() {

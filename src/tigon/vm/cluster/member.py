@@ -75,6 +75,7 @@ class Member(Job):
             "RAM_MIB": sum(shape.ram),
             "INTERFACE": "fast0" if sriov else layout.INTERFACE,
             "DEVICES": "all" if sriov else layout.INTERFACE,
+            "EMULATED": int(machine.design.emulated),
             "PREFIX": self.recipe["prefix"],
         }
         return variables({f"TIGON_{name}": str(value) for name, value in own.items()}, self.recipe["env"])
@@ -86,10 +87,13 @@ class Member(Job):
 
         def step(what: str, script: str, *words: object, stdin: str = "", patient: bool = False) -> None:
             text = f"set -ea; . {identity.OWN}/env; set +a\n" * (not stdin) + script
-            while script and (done := link.run(text, *map(str, words), stdin=stdin.encode(), seconds=seconds))[0]:
+            while script:
+                began = time.monotonic()
+                if not (done := link.run(text, *map(str, words), stdin=stdin.encode(), seconds=seconds))[0]:
+                    return
                 if not patient or time.monotonic() > deadline:
                     raise Failed(f"it could not {what}: {done[1][-_LAST_WORDS:]}")
-                time.sleep(1)
+                time.sleep(min(max(5 * (time.monotonic() - began), 1), 5))  # asking slows what is waited for
 
         def ours(name: str) -> str:
             return (_SCRIPTS / f"{name}.sh").read_text()
