@@ -30,6 +30,7 @@ def for_host(
         for name, service in (services or {}).items()
         if (having := _images_with(plan, name))
     }
+    values["sriov"] = any(each.hypervisor and each.vm.sriov for each in site.pools.values())
     if not (pool and pool.hypervisor):
         return values
     shape = group.shape if (group := plan.nodes.get(short_name(host))) else None

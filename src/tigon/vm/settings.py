@@ -52,6 +52,7 @@ class Settings(NamedTuple):
     images: dict[str, dict[str, str]]  # the id and format of each of the operator's
     own: Hypervisor | None
     services: Mapping[str, Mapping[str, Any]] = {}  # the recipe of each that an image has, and those images
+    sriov: bool = True  # whether any hypervisor has functions
 
     def service(self, name: str) -> Mapping[str, Any]:
         if not self.services:
@@ -79,7 +80,7 @@ def load() -> Settings:
     if values["version"] != VERSION:
         raise Failed(f"{FILE} has format {values['version']}, and this Tigon reads {VERSION}. Run site.yml.")
     own = values["hypervisor"] and Hypervisor(**values["hypervisor"])
-    return Settings(values["cluster"], values["images"], own, values.get("services", {}))
+    return Settings(values["cluster"], values["images"], own, values.get("services", {}), values.get("sriov", True))
 
 
 def store() -> Path:

@@ -79,6 +79,8 @@ def _image(given: argparse.Namespace, known: Settings) -> str:
     image = disks.find(having[0] if given.image is None else given.image, known)
     if image.trusted and image.name not in having:
         raise BadInput(f"The image {image.name} is not made for {given.service}. Use {' or '.join(having)}.")
+    if given.sriov and not known.sriov:  # sbatch would only say that it knows no such resource
+        raise BadInput("This cluster's hypervisors have no SR-IOV functions.")
     if given.sriov and not image.trusted:
         raise BadInput("Your own image gets no SR-IOV function.")
     return image.name
