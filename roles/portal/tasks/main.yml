@@ -19,7 +19,11 @@
     services:
       - name: tigon-portal-gate.socket
       - name: tigon-portal
-        restart_on: [/etc/tigon/portal.json, /etc/tigon/portal/*, /usr/local/lib/tigon/tigon/portal/*]
+        restart_on:
+          - /etc/tigon/portal.json
+          - /etc/tigon/portal/*
+          - /usr/local/lib/tigon/tigon/portal/*.py
+          - /usr/local/lib/tigon/tigon/portal/templates/*
         ready: [openssl, s_client, -connect, "127.0.0.1:{{ portal_plan.settings.port }}"]
   when: portal_plan is not none
 
