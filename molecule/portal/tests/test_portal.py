@@ -48,7 +48,7 @@ def test_a_user_asks_for_a_vm_types_in_it_saves_it_ends_it_and_sees_the_usage(la
 
     type_in_terminal(portal, page, "echo $((6 * 7)) $(sudo id -un) é $(hostname)", f"42 root é vm-{job}-")
     page.set_viewport_size({"width": 1180, "height": 900})
-    rows = lab.eventually(lambda: (count := page.locator(".xterm-rows > div").count()) > 35 and count)
+    rows = lab.eventually(lambda: (count := page.locator(".xterm-rows > div").count()) > 30 and count)
     page.keyboard.type(f"until [ $(tput lines) = {rows} ]; do sleep 1; done; echo re''sized\n")
     expect(page.locator(".xterm-rows")).to_contain_text("resized")
     page.set_viewport_size({"width": 1180, "height": 720})
@@ -124,15 +124,18 @@ def test_root_and_an_expired_account_cannot_log_in(portal, user):
 def test_the_server_has_no_rights_and_a_login_ends_with_its_processes(lab, portal):
     lab.admin("login1", "systemctl restart tigon-portal; until ss -Hltn sport = :443 | grep -q .; do sleep 0.2; done")
 
+    server = int(lab.admin("login1", "systemctl show --value --property=UID tigon-portal"))
+    assert server > 60000
+
     def running():
-        return sorted(lab.admin("login1", "ps -o user:20= -p $(pgrep -d, -f 'Psm [t]igon.portal')").split())
+        return sorted(map(int, lab.admin("login1", "ps -o uid= -p $(pgrep -d, -f 'Psm [t]igon.portal')").split()))
 
     page = portal.visit("student")
-    lab.eventually(lambda: running() == ["student", "tigon-web"])
+    lab.eventually(lambda: running() == [2002, server])
     assert not lab.host("student@login1").run("test -w /run/tigon-portal/gate").succeeded
     cookies = page.context.cookies()
     portal.press(page, page.get_by_role("button", name="Log out"))
-    lab.eventually(lambda: running() == ["tigon-web"])
+    lab.eventually(lambda: running() == [server])
     page.context.add_cookies(cookies)
     page.goto("/")
     assert page.url.endswith("/login")

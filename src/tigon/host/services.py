@@ -32,7 +32,8 @@ class _Stamp:
 
     @staticmethod
     def _digest(patterns: Sequence[str]) -> str:
-        files = [(path, hashlib.sha256(Path(path).read_bytes()).hexdigest()) for path in matching(patterns)]
+        paths = (path for path in matching(patterns) if not Path(path).is_dir())
+        files = [(path, hashlib.sha256(Path(path).read_bytes()).hexdigest()) for path in paths]
         return hashlib.sha256(repr(files).encode()).hexdigest()
 
     def differs(self, key: str, work: Work) -> bool:

@@ -98,7 +98,7 @@ def _details(record: dict[str, Any]) -> dict[str, Any]:
         "id": str(record["job_id"]),
         "state": state,
         **{key: record[key] for key in ("name", "comment", "partition", "nodes", "features")},
-        "why": record["state_reason"],
+        "why": "" if record["state_reason"] == "None" else record["state_reason"],
         "note": record["admin_comment"],
         "cpus": record["cpus"]["number"],
         "first_node": record["batch_host"],

@@ -5,6 +5,7 @@ const terminal = new Terminal({
   cursorBlink: true,
   fontFamily: "ui-monospace, 'DejaVu Sans Mono', Menlo, Consolas, monospace",
   fontSize: 14,
+  lineHeight: 1.2,
   theme: { background: "#16181d" },
 });
 const fit = new FitAddon.FitAddon();
