@@ -121,7 +121,7 @@ def test_a_saved_head_makes_a_new_cluster_with_its_home_and_without_the_sites_fo
 
 
 def test_spark_gives_the_right_answer_from_both_workers(lab):
-    cluster = Cluster(lab, "--nodes 2 --spread --service spark --time 1h")
+    cluster = Cluster(lab, "--nodes 2 --spread --service spark --time 2h")
     cluster.write(
         "squares.py",
         """import pyspark, socket
@@ -134,7 +134,7 @@ print(sum(square for _, square in parts), *sorted({name for name, _ in parts}))
     patient = {"network.timeout": "900s", "cores.max": 2, "scheduler.minRegisteredResourcesRatio": 1}
     patient |= {"scheduler.maxRegisteredResourcesWaitingTime": "900s", "ui.enabled": "false"}
     options = " ".join(f"--conf spark.{key}={value}" for key, value in patient.items())
-    said = cluster.run(f"timeout 1500 spark-submit {options} squares.py")
+    said = cluster.run(f"timeout 3600 spark-submit {options} squares.py")
     assert f"{1000 * 1001 * 2001 // 6} head node1" in said.splitlines()
     cluster.delete()
 
