@@ -7,6 +7,7 @@
         state: link
         target: /dev/null
       - {path: /usr/local/libexec/tigon/reload-daemon, src: reload-daemon.sh, mode: "0755"}
+      - {path: /usr/local/libexec/tigon/finish-handover, src: finish-handover.sh, mode: "0755"}
       # So a host learns of a new node from the controller, with no run of its own.
       - {path: /usr/local/libexec/tigon/take-names, src: take-names.sh, mode: "0755"}
       - {path: /etc/systemd/system/tigon-names.path, src: tigon-names.path}

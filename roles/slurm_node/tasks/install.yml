@@ -8,6 +8,7 @@
           ConditionPathExists=/etc/tigon/slurmd.env
           [Service]
           EnvironmentFile=/etc/tigon/slurmd.env
+          ExecStop=-/usr/local/libexec/tigon/finish-handover slurmd
       - path: /usr/local/libexec/tigon/task-prolog
         src: task-prolog.sh
         mode: "0755"
