@@ -8,3 +8,4 @@
           ConditionPathExists=/etc/tigon/sackd.env
           [Service]
           EnvironmentFile=/etc/tigon/sackd.env
+          ExecStop=-/usr/local/libexec/tigon/finish-handover sackd
