@@ -5,7 +5,7 @@ main() { systemctl show --value --property=MainPID "$1"; }
 before=$(main "$1")
 for try in $(seq 0 599); do
     if [ $((try % 100)) = 0 ] && /usr/local/libexec/tigon/finish-handover "$1"; then
-        # The successor may be older than the change, or may have handed over in its turn, unknown to systemd.
+        # The successor may be older than the change, or gone.
         before=$(main "$1")
         [ "$before" != 0 ] || exec systemctl restart "$1"
     fi
