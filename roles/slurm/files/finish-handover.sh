@@ -2,6 +2,7 @@
 # Frees a Slurm daemon that hangs while it hands over to its successor. Fails if it does not hang.
 # The daemon forks twice, and names the successor to systemd once the process between them has gone. In Slurm 24.11 that
 # one can deadlock in exit(). It then holds the daemon's sockets, and systemd's signals go to a process that hears none.
+# shellcheck disable=SC2329 # await calls them
 set -eu
 unit=$1
 main() { systemctl show --value --property=MainPID "$unit"; }
