@@ -7,6 +7,7 @@ DISK_PACKAGES := $(IMAGE_PACKAGES) ovmf qemu-system-x86
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 MAIN_SCENARIOS := default resize
+SYSTEM_TESTS := system and not long
 
 .PHONY: lab setup check lint test test-labs test-aside test-all lab-tools test-tools image-tools disk-tools browser-tools
 ifneq ($(MAKECMDGOALS),test-labs test-aside)
@@ -75,7 +76,7 @@ test-aside:
 	$(if $(filter openstack,$(MAIN_SCENARIOS)),$(SUDO) .venv/bin/python -Bc 'from tigon.images.openstack import build; build(None)')
 
 test-labs:
-	pytest -m system
+	pytest -m '$(SYSTEM_TESTS)'
 	@for scenario in $(MAIN_SCENARIOS); do $(MAKE) --no-print-directory scenario-$$scenario || exit; done
 
 # Molecule ends with a long recap, so the cause of a failure is repeated after it.
@@ -85,4 +86,4 @@ scenario-%: setup
 	  grep -aE -m10 'E   |fatal: ' $$log | cut -c-100; grep -a -m5 'FAILED tests' $$log | cut -c-150; exit 1; }
 
 test-all: browser-tools
-	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)'
+	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)' SYSTEM_TESTS=system

@@ -25,6 +25,7 @@ def install(what, folder):
     return folder / "env"
 
 
+@pytest.mark.long
 def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_path):
     shell(f"uv build --wheel --out-dir {tmp_path}", project)
     environment, site = install("tigon-*.whl", tmp_path), tmp_path / "site"
@@ -53,6 +54,10 @@ def test_a_site_can_be_made_from_a_git_url(project, tigon, tmp_path):
         tmp_path / "source",
     )
     environment = install(f"git+file://{tmp_path}/source", tmp_path)
+    needed = shell("git ls-files site.yml playbooks roles library images '*_plugins/*'", tmp_path / "source").split()
+    (share,) = environment.glob("lib/*/site-packages/tigon/share")
+    assert "roles/slurm/tasks/main.yml" in needed
+    assert [name for name in needed if not (share / name).is_file()] == []
     shutil.rmtree(tmp_path / "source")
     shell("tigon init site && cd site && ansible-playbook playbooks/check.yml", tmp_path, environment)
     assert (
