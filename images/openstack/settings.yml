@@ -66,7 +66,7 @@ files:
     filter_scheduler: {enabled_filters: "ComputeFilter,ImagePropertiesFilter,NUMATopologyFilter,PciPassthroughFilter"}
     workarounds: {disable_rootwrap: true, disable_fallback_pcpu_query: true}
     compute: {$cpu_set: $cpus}
-    libvirt: {virt_type: $virtualisation, cpu_mode: $cpu_mode, nfs_mount_point_base: /var/lib/volumes, disk_cachemodes: file=unsafe}
+    libvirt: {virt_type: $virtualisation, cpu_mode: $cpu_mode, nfs_mount_point_base: /var/lib/attached, disk_cachemodes: file=unsafe}
     vnc: {enabled: false}
     os_vif_ovs: {ovsdb_connection: "unix:/run/openvswitch/db.sock"}
     oslo_concurrency: {lock_path: /run/lock}
@@ -89,7 +89,7 @@ files:
       volume_driver: cinder.volume.drivers.nfs.NfsDriver
       nas_host: 127.0.0.1
       nas_share_path: /volumes
-      nfs_mount_point_base: /var/lib/volumes
+      nfs_mount_point_base: /var/lib/volumes  # not Nova's, which unmounts its own when the last server leaves
       nas_secure_file_operations: false
       nas_secure_file_permissions: false
     oslo_concurrency: {lock_path: /run/lock}
