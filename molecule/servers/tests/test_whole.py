@@ -36,7 +36,7 @@ def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
     lab.playbook("site.yml")
     assert tenant.compute.find_server("mgmt").id != old.id
     assert tenant.compute.find_server("rc001").id == node.id
-    assert lab.host(USER).check_output("sacct -nPX -S now-1days -o jobname,state") == "first|COMPLETED\nsecond|PENDING"
+    assert [lab.job(USER, job, "jobname,state") for job in (1, waiting)] == ["first|COMPLETED", "second|PENDING"]
     assert lab.host(USER).check_output("head -1 first.out") == "rc001"
     lab.host(USER).check_output(f"scontrol release {waiting}")
     assert lab.ended(USER, waiting) == "COMPLETED"
