@@ -38,6 +38,8 @@ def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
     assert tenant.compute.find_server("rc001").id == node.id
     assert [lab.job(USER, job, "jobname,state") for job in (1, waiting)] == ["first|COMPLETED", "second|PENDING"]
     assert lab.host(USER).check_output("head -1 first.out") == "rc001"
+    key = lab.admin("mgmt", "cut -d' ' -f2 /etc/ssh/ssh_host_ed25519_key.pub")
+    lab.eventually(lambda: key in lab.host(USER).check_output("srun -Q cat /run/slurm/conf/tigon-names.conf"))
     lab.host(USER).check_output(f"scontrol release {waiting}")
     assert lab.ended(USER, waiting) == "COMPLETED"
 

@@ -161,11 +161,22 @@ def _write(bundle: Mapping[str, str], work: Work) -> None:
     files.ensure(entries, prune, work)
 
 
+def _resume(work: Work) -> None:
+    """A start sends the nodes no files, and those that boot the image have no other source.
+
+    So a cluster that has run before is started apart, which leaves any reconfigure still due.
+    """
+    if IDENTITY.exists() and not pair.running() and work.change("start slurmctld"):
+        services.bring_up(_SERVICE, "start", ["systemctl", "restart", "slurmctld"])
+        _stop_if_damaged(False)
+
+
 def _take_up(bundle: Mapping[str, str], work: Work, afresh: bool = False) -> None:
     _write(bundle, work)
     if not work.check:
         _stop_if_damaged(afresh)
         pair.caught_up()
+        _resume(work)
     services.ensure([_SERVICE], work)
     if not work.check:
         pair.kept("slurm-identity").unlink(missing_ok=True)
