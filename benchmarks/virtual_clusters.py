@@ -11,13 +11,14 @@ from vm_jobs import Bench
 INVENTORY = Path(__file__).parent.parent / "molecule/virtual_cluster/inventory"
 
 
-def start(bench: Bench, vms: int) -> float:
-    """Seconds from the command until it says that the cluster is ready."""
+def start(bench: Bench, vms: int, clusters: int = 1) -> float:
+    """Seconds from the commands, which are given at once, until the last says that its cluster is ready."""
+    command = f"tigon vm cluster create --json --wait --nodes {vms} --service mpi"
     began = time.monotonic()
-    made = bench.on("researcher", f"tigon vm cluster create --json --wait --nodes {vms} --service mpi", host="login1")
+    made = bench.on("researcher", f"seq {clusters} | xargs -P0 -I@ {command}", host="login1")
     seconds = time.monotonic() - began
-    ending = f'tigon vm cluster delete {json.loads(made)["job"]}; while [ -n "$(squeue -h)" ]; do sleep 1; done'
-    bench.on("researcher", ending, host="login1")
+    ending = "".join(f"tigon vm cluster delete {json.loads(line)['job']}; " for line in made.splitlines())
+    bench.on("researcher", ending + 'while [ -n "$(squeue -h)" ]; do sleep 1; done', host="login1")
     return seconds
 
 
@@ -26,9 +27,18 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     repeats, bench, sizes = parser.parse_args().repeats, Bench(INVENTORY), (1, 2, 4)
     start(bench, max(sizes))  # each hypervisor boots its template
-    rounds = [{vms: start(bench, vms) for vms in sizes} for _ in range(repeats)]
-    medians = {vms: statistics.median(each[vms] for each in rounds) for vms in sizes}
-    results = {vms: {"start_s": round(s, 1), "against_one": round(s / medians[1], 2)} for vms, s in medians.items()}
+    # As many lone VMs take the same turns on this machine's cores, and do not wait for one another.
+    cases = sorted({case for vms in sizes for case in ((vms, 1), (1, vms))})
+    rounds = [{case: start(bench, *case) for case in cases} for _ in range(repeats)]
+    medians = {case: statistics.median(each[case] for each in rounds) for case in cases}
+    results = {
+        vms: {
+            "start_s": round(medians[vms, 1], 1),
+            "against_one": round(medians[vms, 1] / medians[1, 1], 2),
+            "against_as_many_lone": round(medians[vms, 1] / medians[1, vms], 2),
+        }
+        for vms in sizes
+    }
     print(json.dumps(results, indent=2))
 
 
