@@ -1,0 +1,10 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+cpu:
+  hosts:
+    cpu1:
+    cpu2:
