@@ -4,5 +4,5 @@ slurm_database_node: "{{ lookup('tigon_plan', 'node') }}"
 slurm_database_address: "{{ lookup('tigon_plan', 'database_address') }}"
 # A dump of an existing database on the control host, to load into an empty one.
 slurm_database_dump: "{{ lookup('tigon_plan', 'accounting_dump') }}"
-# MariaDB's buffer pool: a quarter of the host's memory, up to the 4 GiB that slurmdbd asks for.
+# MariaDB's buffer pool: 4 GiB or 5% of the host's memory, whichever is more, but at most a quarter of it.
 slurm_database_cache_mib: "{{ lookup('tigon_plan', 'database_cache_mib') }}"

@@ -12,5 +12,5 @@ argument_specs:
         description: A dump of an existing database on the control host, to load into an empty one.
         type: str
       slurm_database_cache_mib:
-        description: "MariaDB's buffer pool: a quarter of the host's memory, up to the 4 GiB that slurmdbd asks for."
+        description: "MariaDB's buffer pool: 4 GiB or 5% of the host's memory, whichever is more, but at most a quarter of it."
         type: int

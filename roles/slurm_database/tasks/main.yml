@@ -6,7 +6,9 @@
         content: "{{ lookup('ansible.builtin.template', 'mariadb.cnf.j2') }}"
     services:
       - name: mariadb
-        restart_on: ["{{ lookup('tigon_system', 'slurm_database_settings') }}"]
+        reload_on: ["{{ lookup('tigon_system', 'slurm_database_settings') }}"]
+        # slurmdbd ends first, so that no transaction is cut. slurmctld keeps the records until it is back.
+        reload: [sh, -c, "systemctl stop slurmdbd; systemctl restart mariadb"]
         ready: [mariadb-admin, ping]
 
 - name: The history of the former cluster is loaded
@@ -37,7 +39,7 @@
         after: [/etc/tigon/grants.sql]
     services:
       - name: slurmdbd
-        restart_on: [/etc/slurm/slurmdbd.conf, /etc/slurm/slurm.jwks]
+        restart_on: [/etc/slurm/slurmdbd.conf, /etc/slurm/slurm.jwks, "{{ lookup('tigon_system', 'slurm_database_settings') }}"]
         ready: [bash, -c, ": </dev/tcp/{{ slurm_database_address }}/6819"]
 
 - name: The last job that it has is known, so that no id is given twice

@@ -95,11 +95,16 @@ def for_host(plan: Plan, host: str, ssh_port: int = 22) -> Values:
         "folders": list(_folders(plan, host)),
         "makes_homes": _makes(cluster, host, "home"),
         "volume_paths": cluster.state_paths(host) if _has_volume(plan, host) else [],
-        "database_cache_mib": min(max(seen.memory_kib // 2**19 * 128, 128), 4096) if seen else 128,
+        "database_cache_mib": _database_cache_mib(seen.memory_kib // 1024 if seen else 0),
         "rdma": bool(pool and pool.rdma),
         "packages": [*site.software.packages, *(pool.packages if pool else ())] if pool or login else [],
         "site_roles": [*site.software.roles, *(pool.roles if pool else ())],
     }
+
+
+def _database_cache_mib(memory_mib: int) -> int:
+    """Slurm's guide asks for 4 GiB and 5% of the memory. A small host gives a quarter, since it runs slurmctld too."""
+    return max(min(memory_mib // 4, max(4096, memory_mib // 20)) // 128 * 128, 128)
 
 
 def _has_volume(plan: Plan, host: str) -> bool:
