@@ -6,6 +6,8 @@ description:
   - The parts are done in the order of the options below.
   - A daemon restarts only when the files that it watches differ from those that it last took up, in this run or
     in one that was cut short. If it does not start, the task fails with its log.
+  - Every run and C(tigon status) ask each C(in_effect), which must change nothing.
+    If it stays false, the task fails.
   - In check mode, a step whose package is not yet installed is reported as a change.
   - If C(tigon_facts) found that the same task still holds on the host, the host is not contacted.
 options:
@@ -59,19 +61,28 @@ options:
       validate: {description: "A command that must accept the new file, which is %s.", type: list, elements: str}
       first: {description: Put a new block at the top of the file., type: bool}
       once: {description: Leave a folder as it is if it exists., type: bool}
+      owned:
+        description:
+          - For a user's or a project's folder, with O(files[].owner) and O(files[].group) as ids. No link is followed.
+          - One that another user owns is taken back. Its mode and group are left to its owner, unless that is root.
+        type: bool
       skeleton: {description: A folder on the host whose files a new folder begins with., type: str}
   prune:
     description: Patterns. Files that match and are not in O(files) are removed.
     type: list
     elements: str
   commands:
-    description: Commands that run when files have changed.
+    description: Commands that run when files have changed, or when what they do is not in effect.
     type: list
     elements: dict
     suboptions:
       name: {description: A name that no other command or daemon on the host has., type: str, required: true}
       run: {description: The command., type: list, elements: str, required: true}
-      after: {description: Patterns for the files., type: list, elements: str, required: true}
+      after: {description: Patterns for the files., type: list, elements: str}
+      in_effect:
+        description: A check that fails while O(commands[].run) is needed. Its last line says why.
+        type: list
+        elements: str
   mounts:
     description: Every entry of /etc/fstab that is Tigon's, each with C(path) and C(source). Former ones are unmounted.
     type: list
@@ -88,6 +99,11 @@ options:
       reload: {description: The command that reloads it. systemctl's unless given., type: list, elements: str}
       fetches: {description: The C(path) and C(sha256) of a file that it is sent. Without it, it restarts., type: dict}
       ready: {description: A command that succeeds once it serves., type: list, elements: str}
+      in_effect:
+        description: A check that fails if it runs without doing its work. Its last line says why.
+        type: list
+        elements: str
+      mend: {description: What is done then. A restart unless given., choices: [restart, reload]}
 author: Tigon
 """
 

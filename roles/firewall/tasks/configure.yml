@@ -8,3 +8,5 @@
       - name: tigon-firewall
         state: "{{ 'stopped' if firewall_rules is none else 'started' }}"
         reload_on: [/etc/tigon/firewall.nft]
+        in_effect: [/usr/local/libexec/tigon/check-firewall]
+        mend: reload

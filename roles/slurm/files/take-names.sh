@@ -1,5 +1,6 @@
 #!/bin/sh
-# Puts the names that the controller has sent into Tigon's lines of /etc/hosts and of SSH's files.
+# Puts the names that the controller has sent into Tigon's lines of /etc/hosts and of SSH's files,
+# and lets those hosts through the firewall.
 set -eu
 sent=/run/slurm/conf/tigon-names.conf
 [ -s $sent ] || exit 0
@@ -17,3 +18,14 @@ take() {
 take hosts /etc/hosts
 take keys /etc/ssh/ssh_known_hosts
 take trusted /etc/ssh/shosts.equiv
+
+admitted=/etc/tigon/firewall-hosts.nft
+if [ -e $admitted ] && grep -q '^#firewall ' $sent; then
+    sed -n 's/^#firewall //p' $sent >$admitted.tigon
+    if cmp -s $admitted.tigon $admitted; then
+        rm $admitted.tigon
+    else
+        mv $admitted.tigon $admitted
+        systemctl try-reload-or-restart tigon-firewall
+    fi
+fi

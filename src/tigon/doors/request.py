@@ -29,14 +29,14 @@ OPTIONS = {
     "users": {"type": "list", "elements": "dict"},
     "files": _several(
         **dict.fromkeys(("content", "src", "secret", "target", "owner", "group", "mode", "skeleton"), _TEXT),
-        path=_TEXT | _NEEDED, state=_STATES, validate=_WORDS, first=_FLAG, once=_FLAG,
+        path=_TEXT | _NEEDED, state=_STATES, validate=_WORDS, first=_FLAG, once=_FLAG, owned=_FLAG,
     ),
     "prune": _WORDS,
-    "commands": _several(name=_TEXT | _NEEDED, run=_WORDS | _NEEDED, after=_WORDS | _NEEDED),
+    "commands": _several(name=_TEXT | _NEEDED, run=_WORDS | _NEEDED, after=_WORDS, in_effect=_WORDS),
     "mounts": {"type": "list", "elements": "dict"},
     "services": _several(
-        **dict.fromkeys(("restart_on", "reload_on", "reload", "ready"), _WORDS),
-        fetches={"type": "dict"},
+        **dict.fromkeys(("restart_on", "reload_on", "reload", "ready", "in_effect"), _WORDS),
+        fetches={"type": "dict"}, mend={"choices": ["restart", "reload"]},
         name=_TEXT | _NEEDED, state={"choices": ["started", "stopped"], "default": "started"},
     ),
 }  # fmt: skip

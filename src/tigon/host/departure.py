@@ -10,6 +10,7 @@ _STOP_SLURMD = """
 for unit in slurmd tigon-nova-compute tigon-neutron-agent; do systemctl disable --now $unit 2>/dev/null || true; done
 rm -rf /etc/tigon/nova
 rm -rf /etc/tigon/slurmd.env /var/lib/slurm/slurmd/conf-cache /run/slurm/conf /var/lib/tigon/stamps/slurmd.json
+grep -lsE '"name": "(slurmd|tigon-nova-compute)"' /var/lib/tigon/ensured/*.json | xargs -r rm -f
 """
 _FORGET_CLUSTER = """
 for unit in tigon-guard tigon-cloud.timer tigon-cloud tigon-roll.timer tigon-members.timer tigon-dhcp \\

@@ -1,7 +1,9 @@
 """Brings a host to what one request describes, and later tells which requests still hold."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from . import files, mounts, packages, people, services
@@ -48,14 +50,28 @@ def remember(request: Entry, name: str, digest: str) -> None:
     write(_RECORDS / f"{name}.json", json.dumps(record).encode())
 
 
+def records() -> dict[str, Entry]:
+    """By their names, the oldest first."""
+    found = {}
+    for path in sorted(_RECORDS.glob("*.json"), key=lambda path: path.stat().st_mtime_ns):
+        with contextlib.suppress(OSError, ValueError, KeyError):  # the next run writes it again
+            if (record := json.loads(path.read_text()))["version"] == VERSION:
+                found[path.stem] = record
+    return found
+
+
+def forget(names: Iterable[str]) -> None:
+    for name in names:
+        (_RECORDS / f"{name}.json").unlink(missing_ok=True)
+
+
 def holding() -> list[str]:
     """The digests of past requests that would change nothing now. The control host need not send those again."""
     digests = []
-    for path in sorted(_RECORDS.glob("*.json")):
+    for record in records().values():
         work = Work(check=True)
         try:
-            record = json.loads(path.read_text())
-            if record["version"] == VERSION and not ensure(record["request"], work, {}) and not work.changes:
+            if not ensure(record["request"], work, {}) and not work.changes:
                 digests.append(record["digest"])
         except (Failure, OSError, ValueError, KeyError):
             continue  # the request is sent again, and then says what is wrong

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from . import kvm, nvidia
+from . import kvm, listeners, logins, nvidia
 from .cpus import Cpus
 
 LAB_MARK = Path("/etc/tigon-lab")
@@ -18,7 +18,7 @@ def gather() -> dict[str, Any]:
     release, cpus = platform.freedesktop_os_release(), Cpus.read(Path("/sys/devices/system"))
     memory = re.search(r"MemTotal: *(\d+) kB", Path("/proc/meminfo").read_text())
     addresses = local_addresses(Path("/proc/net/fib_trie").read_text())
-    caller, reached, port = _ssh_connection()
+    caller, callers_port, reached, port = _ssh_connection()
     admin = pwd.getpwnam(os.environ.get("SUDO_USER") or "root")
     gpus, gpu_error = nvidia.gpus(cpus)
     return {
@@ -29,6 +29,9 @@ def gather() -> dict[str, Any]:
         "admin_home": admin.pw_dir,
         "caller": caller,
         "ssh_port": port,
+        "login": logins.login(caller, callers_port),
+        "password_admins": logins.password_admins(),
+        "listeners": listeners.before_firewall(),
         "gpu_error": gpu_error,
         "no_kvm": kvm.obstacle(),
         "iommu": any(Path("/sys/kernel/iommu_groups").glob("*")),
@@ -53,7 +56,7 @@ def local_addresses(fib_trie: str) -> list[str]:
     return [address for address in dict.fromkeys(found) if not address.startswith("127.")]
 
 
-def _ssh_connection() -> tuple[str | None, str | None, int]:
+def _ssh_connection() -> tuple[str | None, int, str | None, int]:
     """Where SSH came from and to. sudo clears the environment, so it is sought among the ancestors."""
     process = os.getpid()
     while process > 1:
@@ -62,9 +65,9 @@ def _ssh_connection() -> tuple[str | None, str | None, int]:
             process = int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
         except OSError:
             break
-        if found := re.search(rb"(?:^|\0)SSH_CONNECTION=(\S+) \d+ (\S+) (\d+)", environment):
-            return found[1].decode(), found[2].decode(), int(found[3])
-    return None, None, 22
+        if found := re.search(rb"(?:^|\0)SSH_CONNECTION=(\S+) (\d+) (\S+) (\d+)", environment):
+            return found[1].decode(), int(found[2]), found[3].decode(), int(found[4])
+    return None, 0, None, 22
 
 
 def _routed(addresses: list[str]) -> str | None:

@@ -12,6 +12,7 @@ import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from . import folders
 from .work import Entry, Failure, Work, write
 
 _BEGIN, _END = b"# BEGIN Tigon: the next run undoes any change to these lines\n", b"# END Tigon\n"
@@ -96,10 +97,12 @@ def _link(path: Path, entry: Entry, work: Work) -> None:
 
 def _directory(path: Path, entry: Entry, work: Work) -> None:
     mode, owner = int(entry.get("mode") or "0755", 8), _owner(entry, work)
+    if entry.get("owned"):
+        folders.mend(path, owner, mode, work)
     if os.path.lexists(path):
-        # A folder that is made `once` is its owner's from then on, to open to others or to replace with a link.
+        # A folder that is made `once` is the site's from then on, to open to others or to replace with a link.
         if (
-            not entry.get("once")
+            not (entry.get("once") or entry.get("owned"))
             and _rights(path) != (mode, owner)
             and work.change(f"set the owner and mode of {path}")
         ):

@@ -44,11 +44,23 @@ class _Stamp:
         write(self.path, json.dumps({"version": 1, **self.now}).encode())
 
 
+def lapse(entry: Entry) -> str:
+    """Why what a daemon or a command is for is not in effect, or nothing if it is."""
+    fine, output = attempt(entry["in_effect"], timeout=30) if entry.get("in_effect") else (True, "")
+    return "" if fine else [f"{' '.join(entry['in_effect'])} fails", *output.strip().splitlines()][-1]
+
+
+def _require_effect(entry: Entry) -> None:
+    if why := lapse(entry):
+        raise Failure(f"{entry['name']} is still not in effect: {why}")
+
+
 def ensure_commands(commands: Sequence[Entry], work: Work) -> None:
     for command in commands:
         stamp = _Stamp(command, ["after"])
-        if stamp.differs("after", work) and work.change(f"run {' '.join(command['run'])}"):
+        if (stamp.differs("after", work) or lapse(command)) and work.change(f"run {' '.join(command['run'])}"):
             run(command["run"])
+            _require_effect(command)
             stamp.save()
 
 
@@ -69,15 +81,19 @@ def ensure(services: Sequence[Entry], work: Work) -> None:
             run(["systemctl", "enable", name])
         stamp = _Stamp(service, ["restart_on", "reload_on"])
         if status["ActiveState"] not in ("active", "reloading"):
-            verb, command = "start", ["systemctl", "restart", name]
+            verb = "start"
         elif stamp.differs("restart_on", work) or _behind(service, work):
-            verb, command = "restart", ["systemctl", "restart", name]
+            verb = "restart"
         elif stamp.differs("reload_on", work):
-            verb, command = "reload", service.get("reload") or ["systemctl", "reload", name]
+            verb = "reload"
+        elif lapse(service):
+            verb = service.get("mend") or "restart"
         else:
             continue
         if work.change(f"{verb} {name}"):
-            bring_up(service, verb, command)
+            reload = service.get("reload") or ["systemctl", "reload", name]
+            bring_up(service, verb, reload if verb == "reload" else ["systemctl", "restart", name])
+            _require_effect(service)
             stamp.save()
 
 
