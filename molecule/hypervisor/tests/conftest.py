@@ -69,7 +69,7 @@ class Vms:
 
     def remains(self, node="hv1"):
         processes = "pgrep -a -u researcher,tigon-vm,tigon-outbound || :"
-        return self.lab.admin(node, f"{processes}; ls -A /var/local/tmp; find /var/cache -name '.*.draft'")
+        return self.lab.admin(node, f"{processes}; ls /var/local/tmp; find /var/cache -name '.*.draft'")
 
     def clean(self, node="hv1"):
         self.lab.eventually(lambda: not self.remains(node) and self.lab.nodes()[node] == "IDLE", 120)

@@ -55,7 +55,7 @@ class Cluster:
 
 
 def remains(lab):
-    looks = "pgrep -a -u researcher,student || :; pgrep -af '[s]ervices network' || :; ls -A /var/local/tmp"
+    looks = "pgrep -a -u researcher,student || :; pgrep -af '[s]ervices network' || :; ls /var/local/tmp"
     return "".join(lab.admin(node, f"{looks}; ss -Huan sport ge :530 and sport le :593") for node in ("hv1", "hv2"))
 
 

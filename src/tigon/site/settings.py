@@ -27,6 +27,7 @@ CLUSTER_OWNED = {
     **dict.fromkeys(("AuthType", "CredType"), "use cluster_secrets.slurm_key"),
     **dict.fromkeys(("SlurmUser", "SlurmdUser", "SlurmctldPort", "StateSaveLocation", "SlurmdSpoolDir"), _FIXED),
     **dict.fromkeys(("AccountingStorageType", "ProctrackType", "SelectType", "TmpFS"), _FIXED),
+    "JobContainerType": "leave it out, since every job has its own /tmp, /var/tmp and /dev/shm",
     **dict.fromkeys(("SlurmctldPidFile", "SlurmdPidFile"), _FIXED),
 }
 # Of the nodes that cost nothing, in a cluster that buys others: one for users to ask for, and one for the budget.
@@ -113,6 +114,7 @@ CLUSTER_DEFAULTS = {
     # What the controller keeps while the database is away. It drops further records.
     "MaxDBDMsgs": "2000000",
     "PrologFlags": "Contain",
+    "JobContainerType": "job_container/tmpfs",
     "PropagateResourceLimitsExcept": "MEMLOCK",
     "MpiDefault": "pmix",
     "TmpFS": "/var/local/tmp",

@@ -6,10 +6,10 @@ from typing import Any
 
 from tigon.site.plan import Plan
 
-from . import conf
+from . import conf, job_namespaces
 from .compose import NAMES
 
-_SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh"}
+_SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh", job_namespaces.SCRIPT: "job-namespaces.sh"}
 _SCRIPTS |= dict.fromkeys(("job_fit.lua", "job_vm.lua", "job_realtime.lua", "job_submit.lua"), "")
 _VM_PLUGIN = "optional /usr/local/lib/tigon/vm_options.so\n"
 

@@ -15,6 +15,13 @@ from . import power, routing
 from .syntax import pairs
 
 HEADER = "Written by Tigon from the inventory. The next run undoes any change made here."
+_PRIVATE_FOLDERS = {
+    # On the disk that is for jobs. slurmd takes every numbered folder in it for its own, so it is not $TMPDIR's parent.
+    "BasePath": "/var/local/tmp/.private",
+    "AutoBasePath": "true",
+    "Dirs": "/tmp,/var/tmp,/dev/shm",
+    "Shared": "true",  # or a job would not see what is mounted after it has started
+}
 
 
 def files(plan: Plan) -> dict[str, str]:
@@ -24,6 +31,7 @@ def files(plan: Plan) -> dict[str, str]:
         "gres.conf": _file(_gres_lines(plan)),
         "topology.conf": _file(_switch_lines(plan)),
         "cgroup.conf": _file(pairs(_cgroup_settings(plan))),
+        "job_container.conf": _file([" ".join(pairs(_PRIVATE_FOLDERS))]),
         "routing.lua": f"-- {HEADER}\n{routing.table(plan)}",
     }
 

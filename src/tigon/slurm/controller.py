@@ -1,6 +1,7 @@
 """The controller's configuration: trying it, taking it up, and going back to the last good one."""
 
 import base64
+import contextlib
 import hashlib
 import json
 import re
@@ -14,7 +15,7 @@ from typing import Any
 
 from ..host import facts, files, services
 from ..host.work import STATE, Entry, Failure, Work, attempt, write
-from . import live, pair
+from . import job_namespaces, live, pair
 from .commands import SlurmError, run
 
 ETC = Path("/etc/slurm")
@@ -226,6 +227,10 @@ def install(bundle: Mapping[str, str], work: Work, new_keys: bool = False) -> No
     places = {tuple(pair.hosts(each["slurm.conf"])) for each in (good, bundle) if each}
     if bundle != good:
         try_out(bundle, remember=not work.check)
+    if job_namespaces.begin(good, bundle) and work.change("let running jobs go on with the folders that they have"):
+        with contextlib.suppress(Failure):  # the new files may be what it needs to start
+            _resume(work)
+        job_namespaces.provide(bundle)
     try:
         _take_up(bundle, work, afresh=new_keys or len(places) > 1)
     except Failure as refusal:

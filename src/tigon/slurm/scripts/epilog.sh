@@ -7,9 +7,11 @@ folder=/var/local/tmp/${SLURM_JOB_ID:?}
 if [ -x /usr/local/libexec/tigon/market-node ]; then
     /usr/local/libexec/tigon/market-node after-job 2>&1 | logger --tag tigon-market
 fi
-# A FUSE mount that the job left would stop rm, and so drain the node.
-findmnt --raw --noheadings --output TARGET | grep "^$folder/" | sort -r | while read -r target; do
-    umount --lazy --no-canonicalize "$(/usr/bin/printf '%b' "$target")"
+# A job's own mounts go with its namespace. One that its user made from outside would stop rm, and so drain the node.
+# The user can swap any part of such a path for a link, so it is the user who unmounts it.
+findmnt --raw --noheadings --output TARGET | grep -E "^$folder(/|$)" | sort -r | while read -r target; do
+    setpriv --reuid="$SLURM_JOB_UID" --regid="$SLURM_JOB_GID" --clear-groups \
+        fusermount3 -uz -- "$(/usr/bin/printf '%b' "$target")" || :
 done
 rm -rf --one-file-system "$folder"
 
