@@ -1,3 +1,9 @@
+- name: It is known which of the folders are whole file systems
+  ansible.builtin.command: findmnt --list --json --output TARGET,FSROOT
+  register: nfs_server_mounts
+  changed_when: false
+  check_mode: false
+
 - name: The shared file systems are served to the hosts that mount them
   tigon_ensure:
     packages: "{{ lookup('tigon_system', 'nfs_server_packages') }}"
