@@ -5,6 +5,7 @@ import contextlib
 import importlib.util
 import io
 import os
+import pwd
 import re
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from rich.console import Console
 from rich.progress import Progress
 
+from tigon.host.work import attempt
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controllers
 from tigon.inventory.files import decode
@@ -42,6 +44,16 @@ def progress_bar() -> Progress:
 
 def listed(text: str | None) -> list[str]:
     return [item for item in re.split(r"[\s,|;]+", text or "") if item]
+
+
+def _sees_every_job() -> bool:
+    """With PrivateData, sacct silently leaves other users' jobs out."""
+    user = pwd.getpwuid(os.geteuid()).pw_name
+    private = r"SlurmDBD configuration:.*^PrivateData +=[^\n]*\bjobs\b"
+    if user in ("root", "slurm") or not re.search(private, attempt(["sacctmgr", "show", "config"])[1], re.S | re.M):
+        return True
+    level = attempt(["sacctmgr", "-nP", "list", "user", f"names={user}", "format=adminlevel"])[1]
+    return level.strip() in ("Operator", "Administrator")
 
 
 @dataclass
@@ -106,6 +118,8 @@ class JobLog:
             command = ["tigon-cluster", "when-active", "bash", "-c", export]
             answers = ask_controllers(offline.sources(self.inventory or []), self.vault_password_file, command)
             status, words = min(answers.values())
+        elif not _sees_every_job():
+            raise Failed("sacct shows you only your own jobs. Run this as root, or give an inventory or a log.")
         else:
             done = subprocess.run(["bash", "-c", export], capture_output=True, text=True)
             status, words = done.returncode, done.stderr if done.returncode else done.stdout

@@ -1,0 +1,16 @@
+- name: Only root and the group tigon-proc see other users' processes
+  tigon_ensure:
+    groups:
+      - {name: tigon-proc, members: ["{{ process_privacy_admin }}"], append: true}
+    files:
+      - {path: /etc/systemd/system/tigon-hidepid.service, src: tigon-hidepid.service}
+      - {path: /etc/dbus-1/system.d/tigon-processes.conf, src: processes.xml}
+      - {path: /etc/systemd/system/systemd-logind.service.d/tigon-proc.conf, src: exempt.conf}
+      - {path: /etc/systemd/system/polkit.service.d/tigon-proc.conf, src: exempt.conf}
+    commands:
+      - name: tigon-proc
+        run: [sh, -ec, systemctl daemon-reload; systemctl try-reload-or-restart dbus; systemctl try-restart systemd-logind]
+        after: [/etc/dbus-1/system.d/tigon-processes.conf, /etc/systemd/system/*.service.d/tigon-proc.conf]
+    services:
+      - name: tigon-hidepid
+        restart_on: [/etc/systemd/system/tigon-hidepid.service]
