@@ -95,6 +95,7 @@ def for_host(plan: Plan, host: str, ssh_port: int = 22) -> Values:
         "folders": list(_folders(plan, host)),
         "makes_homes": _makes(cluster, host, "home"),
         "volume_paths": cluster.state_paths(host) if _has_volume(plan, host) else [],
+        "state_reserve": None if container else _state_reserve(plan, host),
         "database_cache_mib": _database_cache_mib(seen.memory_kib // 1024 if seen else 0),
         "rdma": bool(pool and pool.rdma),
         "packages": [*site.software.packages, *(pool.packages if pool else ())] if pool or login else [],
@@ -105,6 +106,21 @@ def for_host(plan: Plan, host: str, ssh_port: int = 22) -> Values:
 def _database_cache_mib(memory_mib: int) -> int:
     """Slurm's guide asks for 4 GiB and 5% of the memory. A small host gives a quarter, since it runs slurmctld too."""
     return max(min(memory_mib // 4, max(4096, memory_mib // 20)) // 128 * 128, 128)
+
+
+def _state_reserve(plan: Plan, host: str) -> Values | None:
+    """The folders that the scheduler must be able to write, and those on the same host that users can fill."""
+    cluster = plan.cluster
+    served = {name: fs.path for name, fs in cluster.filesystems.items() if host == cluster.storage and not fs.source}
+    state = [served.pop(STATE)] if STATE in served else []
+    if host in cluster.controllers and not cluster.site.failover:
+        state += ["/var/lib/slurm", "/var/lib/tigon-cloud", "/var/lib/tigon-nodes"]
+    if host == cluster.database:
+        state.append("/var/lib/mysql")
+    writable = list(served.values())
+    if host in cluster.logins or host in cluster.pool_of:
+        writable += ["/var/tmp", "/var/local/tmp", _folder_of(cluster, "home")]
+    return {"state": state, "writable": list(dict.fromkeys(writable))} if state and writable else None
 
 
 def _has_volume(plan: Plan, host: str) -> bool:

@@ -1,0 +1,1 @@
+state_reserve_packages: [e2fsprogs]
