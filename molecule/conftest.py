@@ -14,7 +14,10 @@ import yaml
 
 from tigon.clouds.kinds import connect
 from tigon.inventory import clouds, offline
+from tigon.lab import machine
+from tigon.lab.layout import lab_id
 from tigon.lab.stand_in import cloud_access
+from tigon.programs import as_root
 
 PROJECT = Path(__file__).parent.parent
 
@@ -61,6 +64,12 @@ class Lab:
         values = yaml.safe_load((self.inventory / file).read_text())
         yield values
         (self.inventory / file).write_text(yaml.safe_dump(values, sort_keys=False))
+
+    def cut_power(self):
+        as_root(machine.cut_power, identity=lab_id(self.inventory))
+
+    def power_on(self, *names):
+        as_root(machine.power_on, identity=lab_id(self.inventory), names=list(names))
 
     def nodes(self):
         shown = self.admin("mgmt", "scontrol -o show nodes")

@@ -11,10 +11,18 @@
       ansible.builtin.import_role: {name: firewall, rolespec_validate: false}
     - name: A server's volume
       ansible.builtin.import_role: {name: state_volume, rolespec_validate: false}
+    - name: Space for the scheduler's state
+      ansible.builtin.import_role: {name: state_reserve, rolespec_validate: false}
+      when: lookup('tigon_plan', 'state_reserve') is not none
+    - name: Recovery
+      ansible.builtin.import_role: {name: recovery, rolespec_validate: false}
     - name: Time
       ansible.builtin.import_role: {name: clock, rolespec_validate: false}
     - name: Users
       ansible.builtin.import_role: {name: users, rolespec_validate: false}
+    - name: Private processes
+      ansible.builtin.import_role: {name: process_privacy, rolespec_validate: false}
+      when: lookup('tigon_plan', 'is_login') or lookup('tigon_plan', 'is_compute')
     - name: Secrets
       ansible.builtin.import_role: {name: secrets, rolespec_validate: false}
     - name: Users from LDAP

@@ -7,6 +7,10 @@
   ansible.builtin.import_role: {name: clock, tasks_from: configure, rolespec_validate: false}
 - name: Users
   ansible.builtin.import_role: {name: users, rolespec_validate: false}
+- name: Recovery
+  ansible.builtin.import_role: {name: recovery, rolespec_validate: false}
+- name: Private processes
+  ansible.builtin.import_role: {name: process_privacy, rolespec_validate: false}
 - name: Secrets
   ansible.builtin.import_role: {name: secrets, rolespec_validate: false}
 - name: Users from LDAP

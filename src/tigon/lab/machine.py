@@ -3,6 +3,8 @@
 import contextlib
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +86,22 @@ def _raise_host(lab: Lab, name: str, login_key: str, clouds: dict[str, Any]) -> 
     if not processes.running(lab, f"door{host.number}"):
         processes.start(lab, f"door{host.number}", network.door(lab, host), home / "door.log")
     return (home / "host_key.pub").read_text()
+
+
+def cut_power(identity: str) -> None:
+    """Kills every host, with no shutdown. Their disks stay."""
+    lab = find(identity)
+    assert lab
+    with ThreadPoolExecutor(len(lab.hosts)) as threads:
+        list(threads.map(partial(processes.end, lab), (f"host{host.number}" for host in lab.hosts.values())))
+
+
+def power_on(identity: str, names: list[str]) -> None:
+    """Starts these hosts, which have run before, and waits for none."""
+    lab = find(identity)
+    assert lab
+    for name in names:
+        _raise_host(lab, name, "", {})
 
 
 def remove(identity: str) -> None:

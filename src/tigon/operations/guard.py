@@ -111,6 +111,7 @@ def guard() -> None:
             say(f"slurmctld is stopped, since {troubles[0]}.")
             HELD_BACK.write_text(troubles[0])
             attempt(["systemctl", "kill", "--signal=KILL", "slurmctld"])  # or it would save its state
+            attempt(["systemctl", "stop", "slurmctld"])  # or systemd would start it again
         elif HELD_BACK.exists() and not troubles and not any(watch.answer for watch in watches):
             say("slurmctld is started again.")
             attempt(["systemctl", "start", "slurmctld"], timeout=120)

@@ -1,0 +1,48 @@
+import time
+
+import pytest
+
+RESEARCHER = "researcher@login1"
+NODES = ["cpu1", "cpu2"]
+
+
+def works(lab):
+    ran = lab.host(RESEARCHER).run("timeout 60 srun -N2 --mem=100M --immediate=20 hostname || :")
+    return sorted(ran.stdout.split()) == NODES
+
+
+@pytest.mark.parametrize("signal", ["KILL", "TERM"])
+def test_daemons_that_are_killed_come_back_and_the_job_goes_on(lab, signal):
+    job = lab.submit(
+        RESEARCHER, "-w cpu1 --mem=100M -o /dev/null", "until [ -e go-$SLURM_JOB_ID ]; do sleep 1; done; srun true"
+    )
+    # Slurm puts off saving its state.
+    lab.eventually(lambda: lab.job(RESEARCHER, job, "state") == "RUNNING")
+    started = lab.admin("mgmt", "date +%s")
+    saved = f"find /var/lib/slurm/slurmctld/job_state -newermt @{started}"
+    lab.eventually(lambda: lab.admin("mgmt", f"scontrol update job={job} comment=$(date +%N); {saved}"))
+    daemons = [
+        ("mgmt", "slurmctld"),
+        ("mgmt", "slurmdbd"),
+        ("mgmt", "mariadb"),
+        ("cpu1", "slurmd"),
+        ("login1", "sackd"),
+    ]
+    main = "systemctl show --value --property=MainPID {}".format
+    killed = {
+        (host, unit): lab.admin(host, f"pid=$({main(unit)}); kill -{signal} $pid; echo $pid") for host, unit in daemons
+    }
+    lab.eventually(
+        lambda: all(lab.admin(host, main(unit)) not in ("0", pid) for (host, unit), pid in killed.items()), 120
+    )
+    lab.eventually(lambda: works(lab))
+    lab.host(RESEARCHER).check_output(f"touch go-{job}")
+    assert lab.ended(RESEARCHER, job) == "COMPLETED"
+
+
+def test_after_a_power_cut_nodes_that_start_three_minutes_early_return(lab):
+    lab.cut_power()
+    lab.power_on("login1", *NODES)
+    time.sleep(180)  # the fault itself: twice as long as systemd waits for a daemon to start
+    lab.power_on("mgmt")
+    lab.eventually(lambda: works(lab), 600)
