@@ -42,6 +42,11 @@
         - name: The hypervisor
           ansible.builtin.import_role: {name: hypervisor, rolespec_validate: false}
           when: lookup('tigon_plan', 'hypervisor') is not none
+        # Until a hypervisor has been told of a new image, its jobs ask for the former.
+        - name: The controllers' former images
+          ansible.builtin.import_role: {name: vm_images, tasks_from: prune, rolespec_validate: false}
+          run_once: true
+          when: lookup('tigon_plan', 'vm_depot').hypervisors | difference(ansible_play_hosts) | length == 0
     - name: OpenStack's own servers
       ansible.builtin.import_role: {name: nova_compute, rolespec_validate: false}
       when: lookup('tigon_plan', 'nova') is not none or lookup('tigon_plan', 'has_nova')

@@ -16,5 +16,10 @@ def cache() -> Path:
     if chosen := os.environ.get("TIGON_CACHE"):
         return Path(chosen).resolve()
     if os.geteuid() == 0:
-        return Path("/var/cache/tigon")
+        return root_cache()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tigon"
+
+
+def root_cache() -> Path:
+    """The cache that images are built in, whoever asks for them."""
+    return Path(os.environ.get("TIGON_CACHE") or "/var/cache/tigon").resolve()

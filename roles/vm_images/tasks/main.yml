@@ -40,10 +40,3 @@
     label: "{{ item.key }}"
   diff: false
   when: not ansible_check_mode
-
-- name: Former images are gone
-  ansible.builtin.file:
-    path: /var/lib/tigon-images/{{ item }}
-    state: absent
-  loop: "{{ vm_images_present.files | map(attribute='path') | map('basename') | difference(vm_images_depot.images) }}"
-  when: vm_images_depot.prunes

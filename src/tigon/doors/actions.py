@@ -15,13 +15,14 @@ from ansible.utils.display import Display
 from tigon.clouds.protocol import CloudError
 from tigon.images import guests, netboot
 from tigon.images.build import build
+from tigon.images.updates import Names
 from tigon.inventory.read import plain
 from tigon.programs import Failed, as_root
 from tigon.site.problems import BadInput
 from tigon.supply import conda
-from tigon.supply.debian import Repository, Supply
+from tigon.supply.debian import Supply
 
-from . import planning, request, run
+from . import images, keys, planning, request, run
 
 Result = dict[str, Any]
 
@@ -55,7 +56,8 @@ class Plan(Door):
         manager, check_mode = self._task.get_variable_manager(), self._task.check_mode
         match options["step"]:
             case "check":
-                result = planning.check(manager)
+                every_task = list(variables["ansible_run_tags"]) == ["all"] and not variables["ansible_skip_tags"]
+                result = planning.check(manager, every_task and not variables.get("ansible_limit"), check_mode)
             case "admit":
                 scope = {
                     "limited": bool(variables.get("ansible_limit")),
@@ -84,18 +86,26 @@ class Image(Door):
     _requires_connection = False
 
     def act(self, variables: Result) -> Result:
-        names = {"type": "list", "elements": "str"}
-        spec = {"disk": {"type": "bool", "default": True}, "vms": names, "netboot": names}
+        several = {"type": "list", "elements": "str"}
+        spec = {"disk": {"type": "bool", "default": True}, "vms": several, "netboot": several}
         _, options = self.validate_argument_spec(spec)
+        store = keys.store_for(run.source(), self._task.get_variable_manager())[0]
+        names = Names(store, asks=run.get("run", "takes_updates"), writes=not self._task.check_mode)
         if options["vms"] is not None:
-            return self._vms(options["vms"])
+            return self._vms(options["vms"], names)
         if options["netboot"] is not None:
-            return self._netboot(options["netboot"])
-        arguments = {"recipe": run.get("shared", "image"), "with_disk": options["disk"]}
+            return self._netboot(options["netboot"], names)
+        recipe = images.node_image(names)
+        for note in names.notes:
+            Display().warning(note)
+        if self._task.check_mode:
+            return build(recipe, options["disk"], check=True)
         with contextlib.redirect_stderr(_Progress()):
-            return build(**arguments, check=True) if self._task.check_mode else as_root(build, **arguments)
+            result = as_root(build, recipe=recipe, with_disk=options["disk"])
+        names.note_node(recipe)
+        return result
 
-    def _netboot(self, wanted: list[str]) -> Result:
+    def _netboot(self, wanted: list[str], names: Names) -> Result:
         """A former image cannot be built again, but may still be in the cache."""
         recipe, changed = run.get("shared", "image"), False
         if self._task.check_mode or not wanted:
@@ -103,14 +113,17 @@ class Image(Door):
         if recipe["net"]["name"] in wanted:
             with contextlib.redirect_stderr(_Progress()):
                 changed = as_root(netboot.build, recipe=recipe)["changed"]
+            names.note_node(recipe)
         return {"changed": changed, "files": as_root(netboot.in_cache, names=wanted)}
 
-    def _vms(self, wanted: list[str]) -> Result:
+    def _vms(self, wanted: list[str], names: Names) -> Result:
         recipes = {each["id"]: each for each in run.get("run", "vm_images").values() if each["id"] in wanted}
         if self._task.check_mode:
             return {"changed": bool(recipes), "files": {}}
         with contextlib.redirect_stderr(_Progress()):
             built = {name: as_root(guests.build, recipe=each) for name, each in recipes.items() if "file" not in each}
+        for name in built:
+            names.note_guest(recipes[name])
         files = {name: built.get(name, each)["file"] for name, each in recipes.items()}
         return {"changed": any(each["changed"] for each in built.values()), "files": files}
 
@@ -155,7 +168,7 @@ class Ensure(Door):
         arguments = {"request": json.dumps(wanted), "name": name, "digest": digest, "touched": progress["touched"]}
         result: Result = self._execute_module(module_args=arguments, task_vars=variables)
         if needs := result.get("needs"):
-            arguments["deliveries"] = self._deliver(needs, software)
+            arguments["deliveries"] = self._deliver(needs, software, image.get("lists_since", 0) if image else 0)
             result = self._execute_module(module_args=arguments, task_vars=variables)
         run.put("progress", host, progress | {"touched": result.pop("touched", progress["touched"])})
         result.pop("invocation", None)
@@ -164,18 +177,16 @@ class Ensure(Door):
     def _read_file(self, name: str) -> bytes:
         return Path(self._find_needle("files", name)).read_bytes()
 
-    def _deliver(self, needs: Result, software: Result) -> dict[str, str]:
+    def _deliver(self, needs: Result, software: Result, since: float) -> dict[str, str]:
         archives = {
             each["prefix"]: conda.bundle(each["spec"], each["prefix"], needs["machine"]) for each in needs["bundles"]
         }
         with tempfile.TemporaryDirectory(dir=run.folder().parent) as folder:
             if needs["packages"]:
-                supply = Supply(
-                    software["mirror"], [Repository(**each) for each in software["repositories"]], needs["machine"]
-                )
-                supply.pack(
-                    needs["packages"], needs["dpkg_status"], archives.setdefault("packages", Path(folder, "debs"))
-                )
+                supply, archives["packages"] = Supply.of(software, needs["machine"]), Path(folder, "debs")
+                supply.pack(needs["packages"], needs["dpkg_status"], archives["packages"], since)
+                if supply.offline:
+                    Display().warning(f"Packages come from the cache, and may lack security updates. {supply.offline}")
             remote = self._connection._shell.tmpdir or self._make_tmp_path()
             return {
                 key: self._transfer_file(str(path), f"{remote}{at}.tar")

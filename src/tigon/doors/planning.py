@@ -10,8 +10,7 @@ from typing import Any
 
 from ansible import constants
 
-from tigon.images import guests
-from tigon.images.recipe import find_role, recipe, software
+from tigon.images.recipe import find_role, software
 from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys, cluster_keys
 from tigon.inventory.read import read
@@ -30,10 +29,10 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, keys, nova, operations, portal, run, vm_jobs
+from . import cloud_nodes, clouds, images, keys, nova, operations, portal, run, vm_jobs
 
 
-def check(variables: Any) -> dict[str, Any]:
+def check(variables: Any, whole: bool, check_mode: bool) -> dict[str, Any]:
     source = read(variables)
     site = source.cluster.site
     cluster_keys(site, keys.store_for(source, variables)[0].secrets())
@@ -43,11 +42,6 @@ def check(variables: Any) -> dict[str, Any]:
         if role.count(".") < 2:  # a collection's role is Ansible's to find
             find_role(key, role, constants.DEFAULT_ROLES_PATH)
     run.keep_source(source)
-    run.put(
-        "shared",
-        "image",
-        recipe(site, source.files, constants.DEFAULT_ROLES_PATH, bool(source.cluster.group("monitor"))),
-    )
     run.put("run", "began", time.time())
     run.put("shared", "lead", source.cluster.controller)
     run.put("shared", "other_controllers", [])
@@ -55,10 +49,9 @@ def check(variables: Any) -> dict[str, Any]:
     run.put("shared", "restoring", run.get("shared", "restoring", False))
     run.put("shared", "cluster", site.name)
     run.put("shared", "image_wanted", "node" in site.images)
-    run.put(
-        "run", "vm_images", guests.recipes(source.cluster, source.folder, source.files, constants.DEFAULT_ROLES_PATH)
-    )
-    return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts."}
+    store = keys.store_for(source, variables)[0]
+    notes = images.name_all(source, store, constants.DEFAULT_ROLES_PATH, whole, check_mode)
+    return {"msg": f"{site.name} has {len(source.cluster.hosts)} hosts.", "notes": notes}
 
 
 def admit(variables: Any, check_mode: bool, only_changed: bool, scope: Mapping[str, bool]) -> dict[str, Any]:

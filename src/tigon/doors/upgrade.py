@@ -8,7 +8,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from tigon.programs import Failed
-from tigon.supply.debian import Repository, Supply
+from tigon.supply.debian import Supply
 
 from . import run
 from .actions import Door, Result
@@ -29,9 +29,7 @@ class Upgrade(Door):
         with tempfile.TemporaryDirectory(dir=run.folder().parent) as folder:
             if software["through"] == "control":
                 host = ask(look=True)
-                supply = Supply(
-                    software["mirror"], [Repository(**r) for r in software["repositories"]], host["machine"]
-                )
+                supply = Supply.of(software, host["machine"])
                 # The lists are fetched once in a run, so that every host gets the same version.
                 since = run.get("run", "began")
                 files = supply.pack(host["packages"], host["dpkg_status"], archive := Path(folder, "debs"), since)

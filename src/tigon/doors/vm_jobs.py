@@ -70,8 +70,7 @@ def shared(source: Source, plan: Plan) -> Values:
             "images": sorted({image["id"] for image in run.get("run", "vm_images").values()}),
             "clients": list(filter(None, map(plan.slurm_addresses.get, dict.fromkeys([*hypervisors, *plan.leaving])))),
             "port": DEPOT_PORT,
-            # A host that this run leaves out may still ask for a former image.
-            "prunes": not (run.get("run", "scope")["limited"] or run.get("run", "only_changed")),
+            "hypervisors": hypervisors,
         },
     }
 

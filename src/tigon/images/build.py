@@ -25,6 +25,7 @@ def build(recipe: Recipe, with_disk: bool, check: bool = False) -> dict[str, Any
     base, root = trees / recipe["base"]["name"], trees / recipe["tree"]["name"]
     qcow2 = images / f"{recipe['disk']['name']}.qcow2"
     parts = {"base": base, "tree": root, "tree_packages": images / f"{root.name}.packages"}
+    parts["base_packages"] = images / f"{base.name}.packages"
     if with_disk:
         parts |= {"disk": qcow2, "disk_packages": qcow2.with_suffix(".packages")}
     result = {"name": root.name, "changed": not all(path.exists() for path in parts.values())}
@@ -48,6 +49,8 @@ def build(recipe: Recipe, with_disk: bool, check: bool = False) -> dict[str, Any
             with draft(trees) as made:
                 tree.plain_debian(recipe["base"], made)
                 made.rename(base)
+        if not parts["base_packages"].exists():
+            parts["base_packages"].write_text(tree.package_list(base))
         if not root.exists():
             say(f"Building the image {root.name}")
             with draft(trees, base) as made:

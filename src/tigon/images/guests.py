@@ -19,7 +19,7 @@ from tigon.site.vms import SERVICES_FOLDER, Image, Service
 
 from . import disk, tree
 from .build import draft
-from .recipe import Recipe, digest, find_role, installing, software
+from .recipe import Recipe, digest, find_role, installing, mirror, software
 
 
 def recipes(cluster: Cluster, folder: Path, files: Mapping[str, bytes], roles_path: Iterable[str]) -> dict[str, Recipe]:
@@ -55,7 +55,7 @@ def _built(cluster: Cluster, name: str, image: Image, files: Mapping[str, bytes]
     base = {
         "suite": ours["suites"][system],
         "packages": [*ours["packages"], *ours["hpl"] * site.vm.verify_hpl],
-        "mirror": site.software.mirror,
+        "mirror": mirror(site),
         "revision": image.revision,
     }
     stage: dict[str, Any] = {

@@ -8,6 +8,7 @@ import yaml
 
 from tigon.programs import locked, run, say
 from tigon.share import cache, share
+from tigon.supply.mirrors import Mirror
 
 from . import tree
 from .build import draft
@@ -15,7 +16,7 @@ from .chroot import inside
 from .recipe import digest
 
 
-def build(mirror: str | None) -> Path:
+def build(mirror: Mirror | None) -> Path:
     """Needs root."""
     trees, files = cache() / "trees", share() / "images/openstack"
     wanted = yaml.safe_load((share() / "images/openstack.yml").read_text()) | {"mirror": mirror}

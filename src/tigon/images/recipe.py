@@ -14,10 +14,16 @@ from tigon.site.problems import InvalidInventory, Problem
 from tigon.site.schema import Site
 from tigon.site.vms import Image
 from tigon.supply.debian import Repository
+from tigon.supply.mirrors import DEBIAN, Mirror
 
 Recipe = dict[str, Any]  # plain data, since it crosses sudo
 
 _NOT_IN_IMAGES = ("templates", "meta", "defaults", "main.yml", "configure.yml")
+
+
+def mirror(site: Site) -> Mirror | None:
+    main, security = site.software.mirror, site.software.security_mirror
+    return Mirror(main=main or DEBIAN, security=security) if main or security else None
 
 
 def software(site: Site, files: Mapping[str, bytes]) -> dict[str, Any]:
@@ -26,7 +32,7 @@ def software(site: Site, files: Mapping[str, bytes]) -> dict[str, Any]:
         Repository(name, r.url, r.suite, r.components, files[r.key].hex())
         for name, r in site.software.repositories.items()
     ]
-    return {"mirror": site.software.mirror, "repositories": list(map(asdict, repositories))}
+    return {"mirror": mirror(site), "repositories": list(map(asdict, repositories))}
 
 
 def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], monitored: bool = False) -> Recipe:
@@ -34,7 +40,7 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], mo
     image = site.images.get("node", Image())
     sources = software(site, files)
     site_roles = [find_role("cluster_images.node.roles", name, roles_path) for name in image.roles]
-    base = {"packages": ours["base"], "mirror": site.software.mirror, "revision": image.revision}
+    base = {"packages": ours["base"], "mirror": mirror(site), "revision": image.revision}
     base["name"] = "debian-" + digest(base, [PACKAGE / "images/tree.py"])
     roles = ours["roles"] + ours["hypervisor"] * any(pool.hypervisor for pool in site.pools.values())
     roles += ours["netboot"] * any(pool.netboot for pool in site.pools.values()) + ours["monitored"] * monitored

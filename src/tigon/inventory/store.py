@@ -1,4 +1,4 @@
-"""What Tigon keeps beside an inventory, in `.tigon/`: generated secrets, and what hosts and clouds have said."""
+"""What Tigon keeps in an inventory's `.tigon/`: generated secrets, what hosts and clouds have said, and images."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from tigon.site.clouds import Survey
 from tigon.site.hardware import Observed
@@ -34,7 +34,7 @@ def private_folder(path: Path) -> None:
         if ".tigon" in folder.parts and not folder.is_dir():
             folder.mkdir(mode=0o700)
             if folder.name == ".tigon":
-                (folder / ".gitignore").write_text("*\n!*/\n!hosts.json\n!clouds.json\n_lab/\n")
+                (folder / ".gitignore").write_text("*\n!*/\n!hosts.json\n!clouds.json\n!images.json\n_lab/\n")
 
 
 def write_private(path: Path, text: str) -> None:
@@ -45,6 +45,15 @@ def write_private(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     Path(file.name).replace(path)
+
+
+class Edition(BaseModel):
+    """One build of an image's recipe."""
+
+    key: str  # the recipe's name
+    name: str
+    packages: dict[str, str]
+    passed_over: list[str]  # later versions that the sources offered at the time
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,16 @@ class Store:
 
     def save_surveys(self, surveys: Mapping[str, Survey]) -> None:
         self._write("clouds", {name: surveys[name].model_dump() for name in sorted(surveys)})
+
+    def images(self) -> dict[str, Edition]:
+        images: dict[str, Edition] = self._read("images", dict[str, Edition])
+        return images
+
+    def save_images(self, images: Mapping[str, Edition]) -> None:
+        self._write("images", {part: images[part].model_dump() for part in sorted(images)})
+        ignored = self.folder.parent / ".gitignore"
+        if ignored.exists() and "!images.json" not in (rules := ignored.read_text()):
+            ignored.write_text(rules.replace("!hosts.json\n", "!hosts.json\n!images.json\n"))
 
     def _read(self, name: str, kind: Any) -> Any:
         path = self.folder / f"{name}.json"

@@ -15,6 +15,7 @@ from pathlib import Path
 import yaml
 
 from tigon.images.recipe import recipe
+from tigon.images.updates import Names
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.inventory.source import Source
 from tigon.inventory.store import lab_folder, write_private
@@ -45,9 +46,14 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     if not (folder / "clouds.secret").exists():
         write_private(folder / "clouds.secret", json.dumps({name: secrets.token_hex(24) for name in _SECRETS}))
     clouds = cloud_secrets(source.folder) | openstack.wishes(source.cluster)
+    names = Names(asks=not found)  # a lab stays on the image that it began with
+    image = names.of_node(image)
+    for note in names.notes:
+        say(note)
     keys = as_root(
         machine.raise_hosts, wanted=wanted.model_dump(), recipe=image, login_key=login_key(source.folder), clouds=clouds
     )
+    names.note_node(image)
     write_private(folder / "known_hosts", "".join(f"{name.lower()} {key}\n" for name, key in keys.items()))
     lab = find(identity)
     assert lab

@@ -260,6 +260,8 @@ class Software(Section):
     """The site's own package repositories."""
     mirror: Word | None = None
     """A Debian mirror, in place of the usual one."""
+    security_mirror: Word | None = None
+    """Where Debian's security updates are, or `none`. Unless given, they are [looked for](images.md#mirrors)."""
     through: Literal["control", "host"] = "control"
     """Who fetches Debian's packages: the control host, or each host from its own sources."""
 

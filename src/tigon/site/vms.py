@@ -49,7 +49,7 @@ class Image(Section):
     datasources: Several[Name] | None = None
     """Where a node's cloud-init may look for its data. Unless given, `NoCloud`, `ConfigDrive` and its cloud's."""
     revision: Number = 0
-    """Raise it to build the image again with Debian's latest packages."""
+    """Raise it to build the image again, for a change that Tigon cannot see, such as in what a role downloads."""
 
 
 def _page(size: int) -> int:

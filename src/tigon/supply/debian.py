@@ -1,23 +1,30 @@
 """Debian's packages: apt runs here, against a copy of the host's own record of what it has."""
 
+import contextlib
 import hashlib
 import json
+import platform
 import re
 import shutil
 import tarfile
 import tempfile
 import time
 import urllib.parse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from tigon.programs import Failed, locked, require, run
 from tigon.share import cache
 
+from . import mirrors
+from .mirrors import Mirror, Unreachable
+
 SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _LISTS_LAST_SECONDS = 86_400
+_USUAL_PRIORITY = 500  # backports and the like have less
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,10 @@ class Repository:
         return " ".join([f"deb [signed-by={keyrings / self.key_file}]", self.url, self.suite, *components])
 
 
-def debian_sources(mirror: str | None, suite: str = SUITE) -> list[str]:
+def debian_sources(mirror: Mirror | None, suite: str = SUITE) -> list[str]:
     """Lines for sources.list. Without a mirror of the site's, they are the ones that mmdebstrap would choose."""
     if mirror:
-        return [f"deb {mirror} {each} main" for each in (suite, f"{suite}-updates")]
+        return mirrors.lines(mirror, suite)
     require({"mmdebstrap": "mmdebstrap", KEYRING: "debian-archive-keyring"})
     with tempfile.TemporaryDirectory() as folder:
         nothing = ["--mode=chrootless", "--variant=custom", "--skip=update,cleanup,check/chrootless"]
@@ -50,12 +57,58 @@ def debian_sources(mirror: str | None, suite: str = SUITE) -> list[str]:
 
 
 class Supply:
-    def __init__(self, mirror: str | None, repositories: Sequence[Repository], machine: str) -> None:
-        self.mirror, self.repositories = mirror, repositories
+    def __init__(
+        self, mirror: Mirror | None, repositories: Sequence[Repository], machine: str, suite: str = SUITE
+    ) -> None:
+        self.mirror, self.repositories, self.suite = mirror, repositories, suite
+        self.offline = ""  # why the last archive was packed from old lists
         self.architecture = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
-        identity = json.dumps([mirror, [asdict(repository) for repository in repositories], machine])
-        self.folder = cache() / "apt" / hashlib.sha256(identity.encode()).hexdigest()[:12]
+        identity = [mirror and mirror["main"], [asdict(repository) for repository in repositories], machine]
+        identity += [] if suite == SUITE else [suite]
+        self.folder = cache() / "apt" / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
         self.debs = cache() / "debs"
+
+    @classmethod
+    def of(cls, software: Mapping[str, Any], machine: str = platform.machine(), suite: str = SUITE) -> "Supply":
+        return cls(software["mirror"], [Repository(**each) for each in software["repositories"]], machine, suite)
+
+    def require_security(self) -> None:
+        """Fails if the mirror answers, and no source of security updates does. It asks until it has found one."""
+        with locked(cache() / "apt"), contextlib.suppress(Unreachable):
+            self._prepare()
+
+    def refresh(self) -> str:
+        """Fetches the lists, if they have changed, and returns a digest of them."""
+        with locked(cache() / "apt"):
+            self._prepare()
+            try:
+                self._apt("update", "--error-on=any", "-opkgCacheFile::Generate=false", *mirrors.IMPATIENT)
+            except Failed as error:
+                why = next((line[3:] for line in str(error).splitlines() if line.startswith("E: ")), error)
+                raise Unreachable(f"The package lists could not be fetched: {why}") from None
+            (self.folder / "updated").touch()
+            releases = b"".join(file.read_bytes() for file in sorted(self.folder.glob("lists/*Release")))
+        return hashlib.sha256(releases).hexdigest()
+
+    def newer(self, held: Mapping[str, str], debian_only: bool = False) -> list[str]:
+        """`NAME VERSION` for each later version of these packages that apt would take, by the lists that are here."""
+        with locked(cache() / "apt"), tempfile.NamedTemporaryFile("w") as status:
+            for name, version in held.items():
+                status.write(f"Package: {name}\nStatus: install ok installed\n")
+                status.write(f"Architecture: {self.architecture}\nVersion: {version}\n\n")
+            status.flush()
+            options = [f"-oDir::State::status={status.name}", "-oDir::Cache::pkgcache="]
+            if debian_only and self.repositories:
+                options += [f"-oDir::Etc::SourceList={self.folder / 'debian.list'}", "-oDir::Cache::srcpkgcache="]
+            environment = {"APT_CONFIG": str(self.folder / "apt.conf"), "LC_ALL": "C"}
+            policy = run(["apt-cache", *options, "policy", *held], env=environment)
+        found = []
+        # Each package's versions come newest first, and *** marks the one that is held.
+        for name, above in re.findall(r"^(\S+):\n((?: .*\n)*?) \*\*\* ", policy, re.MULTILINE):
+            offers = re.findall(r"^ {5}(\S+) (-?\d+)$", above, re.MULTILINE)
+            later = {version for version, priority in offers if int(priority) >= _USUAL_PRIORITY} - {held[name]}
+            found += [f"{name} {version}" for version in later]
+        return sorted(found)
 
     def pack(self, names: Sequence[str], dpkg_status: str, archive: Path, since: float = 0) -> list[str]:
         """Writes an archive of all that a host needs for these packages, by lists no older than `since`."""
@@ -79,16 +132,25 @@ class Supply:
         return files
 
     def _prepare(self) -> None:
-        if (self.folder / "apt.conf").exists():
+        made_for = self.folder / "mirror.json"
+        if made_for.exists() and json.loads(made_for.read_text()) == self.mirror:
             return
+        try:
+            sources = debian_sources(self.mirror, self.suite)
+        except Unreachable:
+            if (self.folder / "apt.conf").exists():
+                return
+            raise
         for folder in (self.folder / "lists/partial", self.folder / "none/partial", self.debs / "partial"):
             folder.mkdir(parents=True, exist_ok=True)
         for repository in self.repositories:
             (self.folder / repository.key_file).write_bytes(bytes.fromhex(repository.key))
         lines = [
             f"deb [signed-by={KEYRING}] {line.removeprefix('deb ')} contrib non-free non-free-firmware"
-            for line in debian_sources(self.mirror)
+            for line in sources
         ]
+        (self.folder / "debian.list").write_text("\n".join([*lines, ""]))
+        (self.folder / "updated").unlink(missing_ok=True)
         (self.folder / "sources.list").write_text(
             "\n".join([*lines, *(r.line(self.folder) for r in self.repositories), ""])
         )
@@ -112,6 +174,7 @@ class Supply:
             "Debug::NoLocking": "true",
         }
         (self.folder / "apt.conf").write_text("\n".join([*proxies, *(f'{k} "{v}";' for k, v in settings.items()), ""]))
+        made_for.write_text(json.dumps(self.mirror))
 
     def _apt(self, *arguments: str) -> str:
         return run(["apt-get", "--quiet", "--yes", *arguments], env={"APT_CONFIG": str(self.folder / "apt.conf")})
@@ -125,6 +188,7 @@ class Supply:
                 files = self._fetch(names)
             except Failed as error:
                 raise Failed(f"{offline}\nThe cache at {self.debs} does not suffice either. {error}") from None
+            self.offline = str(offline)
         else:
             files = self._fetch(names)
         (self.folder / "updated").touch()
