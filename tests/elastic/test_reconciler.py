@@ -106,3 +106,29 @@ def test_a_node_that_a_job_got_while_the_cloud_hung_is_not_drained_under_it(tmp_
     sim.servers, sim.now = hang, sim.now + 60
     sim.tick()
     assert "DRAIN" not in sim.sim_nodes["near0"].flags
+
+
+@pytest.mark.parametrize(("requeue", "outcome"), [(False, ("NODE_FAIL", 1)), (True, ("COMPLETED", 2))])
+def test_a_job_whose_launch_a_killed_controller_forgot_runs_again_only_if_it_may(tmp_path, requeue, outcome):
+    sim = Simulation(tmp_path, {"near": 1})
+    job = sim.sim_jobs["1"] = SimJob(1, requeue=requeue)
+    while job.state != "RUNNING":
+        sim.tick()
+    # The state that it had saved. This node never registers again.
+    job.state, sim.sim_nodes["near0"].flags, sim.slurm_started = "CONFIGURING", {"POWERING_UP"}, sim.now
+    for _ in range(200):
+        sim.tick()
+    assert (job.state, job.runs) == outcome
+
+
+def test_a_job_that_was_lent_the_right_to_be_requeued_gives_it_back_although_slurm_fails_once(tmp_path):
+    sim = Simulation(tmp_path, {"near": 1})
+    job, set_jobs, failures = SimJob(1, requeue=False), sim.set_jobs, ["timed out"]
+    sim.room, sim.sim_jobs = 0, {"1": job}
+    while not job.requeue:
+        sim.tick()
+    sim.set_jobs = lambda ids, **given: failures.pop() if "requeue" in given and failures else set_jobs(ids, **given)
+    sim.room = 1
+    while job.state != "RUNNING":
+        sim.tick()
+    assert not job.requeue

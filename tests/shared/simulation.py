@@ -45,7 +45,7 @@ class Simulation:
             for name, count in pools.items()
         }
         self.sim_nodes = {node: SimNode() for pool in self.pools.values() for node in pool.nodes}
-        self.sim_jobs, self.rows = {}, {}
+        self.sim_jobs, self.rows, self.slurm_started = {}, {}, 0
         self.room, self.down, self.lost_answers, self.failed_deletes, self.most_for_one_node = 999, False, 0, 0, 0
         self.restart()
 
@@ -134,6 +134,9 @@ class Simulation:
         self._step()
         waiting = ((name, job) for name, job in self.sim_jobs.items() if job.state not in ("COMPLETED", "NODE_FAIL"))
         return [Job(name, job.state, True, job.requeue, job.nodes, ("p",), job.note) for name, job in waiting]
+
+    def started(self):
+        return self.slurm_started
 
     def set_nodes(self, names, state, reason="", by_slurm=False):
         if not by_slurm:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from .model import Job, Node
+from .model import Job, Node, World
 
 NOTE = "cloud: "  # begins each AdminComment that is ours to replace
 
@@ -23,6 +23,15 @@ def fallout(lost: Mapping[str, str], jobs: Iterable[Job], elastic: Mapping[str, 
         (theirs if node and job.state == "CONFIGURING" else others).update(job.nodes)
     freed = (name for name in theirs - others - lost.keys() if name in elastic and not elastic[name].held)
     return Fallout(hit, sorted(freed))
+
+
+def may_have_begun(nodes: Iterable[str], allocated: float, world: World, started: float) -> bool:
+    """For a job that Slurm calls CONFIGURING. A slurmctld that was killed may have launched it without saving that.
+
+    `started` is when the present slurmctld started. A job is launched only once all its nodes have joined.
+    """
+    joined = (world.launches[name].joined if name in world.launches else 0 for name in nodes if name in world.nodes)
+    return allocated <= started and all(0 < at <= started for at in joined)
 
 
 def waiting_notes(jobs: Iterable[Job], closed: Mapping[str, str]) -> dict[str, list[str]]:

@@ -135,6 +135,7 @@ class Job:
     partitions: tuple[str, ...]
     note: str = ""
     end: float = math.inf  # at its time limit
+    start: float = 0  # when it was given its nodes, for as long as it is CONFIGURING
 
 
 @dataclass(frozen=True)

@@ -155,15 +155,16 @@ class _Pass:
                     )
         elastic = {n: world.nodes[n] for n, pool in self.pool_of.items() if n in world.nodes and n not in pool.static}
         fallout = jobs.fallout(lost, self.jobs, elastic)
+        lent = {job.id for job, _ in fallout.jobs if job.batch and not job.requeue and self._unbegun(job)}
         with self.ledger.together():
             for node, why in lost.items():
                 self._tell(node, why)
             for job, _ in fallout.jobs:
-                if job.batch and (job.requeue or job.state == "CONFIGURING"):
+                if job.batch and (job.requeue or job.id in lent):
                     pause = _PAUSE_SECONDS if job.state == "CONFIGURING" else _PAUSE_AFTER_RUNNING_SECONDS
                     self.ledger.add_requeued(job.id, not job.requeue, self.r.clock() + pause)
         for job, why in fallout.jobs:
-            self._warn(job, why)
+            self._warn(job, why, job.id in lent)
         lost |= dict.fromkeys(fallout.freed, "another of its job's nodes was lost")
         reasons = defaultdict(list)
         for name, why in lost.items():
@@ -174,9 +175,16 @@ class _Pass:
         if free := [name for name in lost if not world.nodes[name].held or "INVALID_REG" in world.nodes[name].flags]:
             self._heed(self.slurm.set_nodes(free, "power_down_force"))
 
-    def _warn(self, job: Job, why: str) -> None:
+    @cached_property
+    def started(self) -> float:
+        return self.slurm.started()
+
+    def _unbegun(self, job: Job) -> bool:
+        return job.state == "CONFIGURING" and not jobs.may_have_begun(job.nodes, job.start, self.world, self.started)
+
+    def _warn(self, job: Job, why: str, lent: bool) -> None:
         values: dict[str, object] = {"admincomment": jobs.NOTE + why} if jobs.may_note(job.note) else {}
-        if job.batch and job.state == "CONFIGURING" and not job.requeue:
+        if lent:
             values["requeue"] = 1  # it has not begun, so nothing would run twice
         self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
         if not job.batch:
@@ -187,14 +195,16 @@ class _Pass:
         requeued = self.ledger.requeued()
         known = {job.id: job for job in self.jobs} if requeued else {}
         for name, (lent, due) in requeued.items():
-            job = known.get(name)
+            job, values = known.get(name), dict[str, object]({"requeue": 0} if lent else {})
+            overdue = self.world.now - due >= _REQUEUE_SECONDS
             if job and job.state == "PENDING" and self.world.now >= due:
-                self._heed(self.slurm.set_jobs([name], starttime="now", **({"requeue": 0} if lent else {})))
-            elif job and job.state == "RUNNING" and lent:
-                self._heed(self.slurm.set_jobs([name], requeue=0))
-            elif job and self.world.now - due < _REQUEUE_SECONDS:
+                values["starttime"] = "now"
+            elif job and not overdue and not (lent and job.state in ("RUNNING", "SUSPENDED")):
                 continue
-            self.ledger.drop_requeued(name)
+            failure = self.slurm.set_jobs([name], **values) if job and values else ""
+            self._heed(failure)
+            if not (failure and lent):
+                self.ledger.drop_requeued(name)
 
     def _keep_books(self, forgotten: list[Action], adopted: list[Action]) -> None:
         with self.ledger.together() if forgotten or adopted else contextlib.nullcontext():

@@ -1,6 +1,7 @@
 """The reconciler's side of Slurm."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ _JOB = {
     "NodeList": "nodes",
     "Partition": "partitions",
     "EndTime": "end",
+    "StartTime": "start",
     "admin_comment": "note",
 }
 _SECONDS = 60
@@ -45,6 +47,7 @@ def _job(row: Mapping[str, str]) -> Job:
         partitions=tuple(row["partitions"].split(",")),
         note="" if row["note"] in ("(null)", "-") else row["note"],
         end=int(row["end"]) if row["end"].isdigit() else math.inf,
+        start=int(row["start"]) if row["start"].isdigit() else 0,
     )
 
 
@@ -56,6 +59,11 @@ class Scheduler:
         command = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "--all", "--noheader", f"--Format={':|,'.join(_JOB)}:"]
         shown = run(command, timeout=_SECONDS)
         return [_job(row) for row in rows(shown, list(_JOB.values())) if row["id"].isdigit()]
+
+    def started(self) -> float:
+        """When slurmctld last read its saved state."""
+        shown = run(["env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", "config"], timeout=_SECONDS)
+        return int(found[1]) if (found := re.search(r"^BOOT_TIME += (\d+)$", shown, re.MULTILINE)) else math.inf
 
     def demands(self) -> list[queue.Demand]:
         return queue.demands()

@@ -77,7 +77,7 @@ class Buyer:
             self._note(bill, world.now)
         shut = self._renew_passes(world) | self.verdicts.shut
         self.usher.let_through(self.verdicts, granted, jobs)
-        self.usher.send_back(self.verdicts, world.now)
+        self.usher.send_back(self.verdicts, world)
         self.usher.mark(
             self.verdicts, jobs, world.now, own=len(shown) > sum(len(pool.nodes) for pool in pools.values())
         )

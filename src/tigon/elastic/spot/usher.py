@@ -9,7 +9,7 @@ from tigon.site.settings import BAR_FEATURE
 
 from .. import jobs as notes
 from ..ledger import Ledger
-from ..model import Node, Power
+from ..model import Node, Power, World
 from ..scheduler import Scheduler
 from .gate import Verdicts
 from .queue import BARRED, CHECKING, Demand
@@ -55,7 +55,7 @@ class Usher:
         if failure:
             self.log(failure)
 
-    def send_back(self, verdicts: Verdicts, now: float) -> None:
+    def send_back(self, verdicts: Verdicts, world: World) -> None:
         """One that has not begun is requeued even if it may not be, since nothing would run twice."""
         for job, why in verdicts.refused.items():
             if "cap of" in why:
@@ -65,10 +65,11 @@ class Usher:
                 why = f"budget: {why}"
             self.log(f"job {job.id}: {why}")
             lent = job.batch and not job.requeue and job.state == "CONFIGURING"
+            lent = lent and not notes.may_have_begun(job.nodes, job.start, world, self.slurm.started())
             values: dict[str, object] = {"admincomment": notes.NOTE + why} if notes.may_note(job.note) else {}
             values |= {"requeue": 1} if lent else {}
             if job.batch and (job.requeue or lent):
-                self.ledger.add_requeued(job.id, lent, now + 2)
+                self.ledger.add_requeued(job.id, lent, world.now + 2)
             self._heed(self.slurm.set_jobs([job.id], **values) if values else "")
             if not job.batch:
                 self.slurm.tell(job.id, why)
