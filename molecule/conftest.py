@@ -106,3 +106,9 @@ class Lab:
 @pytest.fixture(scope="module")
 def lab(request):
     return Lab(request.path.parent.parent)
+
+
+@pytest.fixture(scope="session")
+def lab_of():
+    """For a lab whose inventory lies elsewhere."""
+    return Lab

@@ -14,3 +14,7 @@
     services:
       - name: tigon-hidepid
         restart_on: [/etc/systemd/system/tigon-hidepid.service]
+        in_effect:
+          - sh
+          - -c
+          - findmnt --mountpoint /proc --options hidepid=invisible >/dev/null || ! echo users see the processes of others

@@ -13,7 +13,8 @@ from ..host.work import Failure, attempt
 from . import live, pair
 
 SCRIPT = "tigon-job-namespaces"
-_UNIT = f"{SCRIPT}.service"
+# A second one, from a run that is tried again, does no harm.
+_START = ["systemd-run", "--quiet", "--collect", "--expand-environment=no", f"--description={SCRIPT}"]
 _OFF = {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}
 
 
@@ -25,25 +26,22 @@ def begin(before: Mapping[str, str], after: Mapping[str, str]) -> bool:
 
 def provide(bundle: Mapping[str, str]) -> None:
     """On idle nodes too, since a job may start on one before the new configuration reaches it."""
-    nodes = (
-        {name: node for name, node in live.nodes().items() if _OFF.isdisjoint(node["flags"])} if pair.running() else {}
-    )
-    start = (
-        f"systemctl --quiet is-active {_UNIT} || {{ printf %s {shlex.quote(bundle[SCRIPT])} >/run/{SCRIPT} && "
-        f"systemd-run --quiet --collect --unit={_UNIT} --property=Type=exec sh /run/{SCRIPT}; }}"
-    )
+    nodes = live.nodes() if pair.running() else {}
+    nodes = {name: node for name, node in nodes.items() if _OFF.isdisjoint(node["flags"])}
     with tempfile.NamedTemporaryFile("w") as known, ThreadPoolExecutor(64) as threads:
         known.writelines(f"{n['address']} ssh-ed25519 {n['host_key']}\n" for n in nodes.values() if n["host_key"])
         known.flush()
         ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", "-oBatchMode=yes", "-oConnectTimeout=20"]
         ssh += ["-oStrictHostKeyChecking=yes", f"-oUserKnownHostsFile={known.name}"]
-        outcomes = threads.map(
-            lambda node: attempt([*ssh, f"root@{node['address']}", start], timeout=120), nodes.values()
-        )
+
+        def start(name: str) -> tuple[bool, str]:
+            program = shlex.join([*_START, "sh", "-c", bundle[SCRIPT], SCRIPT, name])
+            return attempt([*ssh, f"root@{nodes[name]['address']}", program], timeout=120)
+
         missed = [
             f"{name}: {' '.join(words.split())[-200:]}"
-            for (name, node), (done, words) in zip(nodes.items(), outcomes, strict=True)
-            if not done and {"ALLOCATED", "MIXED"} & set(node["flags"])
+            for name, (done, words) in zip(nodes, threads.map(start, nodes), strict=True)
+            if not done and {"ALLOCATED", "MIXED"} & set(nodes[name]["flags"])
         ]
     if missed:
         why = "These nodes have jobs and do not answer, so Slurm is left as it is. Mend them, or let the jobs end:"

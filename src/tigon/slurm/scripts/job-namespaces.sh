@@ -2,7 +2,7 @@
 # Gives each job that began without job_container/tmpfs the mount namespace that the plugin's steps will look for.
 # It ends once slurmd has the plugin, and the last such job has ended.
 set -u
-base=/var/local/tmp/.private
+base=/var/local/tmp/.private/$1 # Debian's slurmd adds the node's name
 has_plugin() { grep -qs job_container_tmpfs "/proc/$1/maps"; }
 
 provide() {
