@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin:/sbin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat systemd-container
 IMAGE_PACKAGES := e2fsprogs fdisk mtools qemu-utils squashfs-tools
-DISK_PACKAGES := $(IMAGE_PACKAGES) ovmf qemu-system-x86
+DISK_PACKAGES := $(IMAGE_PACKAGES) ovmf qemu-system-x86 swtpm
 PLUGINS := $(wildcard *_plugins) library
 SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 MAIN_SCENARIOS := default resize
@@ -43,7 +43,7 @@ lab-tools:
 	@$(call apt-install,$(LAB_PACKAGES))
 
 test-tools: lab-tools
-	@$(call apt-install,binutils git gpg gpg-agent procps)
+	@$(call apt-install,binutils git gpg gpg-agent procps cpio swtpm tpm2-tools)
 
 image-tools:
 	@$(call apt-install,$(IMAGE_PACKAGES))

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,6 +34,33 @@ def test_a_diskless_node_has_a_host_key_of_its_own_at_every_boot(planned):
     first, second = (cluster_keys(planned().cluster.site, OLD | {"host_seed": seed * 40}) for seed in "ab")
     assert first.host_key("n1") == first.host_key("n1")
     assert len({keys.host_key(node) for keys in (first, second) for node in ("n1", "n2")}) == 4
+
+
+@pytest.mark.parametrize("in_inventory", [False, True])
+@given(st.lists(st.integers(1, 3), max_size=4))
+def test_the_seed_is_rotated_so_that_hosts_one_step_apart_know_a_diskless_node(planned, in_inventory, tries):
+    def keys(seeds, *state):
+        site = planned(secrets=seeds if in_inventory else {}).cluster.site
+        return cluster_keys(site, OLD | ({} if in_inventory else seeds), *state)
+
+    def held(before):
+        return Held(before.slurm_key_ids, before.admin_public, {"n1": before.host_keys_accepted("n1")})
+
+    seeds = {"host_seed": "n" * 40, "former_host_seed": "o" * 40}
+    before = first = keys({"host_seed": "o" * 40})
+    for step in (step for length in [*tries, 3] for step in STEPS[:length]):
+        now = keys(seeds, held(before), step)
+        assert now.host_key("n2")[1].split()[1] in before.host_keys_accepted("n2")
+        assert before.host_key("n2")[1].split()[1] in now.host_keys_accepted("n2")
+        before = now
+    assert before.host_key("n2") != first.host_key("n2")
+    # Nor does a later run go back, although the former seed has yet to be removed.
+    assert before == keys(seeds, held(before)) == keys({"host_seed": "n" * 40})
+
+
+def test_a_seed_that_the_first_release_stored_gives_the_same_host_key(planned):
+    keys = cluster_keys(planned().cluster.site, OLD | {"host_seed": "s" * 40})
+    assert keys.host_key("n1")[1] == "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGAF9toYZwX1dW3dqrB8W9c/XTZ094SNlqvV2E6Hoq4M"
 
 
 def test_secrets_that_were_in_vault_stay_there(tmp_path):

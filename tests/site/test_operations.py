@@ -12,11 +12,12 @@ PAIR = {"controller": ["a", "b"], "storage": ["store"], "database": ["db"], "log
 HOSTS = ["a", "b", "store", "db", "login", "n1", "n2"]
 SEEN = {host: {"address": f"10.1.0.{n}", "addresses": [f"10.1.0.{n}"]} for n, host in enumerate(HOSTS, 1)}
 POOL = {"hardware": {"cores_per_socket": 4, "memory": "16GiB"}}
+BOOT = {"interface": "eno1", "admit": "tpm"}
 OWN = ["10.1.0.0/24"]
 
 
 def diskless(first, pool=POOL, address="10.1.0.6", **keys):
-    keys = {"name": "t", "pools": {"cpu": pool | {"netboot": True}}, "boot": {"interface": "eno1"}} | keys
+    keys = {"name": "t", "pools": {"cpu": pool | {"netboot": True}}, "boot": BOOT} | keys
     keys["partitions"] = {"all": {"pools": ["cpu"]}}
     variables = {f"cluster_{key}": value for key, value in keys.items() if value is not None}
     own = {"n1": first, "n2": {"mac": "3c:ec:ef:00:00:02"}}
@@ -52,7 +53,9 @@ def test_anything_else_is_refused_or_is_a_mac(value):
         ({"mac": "3c:ec:ef:00:00:01"}, {"networks": {"management": "10.9.0.0/24"}}, "in the network management"),
         ({"mac": "3c:ec:ef:00:00:01"}, {"pool": {}}, "needs the pool's hardware"),
         ({"mac": "3c:ec:ef:00:00:01"}, {"boot": None}, "needs cluster_boot.interface"),
-        ({"mac": "3c:ec:ef:00:00:01"}, {"boot": {"interface": "eno1,eno2"}}, "network interface"),
+        ({"mac": "3c:ec:ef:00:00:01"}, {"boot": BOOT | {"interface": "eno1,eno2"}}, "network interface"),
+        ({"mac": "3c:ec:ef:00:00:01"}, {"boot": {"interface": "eno1"}}, "cluster_boot.admit: is required. Choose"),
+        ({"mac": "3c:ec:ef:00:00:01"}, {"boot": BOOT | {"admit": "anyone"}}, "'tpm', 'manual' or 'network'"),
     ],
 )
 def test_a_node_that_could_not_boot_is_refused_with_the_cause(first, keys, words):

@@ -26,11 +26,21 @@ echo "from=\"$controllers\" $key" >/root/.ssh/authorized_keys
 systemctl reset-failed ssh
 systemctl restart ssh
 
+fingerprint=$(ssh-keygen -l -f /etc/ssh/ssh_host_ed25519_key | cut -d ' ' -f 2)
 until [ -e /etc/tigon/joined ]; do
     ((SECONDS < seconds)) || exit 1
     for controller in ${controllers//,/ }; do
-        echo "tigon: $(timeout 700 bash -c "cat </dev/tcp/$controller/6826" 2>&1 | tail -n 1)"
+        # Anyone may have answered, so the words cannot pass for a fingerprint, or move the cursor.
+        words=$(timeout 700 bash -c "cat </dev/tcp/$controller/6826" 2>&1 | tail -n 1 | tr -cd '[:print:]')
+        echo "tigon: $controller says: ${words,,}"
         [ -e /etc/tigon/joined ] && break 2
     done
+    echo "tigon: this machine's fingerprint is $fingerprint"
+    # A controller has called back, so another boot would not help, and would change the fingerprint.
+    if [ -e /run/tigon-heard ]; then
+        rm /run/tigon-heard
+        SECONDS=0
+        sleep 10
+    fi
     sleep 5
 done

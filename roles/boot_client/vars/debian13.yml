@@ -1,1 +1,1 @@
-boot_client_packages: [iproute2]
+boot_client_packages: [iproute2, tpm2-tools]

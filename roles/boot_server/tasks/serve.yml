@@ -60,7 +60,9 @@
 
 - name: The boot service answers the declared nodes
   tigon_ensure:
-    packages: "{{ lookup('tigon_system', 'boot_server_packages') }}"
+    packages: >-
+      {{ lookup('tigon_system', 'boot_server_packages')
+         + (lookup('tigon_system', 'boot_server_tpm_packages') if boot_server_settings.admit == 'tpm' else []) }}
     files: "{{ lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml }}"
     services:
       - {name: tigon-boot.socket, restart_on: [/etc/systemd/system/tigon-boot*]}

@@ -12,11 +12,12 @@ from tigon.inventory.skeleton import create
 from tigon.programs import Failed
 from tigon.site.problems import BadInput
 
-from . import cloud, importer, lab, plan, realtime, schema, status, vm
+from . import admit, cloud, importer, lab, plan, realtime, schema, status, vm
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(plan.plan)
 app.command()(status.status)
+app.command()(admit.admit)
 app.command("import")(importer.import_)
 app.command()(schema.schema)
 app.command(context_settings=vm.SETTINGS, add_help_option=False)(vm.vm)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tigon.inventory.files import decode
-from tigon.inventory.keys import ROTATED, Held, Keys, cluster_keys, given
+from tigon.inventory.keys import ROTATED, Held, Keys, cluster_keys, given, in_use
 from tigon.inventory.source import Source
 from tigon.inventory.store import Store
 from tigon.lab import stand_in
@@ -60,7 +60,7 @@ def begin_rotation(store: Store, without: Collection[str], check_mode: bool) -> 
             f"{some(leaving)} have left the inventory, and would be shut out. Let resize.yml remove them first."
         )
     names = []
-    for name in ROTATED:
+    for name in in_use(cluster.site):
         if name == "admin_key" and any(cloud.servers for cloud in cluster.site.clouds.values()):
             notes.append("admin_key stays as it is, since Ansible reaches the hosts that are servers with it.")
         elif name in given(cluster.site) and f"former_{name}" not in given(cluster.site):

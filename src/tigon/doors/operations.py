@@ -78,6 +78,14 @@ def as_observed(source: Source, keys: Keys, cgroup: int) -> dict[str, Observed]:
     }
 
 
+def known_hosts(lines: str, source: Source, keys: Keys) -> str:
+    """While their seed is rotated, hosts know each netboot node by both of its keys."""
+    accepted = (keys.host_keys_accepted(short_name(host)) for host in source.cluster.diskless)
+    both = {each[0]: each for each in accepted}
+    entries = (line.rpartition(" ") for line in lines.splitlines())
+    return "".join(f"{names} {each}\n" for names, _, key in entries for each in both.get(key, [key]))
+
+
 def shared(source: Source, plan: Plan, keys: Keys, cloud_images: Mapping[str, str]) -> Values:
     cluster, site, booting = plan.cluster, plan.cluster.site, diskless(source)
     for name in plan.kit_pools:
@@ -89,11 +97,13 @@ def shared(source: Source, plan: Plan, keys: Keys, cloud_images: Mapping[str, st
         "pools": {name: _pool(plan, name, cloud_images) for name in plan.kit_pools},
         "machines": {
             short_name(host): vars(machine)
-            | {"pool": cluster.pool_of[host], "key": host_keys[short_name(host)][1].split()[1]}
+            | {"pool": cluster.pool_of[host], "keys": keys.host_keys_accepted(short_name(host))}
             for host, machine in booting.items()
         },
         "boot": site.boot
         and {
+            "admit": site.boot.admit,
+            "port": operations.BOOT_PORT,
             "options": site.boot.kernel_options,
             "seconds": site.boot.boot_time,
             "key": keys.admin_public.replace(" ", ","),
@@ -177,7 +187,7 @@ def _boot_service(plan: Plan, booting: Mapping[str, Machine]) -> Values | None:
         return None
     needs_files = not plan.in_lab or not plan.cluster.lab_guests.isdisjoint(booting)  # a container boots the tree
     images = {run.get("shared", "image")["net"]["name"], *run.get("shared", "images_in_use")}
-    return boot.model_dump(include={"gateway", "name_servers"}) | {
+    return boot.model_dump(include={"admit", "gateway", "name_servers"}) | {
         "interface": plan.boot_interface,
         "hosts": [[machine.mac, machine.address, short_name(host)] for host, machine in booting.items()],
         "images": sorted(name for name in images if "-net" in name and needs_files),

@@ -237,6 +237,7 @@ def _shared(source: Source, planned: Plan, secrets: Keys, answers: Collection[st
         "admin_public_key": "\n".join(secrets.admin_accepted),
         "policy": entitlements.policy(planned),
     }
+    shared["names"]["keys"] = operations.known_hosts(shared["names"]["keys"], source, secrets)
     sources = software(site, source.files)
     certificate = site.directory and site.directory.ca_certificate
     shared |= cloud_nodes.for_controller(planned, wanted=bool(run.get("run", "clouds")))

@@ -12,12 +12,16 @@ os.execv(sys.executable, ["python3", f"/proc/self/fd/{kit}", *sys.argv[1:]])
 """
 
 
-def on_node(address: str, host_key: str | None, command: Sequence[str], stdin: bytes = b"") -> tuple[int, str]:
-    """Its exit status, and its output or the end of its complaint. With None for its key, any is taken."""
+def on_node(
+    address: str, host_keys: str | Sequence[str] | None, command: Sequence[str], stdin: bytes = b"", most: int = 300
+) -> tuple[int, str]:
+    """Its exit status, and the end of its output or its complaint. With None for its keys, any is taken."""
+    keys = [host_keys] if isinstance(host_keys, str) else host_keys or ()
+    known = r"\n".join(f"{address} ssh-ed25519 {key}" for key in keys)
     options = ["BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=20", "LogLevel=ERROR"]
     options += ["UserKnownHostsFile=/dev/null", "GlobalKnownHostsFile=/dev/null"]
-    options += [f"StrictHostKeyChecking={'no' if host_key is None else 'yes'}"]
-    options += [f"KnownHostsCommand=/usr/bin/echo {address} ssh-ed25519 {host_key}"] * bool(host_key)
+    options += [f"StrictHostKeyChecking={'no' if host_keys is None else 'yes'}"]
+    options += [f"KnownHostsCommand=/usr/bin/echo -e {known}"] * bool(known)
     ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", *(f"-o{option}" for option in options)]
     try:
         done = subprocess.run(
@@ -25,9 +29,9 @@ def on_node(address: str, host_key: str | None, command: Sequence[str], stdin: b
         )
     except subprocess.TimeoutExpired:
         return 1, "it took more than ten minutes"
-    words = " ".join((done.stderr if done.returncode else done.stdout).decode(errors="replace").split())[-300:]
+    words = " ".join((done.stderr if done.returncode else done.stdout).decode(errors="replace").split())[-most:]
     return done.returncode, words or "it failed" * bool(done.returncode)
 
 
-def give_kit(address: str, host_key: str, packed: bytes, *arguments: str) -> tuple[int, str]:
-    return on_node(address, host_key, ["python3", "-c", _RECEIVE, *arguments], packed)
+def give_kit(address: str, host_keys: str | Sequence[str], packed: bytes, *arguments: str) -> tuple[int, str]:
+    return on_node(address, host_keys, ["python3", "-c", _RECEIVE, *arguments], packed)

@@ -32,15 +32,16 @@ def _new_word() -> str:
     return secrets.token_urlsafe(96)
 
 
-ROTATED: dict[str, Callable[[], str]] = {"slurm_key": _new_word, "admin_key": new_ssh_key}
+ROTATED: dict[str, Callable[[], str]] = {"slurm_key": _new_word, "admin_key": new_ssh_key, "host_seed": _new_word}
 
 
 @dataclass(frozen=True)
 class Held:
-    """What the controller has. Neither is a secret."""
+    """What the controller has. None of it is a secret."""
 
     slurm_key_ids: Sequence[str] = ()  # the one that it signs with first
     admin_public: str = ""
+    host_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of one netboot node, the one in use first
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Keys:
     admin_public: str  # of the one that the controller uses
     admin_accepted: list[str]
     slurm_key_ids: list[str]
-    host_seed: str = field(repr=False)
+    host_seeds: list[str] = field(repr=False)  # of the keys that hosts accept, the one in use first
 
     @property
     def slurm_key_id(self) -> str:
@@ -58,14 +59,26 @@ class Keys:
         return self.slurm_key_ids[0]
 
     def host_key(self, node: str) -> tuple[str, str]:
-        """Private and public, and the same at every boot. OpenSSH's own format would differ each time it is written."""
-        key = Ed25519PrivateKey.from_private_bytes(hmac.digest(self.host_seed.encode(), node.encode(), "sha256"))
-        private = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, _PRIVATE[2])
-        return private.decode(), key.public_key().public_bytes(*_PUBLIC).decode()
+        """Private and public, and the same at every boot."""
+        return _host_key(self.host_seeds[0], node)
+
+    def host_keys_accepted(self, node: str) -> list[str]:
+        return [_host_key(seed, node)[1].split()[1] for seed in self.host_seeds]
+
+
+def _host_key(seed: str, node: str) -> tuple[str, str]:
+    """OpenSSH's own format would differ each time it is written."""
+    key = Ed25519PrivateKey.from_private_bytes(hmac.digest(seed.encode(), node.encode(), "sha256"))
+    private = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, _PRIVATE[2])
+    return private.decode(), key.public_key().public_bytes(*_PUBLIC).decode()
 
 
 def given(site: Site) -> dict[str, str]:
     return {name: value.get_secret_value().strip() for name, value in site.secrets if value is not None}
+
+
+def in_use(site: Site) -> list[str]:
+    return [name for name in ROTATED if name != "host_seed" or any(pool.netboot for pool in site.pools.values())]
 
 
 def cluster_keys(site: Site, stored: Mapping[str, str], held: Held | None = None, step: str = "add") -> Keys:
@@ -73,7 +86,7 @@ def cluster_keys(site: Site, stored: Mapping[str, str], held: Held | None = None
 
     The controller's keys show how far it has come, so any run goes on from there and none goes back.
     """
-    makers = ROTATED | ({"host_seed": _new_word} if any(pool.netboot for pool in site.pools.values()) else {})
+    makers = {name: ROTATED[name] for name in in_use(site)}
     generated = {name: make() for name, make in makers.items() if name not in given(site) and name not in stored}
     values, held = {**generated, **stored, **given(site)}, held or Held()
 
@@ -88,7 +101,17 @@ def cluster_keys(site: Site, stored: Mapping[str, str], held: Held | None = None
         admins = [old, *admins] if old[1] == held.admin_public and step == "add" else admins
     files = {"slurm_jwks": json.dumps(jwks) + "\n", "admin_key": admins[0][0], **_for_services(site)}
     publics, ids = [public for _, public in admins], [key["kid"] for key in ring]
-    return Keys(files, generated, publics[0], publics, ids, values.get("host_seed", ""))
+    return Keys(files, generated, publics[0], publics, ids, _host_seeds(values, held, step))
+
+
+def _host_seeds(values: Mapping[str, str], held: Held, step: str) -> list[str]:
+    new = values.get("host_seed", "")
+    former = values.get("former_host_seed", new)
+    for node, accepted in held.host_keys.items() if former != new and step != "drop" else ():
+        new_key, former_key = (_host_key(seed, node)[1].split()[1] for seed in (new, former))
+        if former_key in accepted:
+            return [new, former] if step == "switch" or accepted[0] == new_key else [former, new]
+    return [new]
 
 
 def _jwk(secret: str) -> dict[str, str]:

@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shlex
 from pathlib import Path
 
 from tigon.inventory.keys import public_ssh_key
-from tigon.programs import run
+from tigon.programs import require, run
 from tigon.site.nodelist import short_name
 
 from . import network
@@ -60,4 +61,14 @@ def command(lab: Lab, name: str) -> list[str]:
         port, rom = network.port(lab, host, subnet), "bootindex=1" if host.netboot and not index else "romfile="
         words += ["-netdev", f"tap,id={port},ifname={port},script=no,downscript=no"]
         words += ["-device", f"virtio-net-pci,netdev={port},mac={network.mac(lab, host, subnet)},{rom}"]
-    return words
+    return _with_tpm(home / "tpm", words) if host.netboot else words
+
+
+def _with_tpm(state: Path, qemu: list[str]) -> list[str]:
+    """The TPM is the same one for as long as the lab lasts, and has power only while its guest has."""
+    require({"swtpm": "swtpm"})
+    tpm = ["swtpm", "socket", "--tpm2", "--daemon", "--terminate", "--tpmstate", f"dir={state}"]
+    tpm += ["--ctrl", f"type=unixio,path={state}/socket"]
+    device = ["-chardev", f"socket,id=swtpm,path={state}/socket", "-tpmdev", "emulator,id=tpm,chardev=swtpm"]
+    steps = [["mkdir", "-p", str(state)], tpm, ["exec", *qemu, *device, "-device", "tpm-tis,tpmdev=tpm"]]
+    return ["sh", "-ec", "\n".join(map(shlex.join, steps))]

@@ -16,7 +16,7 @@ from tigon.programs import Failed, say
 from tigon.slurm import live, pair
 from tigon.slurm.commands import SlurmError
 
-from . import findings, guard, netboot, roll, rolling, settings, survey, web
+from . import admission, findings, guard, netboot, roll, rolling, settings, survey, web
 
 _NOT_ACTIVE = 200  # above any status of the active one's own
 
@@ -39,6 +39,8 @@ def _settle(given: settings.Settings, boots: Boots, strict: bool) -> None:
     changes, notes = netboot.refresh(given, boots, working)
     if strict and notes:
         raise Failed("\n".join(notes))
+    enrolled, unenrolled = netboot.enrol_running(given, boots, working)
+    changes, notes = changes + enrolled, notes + unenrolled
     stored = boots.read()
     if not stored["roll"] or stored["roll"]["state"] != "rolling":
         waiting = [name for name, pool in given.pools.items() if pool["image"] != stored["pools"][name]["image"]]
@@ -92,6 +94,11 @@ def _run(asked: argparse.Namespace) -> None:
             connection = socket.socket(fileno=0)
             say(outcome := netboot.admit(given, boots, connection.getpeername()[0]))
             connection.sendall(f"{outcome}\n".encode())
+        case "approve":
+            admission.approve(given, admission.Records(boots.folder), asked.nodes)
+        case "forget":
+            for node in given.machines.keys() & asked.nodes:
+                admission.Records(boots.folder).forget(node)
         case "serve-metrics":
             from . import metrics  # its library is installed only with monitoring
 
@@ -105,6 +112,8 @@ def main() -> None:
     commands.add_parser("active", help="succeed only on the controller that is in control")
     commands.add_parser("when-active").add_argument("words", nargs=argparse.REMAINDER)
     commands.add_parser("settle").add_argument("--strict", action="store_true")
+    for name in ("approve", "forget"):
+        commands.add_parser(name).add_argument("nodes", type=json.loads, help="JSON: from each node to its fingerprint")
     rolls = commands.add_parser("roll")
     rolls.add_argument("--back", action="store_true")
     rolls.add_argument("--at-once", default="10%")

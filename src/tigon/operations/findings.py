@@ -32,7 +32,7 @@ def report(name: str, surveys: Mapping[str, Mapping[str, Any] | str]) -> dict[st
     seen = answered[active] if active else {}
     found = list(_controllers(surveys, active))
     if active:
-        found += [*_accounting(seen), *_nodes(seen), *_cloud(seen["cloud"]), *_images(seen)]
+        found += [*_accounting(seen), *_admission(seen), *_nodes(seen), *_cloud(seen["cloud"]), *_images(seen)]
         found += _realtime(seen.get("realtime"))
     found += _alerts(next((each["alerts"] for each in answered.values()), []))
     return {
@@ -71,11 +71,24 @@ def _accounting(seen: Mapping[str, Any]) -> Iterator[Finding]:
         yield False, what, "ansible-playbook playbooks/backup.yml"
 
 
+def _admission(seen: Mapping[str, Any]) -> Iterator[Finding]:
+    alike = defaultdict(list)
+    for name, why in seen.get("admission", {}).get("waiting", {}).items():
+        alike[why].append(name)
+    for why, names in alike.items():
+        what = f"{fold(names)} {'each wait' if names[1:] else 'waits'} to be admitted: {why}."
+        yield True, what, f"Read the fingerprint on its console, then: tigon admit {names[0]}=FINGERPRINT"
+    if names := seen.get("admission", {}).get("unenrolled"):
+        what = f"No TPM is enrolled for {fold(names)}, which would wait to be admitted after a power cut."
+        yield False, what, "Run site.yml, which says why. An earlier image needs playbooks/reimage.yml."
+
+
 def _nodes(seen: Mapping[str, Any]) -> Iterator[Finding]:
+    waiting = seen.get("admission", {}).get("waiting", {})
     for condition, (words, do) in _NODES.items():
         alike = defaultdict(list)
         for name, node in seen["nodes"].items():
-            if node["condition"] == condition:
+            if node["condition"] == condition and not (condition == "down" and name in waiting):
                 alike[seen["unjoined"].get(name) or node["reason"].removeprefix(HEALTH)].append(name)
         groups = sorted(alike.items(), key=lambda item: -len(item[1]))
         if rest := [name for _, names in groups[_MOST_LINES:] for name in names]:

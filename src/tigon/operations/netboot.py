@@ -3,33 +3,29 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tigon.elastic import kit, places, shell
 from tigon.elastic.boots import Boot, Boots
+from tigon.programs import Failed, say
 from tigon.site.nodelist import fold
+from tigon.slurm import pair
 
-from . import settings, web
+from . import admission, settings, web
+from .admission import Hello, Machine, Records, Unreached
 from .settings import Settings
 
 _FILES = ("vmlinuz", "initrd.img", "root.squashfs")
-# A node that has joined lets nobody in this way again.
-_TAKE_KEY = """set -e
-[ ! -e /etc/tigon/joined ]
-umask 077; cat >/etc/ssh/ssh_host_ed25519_key
-echo "ssh-ed25519 $1" >/etc/ssh/ssh_host_ed25519_key.pub; chmod 644 /etc/ssh/ssh_host_ed25519_key.pub
-systemctl reload ssh
-cat /run/tigon-image
-"""
 _JOINED = 'rm -f /root/.ssh/authorized_keys; echo "$1" >/etc/tigon/joined'
 
 
-def script(given: Settings, node: str, image: str, server: str) -> str:
-    """For iPXE."""
+def _kernel_options(given: Settings, node: str, image: str, place: str) -> str:
     assert given.boot
-    machine, place = given.machines[node], f"http://{server}/images/{image}"
+    machine = given.machines[node]
     options = [
         "initrd=initrd.img boot=live noswap quiet panic=30",
         f"fetch={place}/root.squashfs BOOTIF=01-{machine['mac'].replace(':', '-')}",
@@ -38,7 +34,13 @@ def script(given: Settings, node: str, image: str, server: str) -> str:
         *(f"tigon.address={name},{address}" for name, address in machine["interfaces"].items()),
         *given.boot["options"],
     ]
-    lines = ["#!ipxe", ":again", f"kernel {place}/vmlinuz {' '.join(options)} && initrd {place}/initrd.img && boot ||"]
+    return " ".join(options)
+
+
+def script(given: Settings, node: str, image: str, server: str) -> str:
+    """For iPXE."""
+    options = _kernel_options(given, node, image, place := f"http://{server}/images/{image}")
+    lines = ["#!ipxe", ":again", f"kernel {place}/vmlinuz {options} && initrd {place}/initrd.img && boot ||"]
     return "\n".join([*lines, "imgfree", "sleep 10", "goto again", ""])
 
 
@@ -46,6 +48,8 @@ def answer(given: Settings, boots: Boots, images: Path, server: str, caller: str
     if not (node := given.machine_at(caller)):
         return web.refusal(403, "This address is no declared node's.")
     if path == "/boot.ipxe":
+        if not boots.folder.exists():  # or it would be sent an image that no node has tried
+            return web.refusal(503, "The controllers' shared state is not mounted yet.")
         pool = given.machines[node]["pool"]
         return (
             200,
@@ -58,49 +62,138 @@ def answer(given: Settings, boots: Boots, images: Path, server: str, caller: str
     return 200, "application/octet-stream", file
 
 
-def admit(given: Settings, boots: Boots, caller: str) -> str:
-    """A node has knocked. It is given nothing in answer: the controller calls back, at its declared address."""
-    if not (node := given.machine_at(caller)):
-        return "this address is no declared node's"
-    machine, private = given.machines[node], json.loads(settings.HOST_KEYS.read_text())[node]
-    status, image = shell.on_node(caller, None, ["sh", "-c", _TAKE_KEY, "sh", machine["key"]], private.encode())
-    if status or not re.fullmatch(r"[\w-]{1,80}", image, re.ASCII):
-        return f"{node} is not waiting to join: {image}"
-    packed, digest = kit.pack(places.SETTINGS, machine["pool"])
-    boots.note(node, boot := Boot(image, time.time()))
-    for _ in range(10):  # its sshd is taking up the key
-        status, words = shell.give_kit(caller, machine["key"], packed, node, caller)
-        if status != shell.UNREACHED:
-            break
+def _joined(declared: Mapping[str, Any]) -> Machine:
+    """The node once it has its own host key, of which it may have either while they are rotated."""
+    return Machine(declared["address"], declared["keys"])
+
+
+def _stamp(digest: str, declared: Mapping[str, Any]) -> str:
+    """Stands for all that a running node is given."""
+    return f"{digest}:{declared['keys'][0][-16:]}"
+
+
+def _give_host_key(node: str, machine: Machine) -> None:
+    machine.ask("take_host_key", private=json.loads(settings.HOST_KEYS.read_text())[node])
+
+
+def _await_sshd(machine: Machine) -> None:
+    """It listens again a moment after it has been given a key or new settings."""
+    for _ in range(10):
+        if shell.on_node(machine.address, machine.keys, ["true"])[0] != shell.UNREACHED:
+            return
         time.sleep(1)
+
+
+def admit(given: Settings, boots: Boots, caller: str) -> str:
+    """A machine has knocked. It is given nothing in answer: the controller calls back, at the declared address."""
+    if not given.boot or not (node := given.machine_at(caller)):
+        return "this address is no declared node's"
+    if not boots.folder.exists() or pair.missed_a_change():
+        return "this controller lacks the present state of the cluster"
+    records, declared = Records(boots.folder), given.machines[node]
+    try:
+        hello = Hello.of(Machine(caller, None))
+        if hello.joined and hello.wants_reboot and (real := Hello.of(_joined(declared))).wants_reboot:
+            return reboot(given, boots, node, real.joined) or f"{node} reboots"
+    except Failed as error:
+        return f"{node} is not waiting to join: {error}"
+    if hello.joined:
+        return f"{node} is not waiting to join: it has joined"
+    if not (by := admission.proof(given.boot["admit"], records, node, caller, hello)):
+        return f"{node} waits to be admitted: {records.get('waiting', node).get('why')}"
+    # So that a join which fails, as it does until the file servers are back, can be tried again.
+    records.put("approved", node, keys=[hello.key, *declared["keys"]], by=by)
+    records.drop(node, "ticket", "waiting")
+    boots.note(node, boot := Boot(hello.image, time.time()))
+    try:
+        stamp = _join(given, records, node, hello, boot)
+    except Failed as error:
+        boots.note(node, replace(boot, error=str(error)))
+        return f"{node} could not join: {error}"
+    records.drop(node, "approved")
+    boots.note(node, replace(boot, kit=stamp))
+    return f"{node} has joined, on {hello.image}, admitted by {by}"
+
+
+def _join(given: Settings, records: Records, node: str, hello: Hello, boot: Boot) -> str:
+    declared = given.machines[node]
+    _give_host_key(node, Machine(declared["address"], [hello.key]))
+    _await_sshd(machine := _joined(declared))
+    if trouble := _enrol(given, records, node):
+        say(trouble)
+    packed, digest = kit.pack(places.SETTINGS, declared["pool"])
+    status, words = shell.give_kit(machine.address, declared["keys"], packed, node, machine.address)
     if not status:
-        status, words = shell.on_node(caller, machine["key"], ["sh", "-c", _JOINED, "sh", repr(boot.at)])
-    boots.note(node, replace(boot, error=words) if status else replace(boot, kit=digest))
-    return f"{node} could not join: {words}" if status else f"{node} has joined, on {image}"
+        status, words = shell.on_node(machine.address, machine.keys, ["sh", "-c", _JOINED, "sh", repr(boot.at)])
+    if status:
+        raise Failed(words)
+    return _stamp(digest, declared)
+
+
+def _enrol(given: Settings, records: Records, node: str) -> str:
+    """Why it could not be, if it was due."""
+    if given.boot and given.boot["admit"] == "tpm" and not records.get("tpm", node):
+        try:
+            admission.enrol(records, node, _joined(given.machines[node]))
+        except Failed as error:
+            return f"No TPM is enrolled for {node}: {error}"
+    return ""
+
+
+def enrol_running(given: Settings, boots: Boots, working: set[str]) -> tuple[list[str], list[str]]:
+    """For nodes that joined before the site chose TPMs. Returns what changed, and what could not be done."""
+    (records := Records(boots.folder)).keep_only(given.machines)
+    due = [node for node in given.machines if node in working and not records.get("tpm", node)]
+    with ThreadPoolExecutor(32) as threads:
+        failures = list(filter(None, threads.map(lambda node: _enrol(given, records, node), due)))
+    enrolled = [node for node in due if records.get("tpm", node)]
+    return [f"enrol the TPMs of {fold(enrolled)}"] * bool(enrolled), failures
+
+
+def reboot(given: Settings, boots: Boots, node: str, joined: str) -> str:
+    """Ends the boot that joined at that time, so that the next one needs no operator. Returns any trouble."""
+    assert given.boot
+    declared, kexec = given.machines[node], None
+    image = boots.image(node, declared["pool"], given.pools[declared["pool"]]["image"])
+    if ticket := admission.ticket_for(given.boot["admit"], Records(boots.folder), node, image, given.boot["seconds"]):
+        place = f"http://{given.controllers[max(pair.place()[0], 0)]}:{given.boot['port']}/images/{image}"
+        kexec = {"place": place, "options": _kernel_options(given, node, image, place), "ticket": ticket}
+    try:
+        said = _joined(declared).ask("reboot", joined=joined, kexec=kexec)
+    except Unreached:
+        return ""  # it is on its way, or off
+    except Failed as error:
+        return f"{node} could not be rebooted: {error}"
+    return f"{node} reboots, and will wait to be admitted: {said['no_ticket']}" if "no_ticket" in said else ""
 
 
 def refresh(given: Settings, boots: Boots, working: set[str]) -> tuple[list[str], list[str]]:
-    """Gives running nodes the present kit. Returns what changed, and what could not be done."""
+    """Gives running nodes the present kit and host key. Returns what changed, and what could not be done."""
     kits = {pool: kit.pack(places.SETTINGS, pool) for pool in {each["pool"] for each in given.machines.values()}}
     last = {node: boots.last(node) for node in given.machines}
     behind = [
         node
-        for node, machine in given.machines.items()
-        if (last[node].at or node in working) and last[node].kit != kits[machine["pool"]][1]
+        for node, declared in given.machines.items()
+        if (last[node].at or node in working) and last[node].kit != _stamp(kits[declared["pool"]][1], declared)
     ]
 
     def update(node: str) -> str:
-        machine = given.machines[node]
-        packed, digest = kits[machine["pool"]]
-        status, words = shell.give_kit(machine["address"], machine["key"], packed, node)
+        declared = given.machines[node]
+        machine, (packed, digest) = _joined(declared), kits[declared["pool"]]
+        status, words = shell.give_kit(machine.address, declared["keys"], packed, node)
         if status:  # one that is off gets the kit when it boots
             return "" if status == shell.UNREACHED and node not in working else f"{node} could not be updated: {words}"
-        if not last[node].at:  # it booted from a controller that has been replaced
-            said = shell.on_node(machine["address"], machine["key"], ["cat", "/run/tigon-image", "/etc/tigon/joined"])
-            found = re.fullmatch(r"([\w-]+) (\d+\.\d+)", said[1], re.ASCII)
-            boots.note(node, Boot(found[1], float(found[2]), kit=digest) if found else Boot(kit=digest))
-        elif boots.last(node) == last[node]:
-            boots.note(node, replace(last[node], kit=digest))
+        try:
+            _await_sshd(machine)
+            # With no record of its boot, it came from a controller that has been replaced.
+            hello = None if last[node].at else Hello.of(machine)
+            _give_host_key(node, machine)
+            _await_sshd(machine)
+        except Failed as error:
+            return f"{node} could not be updated: {error}"
+        if boots.last(node) == last[node]:
+            boot = Boot(hello.image, float(hello.joined)) if hello and hello.joined else last[node]
+            boots.note(node, replace(boot, kit=_stamp(digest, declared)))
         return ""
 
     with ThreadPoolExecutor(32) as threads:

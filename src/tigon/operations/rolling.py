@@ -8,7 +8,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from tigon.elastic import shell
 from tigon.elastic.boots import Boots
 from tigon.elastic.model import Node, Power
 from tigon.elastic.scheduler import Scheduler
@@ -17,7 +16,7 @@ from tigon.site.nodelist import expand
 from tigon.slurm import live, reservations
 from tigon.slurm.commands import SlurmError, rows, run
 
-from . import roll
+from . import netboot, roll
 from .settings import Settings
 
 RESERVATION = "tigon-reimage-"  # and the node's name
@@ -29,7 +28,6 @@ bash "$TMPDIR/proof.sh" >"$TMPDIR/proof.out" 2>&1 && grep -q '^Result: ' "$TMPDI
 scontrol update job="$SLURM_JOB_ID" comment="$(tail -c 200 "$TMPDIR/proof.out" | tr -c '[:print:]' ' ')"
 exit 1
 """
-_REBOOT = 'test "$(cat /etc/tigon/joined)" = "$1" && systemd-run --on-active=1 --timer-property=AccuracySec=1 reboot'
 
 
 def observe(given: Settings, boots: Boots, moves: Mapping[str, Any]) -> roll.Seen:
@@ -84,12 +82,12 @@ def one_pass(given: Settings, boots: Boots) -> None:
     # Only now, when a node that boots finds its image in the record.
     for deed, node in deeds:
         try:
-            _act(given, deed, node, seen)
+            _act(given, boots, deed, node, seen)
         except SlurmError as error:
             say(f"{node}: could not {deed} it: {error}")
 
 
-def _act(given: Settings, deed: str, name: str, seen: roll.Seen) -> None:
+def _act(given: Settings, boots: Boots, deed: str, name: str, seen: roll.Seen) -> None:
     reservation = f"reservationname={RESERVATION}{name}"
     if deed == "reserve":
         whole = ["starttime=now", "duration=infinite", "flags=maint,ignore_jobs"]
@@ -98,9 +96,10 @@ def _act(given: Settings, deed: str, name: str, seen: roll.Seen) -> None:
         with contextlib.suppress(SlurmError):  # there may be none
             run(["scancel", f"--reservation={RESERVATION}{name}"])
         run(["scontrol", "delete", reservation])
-    elif deed == "boot" and (machine := given.machines.get(name)):
+    elif deed == "boot" and name in given.machines:
         # Only the boot that was seen, and not one that has begun since.
-        shell.on_node(machine["address"], machine["key"], ["sh", "-c", _REBOOT, "sh", repr(seen.boots[name].at)])
+        if trouble := netboot.reboot(given, boots, name, repr(seen.boots[name].at)):
+            say(trouble)
     elif deed == "boot":
         node = seen.nodes[name]
         if node.power is Power.ON and "POWER_DOWN" not in node.flags:

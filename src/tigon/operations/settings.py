@@ -18,8 +18,8 @@ BOOT_IMAGES = Path("/var/lib/tigon-boot")
 @dataclass(frozen=True)
 class Settings:
     pools: dict[str, dict[str, Any]]  # of those that boot the image: nodes, image, needs, cloud, boot_seconds, proofs
-    machines: dict[str, dict[str, Any]]  # of each node that boots over the network: pool, address, interfaces, key
-    boot: dict[str, Any] | None  # the kernel's options, and the controllers' public key
+    machines: dict[str, dict[str, Any]]  # of each node that boots over the network: pool, address, interfaces, keys
+    boot: dict[str, Any] | None  # how nodes are admitted, the kernel's options, and the controllers' public key
     controllers: list[str]
     failover: dict[str, Any] | None  # its folder, and the seconds before a takeover
     witnesses: list[str]

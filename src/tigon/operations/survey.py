@@ -17,7 +17,7 @@ from tigon.realtime.ledger import Ledger
 from tigon.slurm import live, pair, snapshot
 from tigon.slurm.commands import SlurmError, rows, run
 
-from . import guard
+from . import admission, guard
 from .settings import Settings
 
 _JOB = {"State": "state", "Partition": "partitions", "EligibleTime": "eligible", "StartTime": "start"}
@@ -71,6 +71,7 @@ def survey(given: Settings, boots: Boots) -> dict[str, Any]:
         "roll": stored["roll"],
         "new_image": [name for name, pool in given.pools.items() if pool["image"] != images[name]],
         "outdated": [name for name, boot in last.items() if boot.at and boot.image != images[given.pool_of[name]]],
+        "admission": admission.survey(given, admission.Records(boots.folder), [n for n in last if last[n].kit]),
         "unjoined": {name: boot.error for name, boot in last.items() if boot.error},
         "backed_up": json.loads(backup.read_text())["at"] if backup.exists() else None,
     }

@@ -54,6 +54,8 @@ class Failover(Section):
 class Boot(Section):
     interface: Annotated[str, BeforeValidator(matching(INTERFACE, "the name of a network interface"))]
     """The controllers' interface on Slurm's network. DHCP is answered on no other."""
+    admit: Annotated[Literal["tpm", "manual", "network"], AnyCase]
+    """Which machine at a node's address gets the cluster's keys: one with its TPM, one admitted by hand, or any."""
     gateway: Address | None = None
     """The nodes' default route. Unless given, they have none."""
     name_servers: Several[Address] = []

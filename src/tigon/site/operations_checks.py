@@ -55,7 +55,7 @@ def _network_boot(cluster: Cluster) -> Iterator[Problem]:
         if pool.hypervisor:
             yield Problem(path, "a hypervisor needs a disk of its own, for its templates and its guests' disks")
         if "cluster_boot" not in cluster.inventory.variables:
-            yield Problem(path, "needs cluster_boot.interface")
+            yield Problem(path, "needs cluster_boot.interface and cluster_boot.admit")
         serving = {host for group in SERVICE_GROUPS for host in cluster.group(group)}
         if both := [host for host in cluster.group(name) if host in serving]:
             yield Problem(path, f"{some(both)} would forget all at each boot, and so can only be compute nodes")

@@ -20,6 +20,13 @@ _PLAIN_WORDS = {
     "model_type": "expected a mapping of keys to values",
     "list_type": "expected a list",
 }
+# Keys that have no safe default.
+_CHOICES: dict[Location, str] = {
+    ("cluster_boot", "admit"): (
+        "is required. Choose which machine at a node's address gets the cluster's keys: `tpm` for that with the "
+        "node's TPM, `manual` for that which you admit with `tigon admit`, or `network` for any. See docs/netboot.md."
+    )
+}
 
 
 def validated(model: type[Model], value: Any, path: str) -> Model:
@@ -75,6 +82,8 @@ def _problem(root: type[BaseModel], detail: ErrorDetails) -> Problem:
         message = f"unknown key.{suggestion(str(location[-1]), _keys(root, location[:-1]))}"
     elif detail["type"] == "value_error":
         message = str(detail["ctx"]["error"])
+    elif detail["type"] == "missing" and location in _CHOICES:
+        message = _CHOICES[location]
     else:
         message = _PLAIN_WORDS.get(detail["type"]) or detail["msg"].replace("Input should", "should")
     steps = (step for step in location if not str(step).startswith(("[key]", "dict[", "function-")))

@@ -277,6 +277,8 @@ class Secrets(Section):
     """While keys are rotated, the `slurm_key` that the cluster has had until now."""
     former_admin_key: SecretStr | None = None
     """The same for `admin_key`."""
+    former_host_seed: SecretStr | None = None
+    """The same for `host_seed`."""
 
 
 class Lab(Section):

@@ -75,6 +75,8 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
         "TaskProlog": "/usr/local/libexec/tigon/task-prolog",
         "HealthCheckInterval": str(site.health.every),
     }
+    if cluster.diskless:
+        ours["RebootProgram"] = "/usr/local/libexec/tigon/reboot"
     if site.failover:
         ours["SlurmctldTimeout"] = str(site.failover.after)
     # Backfill must look as far ahead as the longest job, or large jobs starve.

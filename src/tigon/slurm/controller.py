@@ -23,6 +23,7 @@ _ALTERED = STATE / "slurm-altered"  # changes whenever the daemon may differ fro
 _TRIED = STATE / "slurm-tried"
 IDENTITY = pair.SLURM_STATE / "clustername"
 _IMAGES = Path("/var/lib/tigon-nodes/images.json")
+_SETTINGS = Path("/etc/tigon/cluster.json")
 _HANDOVER_SECONDS = 120
 
 _HOLD = "/usr/local/libexec/tigon/hold-prologs"  # there with cloud nodes
@@ -79,7 +80,10 @@ def holdings() -> dict[str, Any]:
     stored = json.loads(_IMAGES.read_text()) if _IMAGES.exists() else {"pools": {}, "roll": None}
     images = [pool[key] for pool in stored["pools"].values() for key in ("image", "former")]
     images += stored["roll"]["targets"].values() if stored["roll"] else ()
-    return {"keys": keys, "images": sorted(set(filter(None, images))), "shares": bool(pair.folder())}
+    machines = json.loads(_SETTINGS.read_text())["machines"] if _SETTINGS.exists() else {}
+    # One node's keys show which seeds they all have. The first release wrote only `key`.
+    hosts = {"host_keys": {name: each.get("keys") or [each["key"]] for name, each in list(machines.items())[:1]}}
+    return {"keys": {**keys, **hosts}, "images": sorted(set(filter(None, images))), "shares": bool(pair.folder())}
 
 
 def observe(with_jobs: bool, with_lists: bool) -> dict[str, Any]:

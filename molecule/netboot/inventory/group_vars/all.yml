@@ -19,7 +19,7 @@ cluster_networks:
   management: 10.213.0.0/24
   storage: 10.215.0.0/24
 
-cluster_boot: {interface: eno1}
+cluster_boot: {interface: eno1, admit: network}
 
 cluster_filesystems:
   home: {}

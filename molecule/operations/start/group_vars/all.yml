@@ -27,6 +27,6 @@ cluster_networks:
 cluster_users:
   researcher: {uid: 2001}
 
-cluster_boot: {interface: eno1, boot_time: 3m}
+cluster_boot: {interface: eno1, admit: network, boot_time: 3m}
 cluster_health: {every: 5s}
 cluster_monitoring: {every: 10s}
