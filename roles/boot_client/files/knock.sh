@@ -20,6 +20,9 @@ for word in $(tr '\0' ' ' </proc/1/cmdline) $(</proc/cmdline); do
     esac
 done
 
+# Or a job that filled its folders would leave the system no room to write. They count against the job's memory.
+mountpoint -q /var/local/tmp || mount -t tmpfs -o size=75%,mode=755,nosuid,nodev jobs /var/local/tmp
+
 [ -e /etc/ssh/ssh_host_ed25519_key ] || ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
 install -d -m 700 /root/.ssh
 echo "from=\"$controllers\" $key" >/root/.ssh/authorized_keys

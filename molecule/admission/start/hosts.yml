@@ -1,0 +1,6 @@
+login:
+  hosts:
+    mgmt:
+net:
+  hosts:
+    net1:
