@@ -1,4 +1,4 @@
-# The LDAP servers, and the groups that may log in. Without them, the role does nothing.
+# The LDAP servers, and the groups that may log in. Without them, the host forgets a former directory.
 directory_settings: "{{ lookup('tigon_plan', 'directory') }}"
 # What vouches for the servers, if the system's authorities do not.
 directory_certificate: "{{ lookup('tigon_plan', 'directory_certificate') }}"

@@ -3,7 +3,7 @@ argument_specs:
     short_description: Take users from LDAP, through SSSD
     options:
       directory_settings:
-        description: The LDAP servers, and the groups that may log in. Without them, the role does nothing.
+        description: The LDAP servers, and the groups that may log in. Without them, the host forgets a former directory.
         type: dict
       directory_certificate:
         description: What vouches for the servers, if the system's authorities do not.

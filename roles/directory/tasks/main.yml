@@ -27,9 +27,24 @@
           [Install]
           WantedBy=timers.target
     services:
+      - name: tigon-leave-directory
+        state: stopped
       - name: sssd
         restart_on: [/etc/sssd/sssd.conf, /etc/sssd/tigon-ca.pem, /etc/sssd/conf.d/tigon-*]
       - name: tigon-homes.timer
         state: "{{ 'started' if directory_makes_homes else 'stopped' }}"
         restart_on: [/etc/systemd/system/tigon-homes.timer]
   when: directory_settings is not none
+
+- name: No user comes from a directory
+  tigon_ensure:
+    files:
+      - path: /usr/local/libexec/tigon/leave-directory
+        src: leave-directory.sh
+        mode: "0755"
+      - path: /etc/systemd/system/tigon-leave-directory.service
+        src: tigon-leave-directory.service
+    services:
+      - name: tigon-leave-directory
+        restart_on: [/usr/local/libexec/tigon/leave-directory]
+  when: directory_settings is none

@@ -44,6 +44,12 @@ OPTIONS = {
 
 def build(options: Mapping[str, Any], through: str, read_file: Callable[[str], bytes]) -> dict[str, Any]:
     request = {key: options[key] or [] for key in OPTIONS} | {key: options[key] for key in ("users", "mounts")}
+    if request["users"] is not None:  # the groups are then the accounts'
+        renamed = run.get("run", "renamed_accounts", {})
+        request["groups"] = [
+            group | {"formerly": [old for old, new in renamed.items() if new == group["name"]]}
+            for group in request["groups"]
+        ]
     request["files"] = [_file(entry, read_file) for entry in request["files"]]
     sources = run.get("shared", "repository_files", []) if request["packages"] else []
     request["sources"] = [{"path": path, "state": "file", **_content(bytes.fromhex(data))} for path, data in sources]

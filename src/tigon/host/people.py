@@ -25,8 +25,19 @@ def ensure_groups(groups: Sequence[Entry], work: Work) -> None:
             run(["gpasswd", "--members", ",".join(sorted(members)), name])
 
 
+def _rename(wanted: Entry, existing: dict[str, list[str]], work: Work) -> bool:
+    """Whether this is a renamed account's group, which keeps its gid and so its files."""
+    for old in wanted.get("formerly", ()):
+        if wanted["name"] not in existing and old in existing and existing[old][2] == str(wanted["gid"]):
+            if work.change(f"rename the group {old} to {wanted['name']}"):
+                run(["groupmod", "--new-name", wanted["name"], old])
+            return True
+    return False
+
+
 def ensure_users(users: Sequence[Entry], groups: Sequence[Entry], work: Work) -> None:
     passwd, shadow, group = _table("passwd"), _table("shadow"), _table("group")
+    groups = [each for each in groups if not _rename(each, group, work)]
     own_groups = [{"name": user["name"], "gid": user["gid"], "append": True} for user in users]
     clashes = [*_clashes("uid", users, passwd), *_clashes("gid", [*own_groups, *groups], group)]
     if clashes:

@@ -268,6 +268,18 @@ class _Checks:
         for name, account in (site.accounts or {}).items():
             if account.directory_group and "cluster_directory" not in self.cluster.inventory.variables:
                 yield Problem(f"cluster_accounts.{name}.directory_group", "needs cluster_directory")
+        grouped = any(account.directory_group for account in (site.accounts or {}).values())
+        if site.directory and not site.directory.says_who_logs_in and not grouped:
+            yield Problem(
+                "cluster_directory.login_groups",
+                "name the groups that may log in, or set login_everyone: true to admit the whole directory",
+            )
+        succeeded = Counter(old for account in (site.accounts or {}).values() for old in account.replaces or ())
+        for name, account in (site.accounts or {}).items():
+            for old in account.replaces or ():
+                if (declared := old in (*self.cluster.accounts, "root")) or succeeded[old] > 1:
+                    why = "is still declared" if declared else "is replaced twice"
+                    yield Problem(f"cluster_accounts.{name}.replaces", f'"{old}" {why}')
         replaced = Counter(old for partition in site.partitions.values() for old in partition.replaces)
         for name, partition in site.partitions.items():
             for old in partition.replaces:

@@ -103,8 +103,17 @@ class Directory(Section):
     ca_certificate: Text | None = None
     """The file that vouches for the servers, from the inventory's folder. Unless given, the system's."""
     login_groups: Lines[GroupName] = []
-    """Groups that may log in, beside those that accounts name. With none at all, everyone may."""
+    """Groups that may log in, beside those that accounts name."""
+    login_everyone: bool = False
+    """Let everyone in the directory log in. Without it, at least one group must be named."""
     sync_every: Duration = 5
     """How often accounts take their members from their groups."""
     sssd: dict[Option, Text] = {}
     """Further options for SSSD's domain."""
+
+    @property
+    def says_who_logs_in(self) -> bool:
+        """SSSD admits everyone when it is given no list."""
+        own_list = any(self.sssd.get(name, "").strip() for name in ("simple_allow_users", "simple_allow_groups"))
+        own_rule = self.sssd.get("access_provider", "simple") != "simple"
+        return bool(self.login_everyone or self.login_groups or own_list or own_rule)

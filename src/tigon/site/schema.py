@@ -176,6 +176,8 @@ class Account(Section):
     """The same for GPUs."""
     directory_group: GroupName | None = None
     """A group in `cluster_directory` whose members may use it."""
+    replaces: Several[LowerName] | None = None
+    """Former accounts whose usage it takes over. Unless given, one with much the same members that goes now."""
 
 
 class Network(Section):
