@@ -243,11 +243,12 @@ def test_only_the_node_itself_can_ask_to_be_rebooted(controller, server):
     assert [bool(each.kexec) for each in (other, node)] == [False, True]
 
 
-def test_a_node_with_a_tpm_reboots_through_its_firmware_unless_the_image_cannot_use_it(controller, server):
+def test_a_node_with_a_tpm_reboots_through_its_firmware_unless_to_an_image_that_may_not_use_it(controller, server):
     controller.admit_by_hand(node := server())
     controller.reboot(node)
     assert "admitted by its TPM" in controller.knocked_by(node)
-    controller.records.put("no-tools", "node-1")
+    with controller.boots.editing() as stored:
+        stored["pools"]["p"] = {"image": "node-0"}
     controller.reboot(node)
     assert "admitted by its ticket" in controller.knocked_by(node)
 

@@ -42,7 +42,7 @@ class Records:
     """A file for each fact about a node, so that no two writers need a lock. Both controllers see them.
 
     `tpm` is its enrolled TPM, `ticket` the secret that goes along with a reboot, `approved` the host keys that may
-    join, and `waiting` the machine that was last refused. `no-tools` is about an image.
+    join, and `waiting` the machine that was last refused. `uses-tpm` is about an image on which a TPM has worked.
     """
 
     def __init__(self, nodes_folder: Path) -> None:
@@ -173,6 +173,7 @@ def proof(rule: str, records: Records, node: str, address: str, hello: Hello) ->
             if (tpm := _describe_tpm(machine)).get("endorsement_key") != enrolled:
                 raise Failed("its TPM is not the enrolled one")
             _challenge(machine, tpm, enrolled, hello.key)
+            records.put("uses-tpm", hello.image)
             return "its TPM"
         except Failed as error:
             why = str(error)
@@ -182,21 +183,20 @@ def proof(rule: str, records: Records, node: str, address: str, hello: Hello) ->
 
 def enrol(records: Records, node: str, machine: Machine) -> None:
     """For a machine that is known to be the node. The TPM is tried now, and not first after a power cut."""
-    hello = Hello.of(machine)
-    try:
-        tpm = _describe_tpm(machine)
-    except Failed as error:
-        if str(error) == _NO_TPM["tools"]:
-            records.put("no-tools", hello.image)
-        raise
+    hello, tpm = Hello.of(machine), _describe_tpm(machine)
     endorsement_key = _field(tpm, "endorsement_key", r"([0-9a-f]{2}){1,1000}")
     _challenge(machine, tpm, endorsement_key, hello.key)
+    records.put("uses-tpm", hello.image)
     records.put("tpm", node, endorsement_key=endorsement_key)
 
 
-def ticket_for(rule: str, records: Records, node: str, image: str, seconds: int) -> str | None:
+def ticket_for(given: Settings, records: Records, node: str, image: str) -> str | None:
     """For a node that is about to boot this image, unless it will get in without. The same until it is used."""
-    if rule == "network" or (rule == "tpm" and records.get("tpm", node) and not records.get("no-tools", image)):
+    assert given.boot
+    rule, seconds = given.boot["admit"], given.boot["seconds"]
+    # A rollback may be to an image that has no tpm2-tools.
+    has_tools = image == given.pools[given.machines[node]["pool"]]["image"] or records.get("uses-tpm", image)
+    if rule == "network" or (rule == "tpm" and records.get("tpm", node) and has_tools):
         return None
     former, now = records.get("ticket", node), time.time()
     secret: str = former["secret"] if former and now < former["until"] else secrets.token_hex(32)

@@ -155,7 +155,7 @@ def reboot(given: Settings, boots: Boots, node: str, joined: str) -> str:
     assert given.boot
     declared, kexec = given.machines[node], None
     image = boots.image(node, declared["pool"], given.pools[declared["pool"]]["image"])
-    if ticket := admission.ticket_for(given.boot["admit"], Records(boots.folder), node, image, given.boot["seconds"]):
+    if ticket := admission.ticket_for(given, Records(boots.folder), node, image):
         place = f"http://{given.controllers[max(pair.place()[0], 0)]}:{given.boot['port']}/images/{image}"
         kexec = {"place": place, "options": _kernel_options(given, node, image, place), "ticket": ticket}
     try:
