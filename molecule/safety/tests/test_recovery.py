@@ -13,11 +13,10 @@ def works(lab):
 
 @pytest.mark.parametrize("signal", ["KILL", "TERM"])
 def test_daemons_that_are_killed_come_back_and_the_job_goes_on(lab, signal):
-    job = lab.submit(
-        RESEARCHER, "-w cpu1 --mem=100M -o /dev/null", "until [ -e go-$SLURM_JOB_ID ]; do sleep 1; done; srun true"
-    )
-    # Slurm puts off saving its state.
-    lab.eventually(lambda: lab.job(RESEARCHER, job, "state") == "RUNNING")
+    # slurmd saves which jobs it has only when a step starts, and slurmctld puts saving off for some seconds.
+    script = "srun echo ready; until [ -e go-$SLURM_JOB_ID ]; do sleep 1; done; srun true"
+    job = lab.submit(RESEARCHER, "-w cpu1 --mem=100M --no-requeue -o ready-%j", script)
+    lab.eventually(lambda: lab.host(RESEARCHER).run(f"cat ready-{job}").stdout)
     started = lab.admin("mgmt", "date +%s")
     saved = f"find /var/lib/slurm/slurmctld/job_state -newermt @{started}"
     lab.eventually(lambda: lab.admin("mgmt", f"scontrol update job={job} comment=$(date +%N); {saved}"))
