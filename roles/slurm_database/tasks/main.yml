@@ -30,9 +30,6 @@
           [Unit]
           After=mariadb.service
           Wants=mariadb.service
-          [Service]
-          Restart=on-failure
-          RestartSec=10
     commands:
       - name: grants
         run: [mariadb, --execute, source /etc/tigon/grants.sql]
