@@ -1,0 +1,6 @@
+controller:
+  hosts:
+    mgmt:
+cpu:
+  hosts:
+    cpu1:
