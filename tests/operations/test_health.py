@@ -89,6 +89,7 @@ DRAIN = ["state=drain", "reason=tigon health: bad"]
         ("IDLE+DRAIN", "tigon: leaving", [], []),
         ("MIXED+DRAIN", "Kill task failed", [], ["state=undrain"]),
         ("IDLE+DRAIN", "Kill task failed", ["bad"], []),
+        ("IDLE+DRAIN", "Duplicate jobid", [], ["state=undrain"]),
         ("IDLE+DRAIN", "Kill task failed (JobId=9 StepId=0)", [], []),
     ],
 )
@@ -96,7 +97,7 @@ def test_it_undoes_no_drain_but_its_own_and_a_mistaken_one_of_slurms(state, reas
     shown = f"NodeName=n1 Arch=x86_64\n   State={state} ThreadsPerCore=1\n"
     shown += f"   Reason={reason} [root@2026-01-02T03:04:05]\n" * bool(reason)
     assert health.update(shown, found, lambda: True) == told
-    assert health.update(shown, found) == ([] if reason == health.UNKILLED else told)
+    assert health.update(shown, found) == ([] if reason in (health.UNKILLED, "Duplicate jobid") else told)
 
 
 @pytest.mark.parametrize("place", ["freezer/slurm_n1/uid_2001", "system.slice/slurmstepd.scope"])

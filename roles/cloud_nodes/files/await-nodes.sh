@@ -27,9 +27,12 @@ if grep -qsEf /etc/tigon/cloud/bought-nodes <<<"$SLURM_JOB_NODELIST"; then
     done
 fi
 
+# A node that gives its address while Slurm has it as booting runs this job already: see the role rejoin.
+# This must end before that node registers again, or Slurm would launch the job a second time.
 booting() {
-    scontrol -o show nodes "$SLURM_JOB_NODELIST" |
-        sed -nE 's/^NodeName=(\S+) .* State=(ALLOCATED|MIXED)\S*POWER(ED_DOWN|ING_UP).*/\1/p'
+    shown=$(scontrol -o show nodes "$SLURM_JOB_NODELIST")
+    grep -qE ' NodeAddr=[0-9.]+ .* State=\S*POWERING_UP' <<<"$shown" ||
+        sed -nE 's/^NodeName=(\S+) .* State=(ALLOCATED|MIXED)\S*POWER(ED_DOWN|ING_UP).*/\1/p' <<<"$shown"
 }
 
 nodes=$(booting)

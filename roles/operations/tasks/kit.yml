@@ -32,5 +32,7 @@
   ansible.builtin.import_role: {name: health, rolespec_validate: false}
 - name: Evictions and data
   ansible.builtin.import_role: {name: market_node, rolespec_validate: false}
+- name: The way back to a controller that was killed
+  ansible.builtin.import_role: {name: rejoin, rolespec_validate: false}
 - name: The node daemon
   ansible.builtin.import_role: {name: slurm_node, tasks_from: configure, rolespec_validate: false}

@@ -20,6 +20,7 @@ from typing import Any
 OURS = "tigon health: "
 # Slurm before 25.05 can also say this of a job that did end (its ticket 22864). Later ones add the job to the words.
 UNKILLED = "Kill task failed"
+_RELAUNCHED = "Duplicate jobid"  # after a slurmctld that was killed has sent a job a second time
 SECONDS = 15  # for all the checks, which run together. Slurm allows 60.
 _FOLDERS = ("/", "/var/lib/slurm", "/var/local/tmp")
 
@@ -126,7 +127,7 @@ def update(shown: str, found: Sequence[str], clean: Callable[[], bool] = lambda:
     state, given = re.search(r"\n   State=(\S+)", shown), re.search(r"\n   Reason=(.*?)(?: \[\S+\])?$", shown, re.M)
     flags, reason = set(state[1].split("+")) if state else {"DRAIN"}, given[1] if given else ""
     if not found:
-        over = "DRAIN" in flags and (reason.startswith(OURS) or (reason == UNKILLED and clean()))
+        over = "DRAIN" in flags and (reason.startswith(OURS) or (reason in (UNKILLED, _RELAUNCHED) and clean()))
         return ["state=undrain"] if over else []
     words = OURS + " ".join(re.sub(r'[^ -~]|["\[\]\\]', " ", "; ".join(found)).split())[:200].strip()
     # Slurm returns a node that was only silent as soon as it registers.

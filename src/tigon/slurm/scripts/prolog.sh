@@ -12,3 +12,13 @@ case ${SLURM_JOB_NODELIST:-} in
     fi
     ;;
 esac
+
+# With cloud pools every job is CONFIGURING at first, and Slurm does not save that it has launched such a job. Killed in
+# the next five minutes, it would launch it again. Any update has the state saved, and this one changes nothing.
+if [ -s /etc/tigon/cloud-nodes ]; then
+    case ${SLURM_JOB_NODELIST:-} in
+    *[,[]*) first=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1) ;;
+    *) first=$SLURMD_NODENAME ;;
+    esac
+    [ "$first" != "$SLURMD_NODENAME" ] || timeout 5 scontrol update jobid="$SLURM_JOB_ID" delayboot=0 >/dev/null 2>&1 || :
+fi
