@@ -8,19 +8,23 @@ description:
 options:
   step:
     description:
+      - V(identify) refuses the run if a controller has run a cluster of another name, or if it has run none and a cloud
+        has nodes of this name.
       - V(stand) asks each of two controllers, and chooses the one that the other steps go to.
       - V(open) refuses the run if another is going on, and reads the hosts that the controller remembers.
       - V(prepare) tries the new configuration, drains the nodes that leave or change, waits for their jobs, and takes
         the keys from hosts that have left. Its diff names the nodes, partitions and jobs.
       - V(apply) gives the controller the configuration, and goes back to the last good one if it is rejected.
+      - V(begin) copies the settings that go with slurm.conf on each controller, and V(end) puts them back if V(apply)
+        was rejected.
       - V(share) checks the controllers' shared folder on each, and moves their state there.
       - V(follow) gives the other controller the configuration that the first has accepted.
       - V(confirm) waits until Slurm has accepted O(hosts), and fails with its reason for any that it has not.
     type: str
-    choices: [stand, open, prepare, share, apply, follow, confirm]
+    choices: [identify, stand, open, prepare, begin, share, apply, follow, end, confirm]
     required: true
   exclusive:
-    description: For V(open). Keep other runs out until this one ends.
+    description: For V(open). Keep other runs out until this one ends. For V(identify), the run builds in the clouds.
     type: bool
     default: true
   seconds:
@@ -65,13 +69,27 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.tigon.host import departure, facts, lease
 from ansible.module_utils.tigon.host.work import Failure, Work, write
-from ansible.module_utils.tigon.slurm import controller, live, pair
+from ansible.module_utils.tigon.slurm import controller, identity, live, pair
 from ansible.module_utils.tigon.slurm.commands import SlurmError
+from ansible.module_utils.tigon.slurm.companions import Companions
+
+
+def _keep_companions(asked: dict[str, Any], work: Work) -> None:
+    companions = Companions(pair.kept("slurm-good") / "slurm.conf")
+    match asked["companions"]:
+        case "keep":
+            companions.keep()
+        case "forget":
+            companions.forget()
+        case _:
+            companions.put_back(work, asked["with_kits"])
 
 
 def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
     """The action plugin decides. Each of its calls asks for some of these, which are done in this order."""
     answer: dict[str, Any] = {}
+    if "name" in asked:
+        answer["name"] = identity.name()
     if "stand" in asked:
         answer["standing"] = controller.standing()
     if "open" in asked:
@@ -81,6 +99,8 @@ def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
         answer["record"] = json.loads(record.read_text()) if record and record.exists() else None
     if asked.get("token"):
         lease.require(asked["token"])
+    if "companions" in asked:
+        _keep_companions(asked, work)
     if "try" in asked:
         controller.try_out(asked["try"], remember=not work.check)
     if "steps" in asked:

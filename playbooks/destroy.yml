@@ -18,6 +18,14 @@
       tigon_plan:
         step: admit
 
+    - name: The cluster has the name that it was built with
+      tigon_slurm:
+        step: identify
+        exclusive: false
+      run_once: true
+      delegate_to: "{{ item }}"
+      loop: "{{ groups.controller }}"
+
     - name: A cloud that is to go alone is no longer used
       ansible.builtin.assert:
         that: (tigon_builds | rejectattr('always') + tigon_shops | rejectattr('used')) | length == 1

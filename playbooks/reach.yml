@@ -13,6 +13,13 @@
         step: admit
         only_changed: "{{ tigon_only_changed | default(false) }}"
 
+    - name: The cluster has the name that it was built with
+      tigon_slurm:
+        step: identify
+        exclusive: "{{ tigon_exclusive | default(true) }}"
+      delegate_to: "{{ item }}"
+      loop: "{{ groups.controller }}"
+
     - name: Each OpenStack has what the cluster needs
       ansible.builtin.include_role:
         name: cloud

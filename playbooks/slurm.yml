@@ -39,17 +39,26 @@
   tasks:
     - name: Its packages
       ansible.builtin.import_role: {name: slurm_controller, tasks_from: install, rolespec_validate: false}
-    - name: What keeps the cluster running
-      ansible.builtin.import_role: {name: operations, rolespec_validate: false}
-    - name: What cloud nodes need
-      ansible.builtin.import_role: {name: cloud_nodes, rolespec_validate: false}
-    - name: The state that two controllers share
-      ansible.builtin.import_role: {name: failover, rolespec_validate: false}
-      when: lookup('tigon_plan', 'failover')
-    - name: The image that each pool boots
-      ansible.builtin.import_role: {name: operations, tasks_from: adopt, rolespec_validate: false}
-    - name: The controller
-      ansible.builtin.import_role: {name: slurm_controller, rolespec_validate: false}
+    - name: The present settings are kept aside
+      tigon_slurm:
+        step: begin
+    - name: What changes together with slurm.conf
+      block:
+        - name: What keeps the cluster running
+          ansible.builtin.import_role: {name: operations, rolespec_validate: false}
+        - name: What cloud nodes need
+          ansible.builtin.import_role: {name: cloud_nodes, rolespec_validate: false}
+        - name: The state that two controllers share
+          ansible.builtin.import_role: {name: failover, rolespec_validate: false}
+          when: lookup('tigon_plan', 'failover')
+        - name: The image that each pool boots
+          ansible.builtin.import_role: {name: operations, tasks_from: adopt, rolespec_validate: false}
+        - name: The controller
+          ansible.builtin.import_role: {name: slurm_controller, rolespec_validate: false}
+      always:
+        - name: The former settings are back, if Slurm has refused the change
+          tigon_slurm:
+            step: end
     - name: Real-time jobs
       ansible.builtin.import_role: {name: realtime, rolespec_validate: false}
     - name: The parallel shell

@@ -14,18 +14,21 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from tigon.programs import Failed
-from tigon.site.nodelist import short_name
+from tigon.site.nodelist import expand, short_name
 from tigon.site.operations import STATE_PATH
 from tigon.slurm.compose import compose
 from tigon.slurm.definitions import Definitions, from_files
 from tigon.slurm.forecast import forecast, sentences
 from tigon.slurm.transition import Rules, Step, Transition
 
-from . import cloud_nodes, heartbeat, planning, run
+from . import cloud_nodes, heartbeat, naming, planning, run
 from .actions import Door, Result
 
 _OPTIONS = {
-    "step": {"choices": ["stand", "open", "prepare", "share", "apply", "follow", "confirm"], "required": True},
+    "step": {
+        "choices": ["identify", "stand", "open", "prepare", "begin", "share", "apply", "follow", "end", "confirm"],
+        "required": True,
+    },
     "exclusive": {"type": "bool", "default": True},
     "seconds": {"type": "int", "default": 20},
     "evict": {"choices": ["wait", "requeue", "cancel"], "default": "wait"},
@@ -70,6 +73,27 @@ class Change(Door):
         self.changes += answer["changes"]
         self.diffs += answer["diffs"]
         return answer
+
+    def identify(self) -> None:
+        """Asks each controller in turn for its cluster's name, before anything in a cloud is made under another."""
+        cluster, host, names = run.source().cluster, self._task.delegate_to, run.get("run", "names", {})
+        changes_clouds = self.options["exclusive"] and host == self.variables["groups"]["controller"][-1]
+        try:
+            names |= {host: self._ask(name=True)["name"]} if naming.can_ask(host) else {}
+        except AnsibleConnectionFailure:
+            # One that is a server may be about to be made again.
+            if changes_clouds and not names and not any(naming.is_server(cluster, h) for h in cluster.controllers):
+                raise
+        naming.check_controller(cluster, host, names.get(host, ""))
+        run.put("run", "names", names)
+        is_new = len(names) == len(cluster.controllers) and not any(names.values())
+        if (
+            changes_clouds
+            and is_new
+            and not run.get("shared", "restoring")
+            and not run.get("run", "scope")["cloudless"]
+        ):
+            naming.check_namesakes(cluster)
 
     def stand(self) -> None:
         """Asks one of two controllers. The run is led by the one in control, or else by the best that answers."""
@@ -119,6 +143,7 @@ class Change(Door):
             run.put("run", "token", mine["token"])
             heartbeat.start(mine, self._low_level_execute_command)
         planning.opened(answer)
+        run.put("run", "former_cloud_pools", run.get("run", "cloud_pools"))
 
     def _decide(self, seen: Result, held: Iterable[str] = ()) -> Transition:
         # The last good files are what the daemon has, unless someone has added to them by hand.
@@ -213,6 +238,47 @@ class Change(Door):
             planning.departed([host["name"] for host in departures], unreached)
             planning.plan(self._task.get_variable_manager(), self.check, replace_keys=True)
 
+    def begin(self) -> None:
+        run.put("run", "verdict", None)
+        if not self.check and not run.get("shared", "restoring"):
+            self._ask(companions="keep")
+
+    def end(self) -> None:
+        """After any other failure the copy stays, for the next run."""
+        if self.check or not (verdict := run.get("run", "verdict", None)):
+            return
+        if verdict == "accepted":
+            self._ask(companions="forget")
+        else:
+            # The hosts have new keys by now, which the former kits lack.
+            self._ask(companions="put back", with_kits=not run.get("run", "new_keys", False))
+
+    def _install(self, files: Mapping[str, str], change: Transition) -> Result:
+        at_stake = bool(change.closing or change.leaving or change.reshaped)
+        try:
+            seen = self._ask(install=files, new_keys=run.get("run", "new_keys", False), observe=at_stake)
+        except Failed:
+            if not self.check and not run.get("run", "verdict", None):
+                run.put("run", "verdict", "refused")
+                try:
+                    self._turn_back()
+                except Failed as failure:
+                    Display().warning(f"Nodes that were drained for the change may still be: {failure}")
+            raise
+        run.put("run", "verdict", "accepted")
+        return seen
+
+    def _turn_back(self) -> None:
+        """Undoes what `prepare` did for the change, but for hosts and pools that have already lost their way in."""
+        former, held = run.get("run", "former_cloud_pools"), run.get("run", "held", [])
+        if run.get("run", "cloud_pools") != former:
+            run.put("run", "cloud_pools", former)
+            self._ask(record=planning.record())
+        pools = run.source().cluster.site.pools
+        intact = [*held, *(node for name, pool in former.items() if name in pools for node in expand(pool["nodes"]))]
+        self.taken.clear()
+        self._take(self._decide(self._ask(observe=False), held).reversals(intact), held)
+
     def apply(self) -> None:
         if not run.get("run", "apply", True):
             return
@@ -227,8 +293,7 @@ class Change(Door):
             if files == installed:
                 break
             before = len(self.changes)
-            at_stake = bool(change.closing or change.leaving or change.reshaped)
-            seen = self._ask(install=files, new_keys=run.get("run", "new_keys", False), observe=at_stake)
+            seen = self._install(files, change)
             run.put("run", "new_keys", False)
             run.put("run", "installed", installed := files)
             if self.check or len(self.changes) == before:

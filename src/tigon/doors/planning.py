@@ -29,12 +29,13 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, images, keys, nova, operations, portal, run, vm_jobs
+from . import cloud_nodes, clouds, images, keys, naming, nova, operations, portal, run, vm_jobs
 
 
 def check(variables: Any, whole: bool, check_mode: bool) -> dict[str, Any]:
     source = read(variables)
     site = source.cluster.site
+    naming.check_store(source.cluster, keys.store_for(source, variables)[0])
     cluster_keys(site, keys.store_for(source, variables)[0].secrets())
     named = {"cluster_software.roles": site.software.roles}
     named |= {f"cluster_pools.{name}.roles": pool.roles for name, pool in site.pools.items()}

@@ -192,7 +192,8 @@ class Transition:
                 command = ["scontrol", "update", f"jobid={job.id}", "reqnodelist="]
                 yield Step(f"let job {job.id} run on any node", command, may_fail=True)
             else:
-                yield Step(f"requeue job {job.id}", ["scontrol", "requeue", job.id], may_fail=True)
+                # Without `incomplete`, one that has just finished would run again.
+                yield Step(f"requeue job {job.id}", ["scontrol", "requeue", "incomplete", job.id], may_fail=True)
 
     def completions(self) -> Iterator[Step]:
         """What goes just before a new configuration, or follows from one."""
@@ -225,6 +226,16 @@ class Transition:
         for node, state in self.live["nodes"].items():
             if state["reason"].startswith(OURS) and node in self.wanted.nodes and node not in self.reshaped:
                 yield Step(f"resume {node}", ["scontrol", "update", f"node={node}", "state=resume"], may_fail=True)
+
+    def reversals(self, intact: Collection[str]) -> Iterator[Step]:
+        """Undoes our drains once Slurm has refused the change. Of the nodes that leave, only `intact` ones can work."""
+        drained = (
+            node
+            for node in self.reshaped | (self.leaving & set(intact))
+            if self._state(node)["reason"].startswith(OURS)
+        )
+        if names := fold(drained):
+            yield Step(f"resume {names}", ["scontrol", "update", f"node={names}", "state=resume"], may_fail=True)
 
     def foreseen(self) -> "Transition":
         """For check mode: the cluster as it would be once the steps were taken."""
