@@ -2,6 +2,7 @@
 
 import os
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -45,3 +46,21 @@ def test_results_are_sent_up_to_their_limit(tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(data)
     assert not staging.stage_out(tmp_path, "s3://out/ana/7", (os.getuid(), os.getgid()), 10)
     assert sent == {"out/ana/7/a": b"12345", "out/ana/7/c": b"123"}
+
+
+@pytest.mark.parametrize(("ends", "limit", "off"), [(0, 0, 60), (500, 9000, 560), (9000, 500, 500)])
+def test_without_a_controller_a_node_stays_for_its_job_but_not_past_the_jobs_limit(monkeypatch, ends, limit, off):
+    clock, commands = [0], []
+    timer = SimpleNamespace(
+        time=lambda: clock[0], monotonic=lambda: clock[0], sleep=lambda s: clock.append(clock.pop() + s)
+    )
+    monkeypatch.setattr(agent, "time", timer)
+    monkeypatch.setattr(agent, "subprocess", SimpleNamespace(run=lambda command, check: commands.append(command)))
+    monkeypatch.setattr(agent, "_CONSOLE", Path(os.devnull))
+    monkeypatch.setattr(agent, "warned", lambda kind, url: False)
+    monkeypatch.setattr(agent, "_sent", lambda: 0)
+    monkeypatch.setattr(agent, "_wanted", lambda node: clock[0] < 20 or None)
+    monkeypatch.setattr(agent, "_paid_until", lambda node: limit)
+    monkeypatch.setattr(agent, "job_runs", lambda: clock[0] < ends)
+    agent.watch({"node": "b1", "orphan_seconds": 60, "kind": "aws", "metadata_url": ""})
+    assert (commands, clock[0]) == ([["systemctl", "poweroff"]], pytest.approx(off, abs=16))

@@ -86,3 +86,9 @@ def actions(flags, state=None, reason="", age=10, launch=True, heard=True, cause
 )
 def test_each_pair_of_states_has_its_action(given, expected):
     assert actions(**given) == expected
+
+
+@pytest.mark.parametrize(("ago", "expected"), [(3599, ["give up"]), (3600, ["launch"])])
+def test_a_stopped_pool_gets_another_try_after_an_hour(ago, expected):
+    stopped = Standing(failed_boots=3, failed_at=1000 - ago, stopped=True)
+    assert actions(STARTING, launch=False, standings={"rc": stopped}) == expected

@@ -56,6 +56,8 @@ def test_bought_nodes_come_last_and_have_what_every_type_has(planned):
         ({"market": {"types": {"c5.large": {"on_demand": 0}}}}, "c5.large.on_demand: should be greater than 0"),
         ({"market": {"data": {"role": "arn:aws:iam::123456789012:role/r", "source": "s3://sky", "path": "/home/d"}}},
          "market.data.path: must be on the node's own disk, and /home is shared"),
+        ({"market": {"data": {"role": "arn:aws:iam::123456789012:role/r", "source": "s3://sky", "path": "/tmp/d"}}},
+         "market.data.path: each job has a /tmp of its own"),
         ({"budget": {"per_month": "1,5"}}, "cluster_budget.per_month: '1,5' is not an amount of US dollars"),
         ({"budget": {"per_hour": True}}, "cluster_budget.per_hour: True is not an amount"),
         ({"budget": {"per_hour": float("nan")}}, "cluster_budget.per_hour: should be"),

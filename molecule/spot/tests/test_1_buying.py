@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -92,15 +93,18 @@ def test_an_evicted_job_finishes_in_another_market_and_its_lost_work_is_recorded
     assert 2 * 5 <= seconds <= 2 * (amazon.instances()[first]["ended"] - amazon.instances()[first]["began"] + 15)
 
 
-def test_a_node_that_loses_the_controller_shuts_itself_down(lab, amazon):
-    job = amazon.hold("-p bought")
+def test_a_node_that_loses_the_controller_runs_its_job_on_and_an_idle_one_shuts_itself_down(lab, amazon):
+    job, short = amazon.hold("-p bought --exclusive"), amazon.hold("-p bought --exclusive")
+    busy, idle = (amazon.instance_of(amazon.starts(each)[0]) for each in (job, short))
+    amazon.release(short)
     lab.admin("mgmt", "systemctl stop tigon-cloud.timer tigon-cloud slurmctld")
     try:
-        lab.eventually(lambda: not amazon.instances(alive=True))
+        lab.eventually(lambda: amazon.instances()[idle]["ended"])
+        # Each heard from the controller within the same 15 s, and may have been waiting for it for 20.
+        lab.eventually(lambda: time.time() > amazon.instances()[idle]["ended"] + 35)
+        assert set(amazon.instances(alive=True)) == {busy}
     finally:
         lab.admin("mgmt", "systemctl start slurmctld tigon-cloud.timer")
-    assert [each["why"] for each in amazon.instances().values() if each["ended"]] == [
-        "Client.InstanceInitiatedShutdown"
-    ]
-    lab.eventually(lambda: len(amazon.starts(job)) == 2)
+    assert amazon.instances()[idle]["why"] == "Client.InstanceInitiatedShutdown"
     amazon.release(job)
+    assert len(amazon.starts(job)) == 1

@@ -1,3 +1,12 @@
+- name: No other project's servers could mount the cluster's file systems
+  ansible.builtin.assert:
+    that: cloud_build.exposed | default([]) | length == 0
+    fail_msg: >-
+      {{ cloud_build.cloud }} shares the network {{ cloud_build.network.name }} with other projects, whose servers could
+      read and write {{ cloud_build.exposed | default([]) | join(', ') }}. Nothing was changed. Use a network of this
+      project's own, or if you trust every server on it, set cluster_clouds.{{ cloud_build.cloud }}.trust_network to true.
+    quiet: true
+
 - name: The quota has room for the servers that are always on
   tigon_os_quota:
     cloud: "{{ cloud_build.cloud }}"

@@ -77,6 +77,14 @@ def pool_image(cluster: Cluster, survey: Survey) -> str:
     return str(run.get("shared", "image")["tree"]["name"]) if survey.kind == "lab" else image_name(cluster)
 
 
+def exposed(cluster: Cluster, name: str, survey: Survey) -> list[str]:
+    """The file systems that Tigon would export to other projects' servers. NFS believes whatever uid they give."""
+    if not survey.shared_network or cluster.site.clouds[name].trust_network:
+        return []
+    mounted = (fs for pool in cluster.pools_in(name) for fs in cluster.mounted(None, pool).values())
+    return sorted({fs.path or "" for fs in mounted if not fs.source})
+
+
 def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: Store, check_mode: bool) -> Values:
     """What the role `cloud` keeps in one OpenStack."""
     cloud, owner, pools = cluster.site.clouds[name], owner_tag(cluster.site.name, name), cluster.pools_in(name).values()
@@ -95,6 +103,8 @@ def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: 
         "cloud": name,
         "owner": owner,
         "network": {"name": reached.network, "subnet": reached.subnet, "external": cloud.external_network},
+        # In a lab, the network is the lab's own.
+        "exposed": [] if run.get("run", "lab") else exposed(cluster, name, survey),
         "groups": groups,
         "flavours": list(nova_flavours(cluster, name).values()),
         "images": [image_name(cluster)] if pools or cloud.servers else [],

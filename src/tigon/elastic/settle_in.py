@@ -75,9 +75,9 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
     disabled = [service["name"] for service, state in zip(wanted, states, strict=True) if state == "disabled"]
     run(["systemctl", "enable", *disabled] if disabled else ["systemctl", "daemon-reload"])
     others = [service for service in wanted if service["name"] != _LAST]
-    # A job needs SSH and the directory's users at once, and must not get at the user data.
+    # A job needs SSH and the directory's users at once, and must not get at the user data or others' processes.
     # The clock and the firewall can follow.
-    first = [service for service in others if service["name"] in ("ssh", "sssd", "tigon-market")]
+    first = [service for service in others if service["name"] in ("ssh", "sssd", "tigon-market", "tigon-hidepid")]
     services.start_afresh(first)
     for request in last:
         _ensure(request | {"services": []}, work)

@@ -35,7 +35,7 @@ def report(world: World, ledger: Ledger) -> dict[str, Any]:
         pools[name] = {
             "cloud": pool.cloud,
             "flavour": pool.flavour,
-            "state": "stopped" if standing.stopped else "set aside" if why else "open",
+            "state": "stopped" if standing.stopped and why else "set aside" if why else "open",
             "reason": why,
             "refusals": standing.refusals,
             "failed_boots": standing.failed_boots,

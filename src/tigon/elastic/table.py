@@ -13,6 +13,7 @@ from .model import Launch, Node, Pool, Power, Standing, World
 
 MOST_FAILED_BOOTS = 3
 _LONGEST_BACK_OFF = 16
+_STOPPED_SECONDS = 3600  # and then it gets one more try, since the cause may have passed
 
 
 class Do(Enum):
@@ -245,7 +246,7 @@ def _on(case: Case) -> Action | None:
 def closure(world: World, pool: Pool) -> str:
     """Why the pool starts no nodes just now, or nothing."""
     standing, silence = world.standings.get(pool.name, Standing()), world.silences.get(pool.cloud)
-    if standing.stopped:
+    if standing.stopped and world.now < standing.failed_at + _STOPPED_SECONDS:
         return f"pool {pool.name} is stopped after {standing.failed_boots} failed boots: {standing.reason}"
     if silence and world.now - silence.since >= pool.answer_seconds:
         return f"pool {pool.name} is set aside while {pool.cloud} does not answer"

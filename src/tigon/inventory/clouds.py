@@ -124,7 +124,8 @@ def survey(cluster: Cluster, name: str, access: Access) -> Survey:
     sizes = {
         each: Offered(**flavours.size(offered[each], cloud.gpu_aliases)) for each in named.values() if not cloud.host
     }
-    return Survey(kind=access.kind, subnets=subnets, flavours=sizes)
+    shared = bool(found and (found["shared"] or found["project_id"] != api.project))
+    return Survey(kind=access.kind, subnets=subnets, flavours=sizes, shared_network=shared)
 
 
 def _seller_survey(cluster: Cluster, name: str, access: Access) -> Survey:

@@ -57,6 +57,8 @@ class Cloud(Section):
     """Where nodes join: for AWS a VPC, for Google a subnetwork. In OpenStack, Tigon makes one unless given."""
     subnet: Subnet | None = None
     """Make the network with this subnet, if it is not there. For a network with no name given, 10.44.0.0/16."""
+    trust_network: bool = False
+    """Export file systems to a network that OpenStack shares with other projects, whose servers can read them."""
     external_network: Text | None = None
     """Where floating addresses come from, and where Tigon's network is routed. Unless given, the only one."""
     allow: Several[Subnet] = []
@@ -106,7 +108,7 @@ class Cloud(Section):
     rates: Rates = Rates()
     """What AWS or Google charges the site for disks and traffic."""
     orphan_time: Annotated[Seconds, Field(ge=10)] = 1800
-    """How long a node of AWS or Google goes on without the controller, before it shuts itself down."""
+    """How long a node of AWS or Google goes on with no controller and no running job, before it shuts itself down."""
 
     @property
     def sells(self) -> bool:
@@ -140,3 +142,4 @@ class Survey(BaseModel):
     zones: dict[str, list[str]] = {}  # where a cloud that sells has each of those
     placing: dict[str, str] = {}  # and the subnet in each zone
     metadata_url: str | None = None  # a lab's
+    shared_network: bool = False  # other projects may have servers on it

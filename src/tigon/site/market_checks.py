@@ -12,6 +12,7 @@ Problems = Iterator[Problem]
 _SELLERS = {"region", "security_groups", "endpoint", "metadata_url", "rates", "orphan_time"}
 _OWN_KEYS = {"aws": _SELLERS | {"access_key", "subnets"}, "gce": _SELLERS | {"service_account", "bucket"}}
 _COMMON_KEYS = {"kind", "network", "disk", "boot_time", "answer_time", "retry_time"}
+_PRIVATE = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 def cloud(cluster: Cluster, name: str, given: Cloud) -> Problems:
@@ -46,6 +47,11 @@ def pool(cluster: Cluster, name: str, given: Pool, home: Cloud) -> Problems:
         shared = (fs.path or "" for fs in cluster.mounted(None, name).values())
         if held := next((each for each in shared if f"{market.data.path}/".startswith(f"{each}/")), None):
             yield Problem(f"{path}.market.data.path", f"must be on the node's own disk, and {held} is shared")
+        if market.data.source and (
+            held := next((e for e in _PRIVATE if f"{market.data.path}/".startswith(f"{e}/")), None)
+        ):
+            why = f"each job has a {held} of its own, so none would see the data: use a path such as /var/local/data"
+            yield Problem(f"{path}.market.data.path", why)
 
 
 def budget(cluster: Cluster) -> Problems:

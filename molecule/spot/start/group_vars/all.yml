@@ -36,6 +36,7 @@ cluster_pools:
         role: arn:aws:iam::123456789012:role/tigon-data
         source: s3://survey/sky
         results: s3://survey/results
+        max_results: 2MiB
 
 cluster_partitions:
   all: {pools: [phys, near, bought], default: true, default_time: 10m}

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import math
 import os
 import re
 import socket
@@ -18,6 +19,8 @@ from .. import bootstrap
 
 SETTINGS = Path("/etc/tigon/market.json")
 _SAID = bootstrap.KEPT.with_name("said.json")
+_CONSOLE = Path("/dev/console")
+_JOBS = Path("/var/local/tmp")  # has each job's $TMPDIR, which is the same outside its namespace
 _LOOK_SECONDS, _CONTACT_SECONDS, _REPORT_SECONDS = 2, 30, 300
 _REPORT_BYTES = 2**28
 
@@ -93,31 +96,53 @@ def evict(node: str) -> bool:
     return True
 
 
-def _wanted(node: str) -> bool:
-    """Whether a controller answers, and has this very machine as a node that is on."""
-    shown = _slurm("scontrol", "show", "node", node) or ""
+def _wanted(node: str) -> bool | None:
+    """Whether the controller has this very machine as a node that is on. None if it does not answer."""
+    if (shown := _slurm("scontrol", "show", "node", node)) is None:
+        return None
     key = Path("/etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[1]
     other = re.search(r'Extra=\{"ssh":"([\w+/=]+)"', shown)
-    return (
-        bool(shown)
-        and not re.search(r"State=\S*(DOWN|NOT_RESPONDING)", shown.replace("POWER_DOWN", ""))
-        and (not other or other[1] == key)
+    return not re.search(r"State=\S*(DOWN|NOT_RESPONDING)", shown.replace("POWER_DOWN", "")) and (
+        not other or other[1] == key
     )
 
 
+def _paid_until(node: str) -> float | None:
+    """The latest time limit of its jobs, up to which the budget has counted on it."""
+    shown = _slurm("squeue", "--all", "--noheader", f"--nodelist={node}", "--states=R,S", "--format=%e")
+    ends = (float(end) if end.isdigit() else math.inf for end in (shown or "").split())
+    return None if shown is None else max(ends, default=0)
+
+
+def job_runs(processes: Path = Path("/proc")) -> bool:
+    """Whether a user's process is in a job. Slurm's own stay, as root, until the controller has heard of its end."""
+    for process in processes.glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            in_job = re.search(r"/job_\d+", (process / "cgroup").read_text())
+            if in_job and not re.search(r"^Uid:\s+0\s", (process / "status").read_text(), re.MULTILINE):
+                return True
+    return False
+
+
 def watch(given: Mapping[str, Any]) -> None:
+    """A job outlives a silent controller, as it does on any other node, but not its own time limit."""
     node, evicted, sent = given["node"], _SAID.exists() and '"evicted"' in _SAID.read_text(), 0
-    heard = asked = reported = time.monotonic()
-    while time.monotonic() - heard < given["orphan_seconds"]:
+    heard = worked = asked = reported = time.monotonic()
+    paid_until, folders = 0.0, set[Path]()
+    while time.monotonic() - (max(heard, worked) if time.time() < paid_until else heard) < given["orphan_seconds"]:
         evicted = evicted or (warned(given["kind"], given["metadata_url"]) and evict(node))
-        if time.monotonic() - asked >= min(_CONTACT_SECONDS, given["orphan_seconds"] / 4):
+        before, folders = folders, set(_JOBS.glob("[0-9]*"))  # a new job's limit is asked for at once
+        if folders - before or time.monotonic() - asked >= min(_CONTACT_SECONDS, given["orphan_seconds"] / 4):
             asked = time.monotonic()
-            if _wanted(node):
+            if (wanted := _wanted(node)) is None and job_runs():
+                worked = time.monotonic()
+            elif wanted:
                 heard = time.monotonic()
+                paid_until = paid_until if (until := _paid_until(node)) is None else until
                 if (heard - reported > _REPORT_SECONDS or _sent() - sent > _REPORT_BYTES) and report(node):
                     reported, sent = heard, _sent()
         time.sleep(_LOOK_SECONDS)
-    with contextlib.suppress(OSError), Path("/dev/console").open("w") as console:
+    with contextlib.suppress(OSError), _CONSOLE.open("w") as console:
         print("tigon: no controller has wanted this node for too long, so it shuts down", file=console)
     subprocess.run(["systemctl", "poweroff"], check=True)
 
@@ -154,15 +179,20 @@ def main(command: str) -> None:
 
         staging.stage_in(data["source"], Path(data["path"]))
     elif command == "after-job":
-        job, news = os.environ["SLURM_JOB_ID"], {}
-        if data.get("results") and (folder := Path("/var/local/tmp", job, "results")).is_dir():
+        job, news = os.environ["SLURM_JOB_ID"], dict[str, object]()
+        if data.get("results") and (folder := _JOBS / job / "results").is_dir():
             from . import staging
 
-            place = f"{data['results'].rstrip('/')}/{os.environ['SLURM_JOB_USER']}/{job}"
             owner = int(os.environ["SLURM_JOB_UID"]), int(os.environ["SLURM_JOB_GID"])
             # Each of a job's nodes has a folder of its own.
-            place += f"/{given['node']}" * (os.environ.get("SLURM_JOB_NODELIST", given["node"]) != given["node"])
-            news = {} if staging.stage_out(folder, place, owner, data["max_results"] * 2**20) else {"unsent": job}
+            name = (
+                job
+                if os.environ.get("SLURM_JOB_NODELIST", given["node"]) == given["node"]
+                else f"{job}/{given['node']}"
+            )
+            place, unsent = f"{data['results'].rstrip('/')}/{os.environ['SLURM_JOB_USER']}/{name}", list[Path]()
+            if not staging.stage_out(folder, place, owner, data["max_results"] * 2**20, unsent.append):
+                news = {"unsent": job, "kept": staging.keep_at_home(folder, unsent, name, owner)}
         report(given["node"], **news)
 
 

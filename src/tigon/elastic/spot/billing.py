@@ -141,7 +141,8 @@ class Billing:
             self.books.add(day(self.now), row.account, row.pool, transfer_usd=(sent - row.sent) / 2**30 * row.gib_price)
             row.sent = sent
         if said.get("unsent"):
-            self.events.append((row.node, f"the results of job {said['unsent']} could not be staged out"))
+            rest = ": the rest is in its user's ~/unsent-results" if said.get("kept") else ""
+            self.events.append((row.node, f"the results of job {said['unsent']} could not be staged out{rest}"))
         if stopped and row.spot and launch and not launch.joined and not taken:
             self.books.set_back(row, self.now, "an instance ended as it booted")  # Google does not say that it took it
         unwarned = stopped and row.spot and launch and (taken or (launch.joined and node and node.power is Power.ON))

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import pwd
 import shutil
 import stat
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -96,8 +98,13 @@ def _open(path: Path, owner: tuple[int, int]) -> BinaryIO | None:
     return None
 
 
-def stage_out(folder: Path, place: str, owner: tuple[int, int], most_bytes: int) -> bool:
-    """Whether all got there. It goes on trying for a while, since the node's disk goes with the node."""
+def stage_out(
+    folder: Path, place: str, owner: tuple[int, int], most_bytes: int, left: Callable[[Path], None] = lambda path: None
+) -> bool:
+    """Whether all got there. It goes on trying for a while, since the node's disk goes with the node.
+
+    `left` is told of each file that did not.
+    """
     (bucket, prefix), client, deadline = _split(place), _client("results"), time.monotonic() + _PATIENCE_SECONDS
     with _as(owner):
         paths = [] if folder.is_symlink() else [Path(at, name) for at, _, names in os.walk(folder) for name in names]
@@ -106,10 +113,10 @@ def stage_out(folder: Path, place: str, owner: tuple[int, int], most_bytes: int)
         key = prefix + os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
         while file := _open(path, owner):
             with file:
-                if time.monotonic() > deadline:
-                    return False
-                if (size := os.fstat(file.fileno()).st_size) > most_bytes:
-                    print(f"{key!a} is left out, since it would pass max_results")
+                if (size := os.fstat(file.fileno()).st_size) > most_bytes or time.monotonic() > deadline:
+                    why = "it would pass max_results" if size > most_bytes else "the time is up"
+                    print(f"{key!a} is left out, since {why}")
+                    left(path)
                     whole = False
                     break
                 try:
@@ -120,3 +127,23 @@ def stage_out(folder: Path, place: str, owner: tuple[int, int], most_bytes: int)
                     print(f"{key!a} did not get to {bucket}: {error}", flush=True)
             time.sleep(_AGAIN_SECONDS)
     return whole
+
+
+def keep_at_home(folder: Path, unsent: Sequence[Path], name: str, owner: tuple[int, int]) -> bool:
+    """Whether these files of the folder are now in the user's ~/unsent-results/NAME. It is the user who copies them."""
+    names = b"\0".join(os.fsencode(path.relative_to(folder)) for path in unsent)
+    try:
+        home = Path(pwd.getpwuid(owner[0]).pw_dir)
+        if not any(path.is_mount() for path in [home, *home.parents][:-1]):
+            raise ValueError(f"{home} is on the node's own disk")
+        target = home / "unsent-results" / name
+        copy = ["xargs", "--null", "cp", "--parents", "--no-dereference", f"--target-directory={target}", "--"]
+        for command in (["mkdir", "--parents", str(target)], ["env", f"--chdir={folder}", *copy]):
+            subprocess.run(
+                command, input=names, user=owner[0], group=owner[1], extra_groups=[], umask=0o077,
+                env={"PATH": "/usr/bin"}, timeout=_PATIENCE_SECONDS, check=True,
+            )  # fmt: skip
+    except (OSError, KeyError, ValueError, subprocess.SubprocessError) as error:
+        print(f"What was left out is lost: {error}")
+        return False
+    return True
