@@ -7,6 +7,9 @@
       - {path: /etc/dbus-1/system.d/tigon-processes.conf, src: processes.xml}
       - {path: /etc/systemd/system/systemd-logind.service.d/tigon-proc.conf, src: exempt.conf}
       - {path: /etc/systemd/system/polkit.service.d/tigon-proc.conf, src: exempt.conf}
+      # Here and not with their units, so that no VM starts between the hiding and their exemption.
+      - {path: /etc/systemd/system/tigon-vm-templates@.service.d/tigon-proc.conf, src: exempt.conf}
+      - {path: /etc/systemd/system/tigon-vm-audit@.service.d/tigon-proc.conf, src: exempt.conf}
     commands:
       - name: tigon-proc
         run: [sh, -ec, systemctl daemon-reload; systemctl try-reload-or-restart dbus; systemctl try-restart systemd-logind]
