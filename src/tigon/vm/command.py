@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tigon.programs import Failed
+from tigon.programs import Failed, say
 from tigon.site.problems import BadInput
 from tigon.slurm.commands import SlurmError
 
@@ -74,7 +74,7 @@ def _act(given: argparse.Namespace) -> int:
     known = settings.load()
     if given.verb in ("exec", "task", "check"):
         return _run(given, known)
-    from . import owner
+    from . import drafts, owner
     from .tables import report
 
     match given.verb:
@@ -95,6 +95,9 @@ def _act(given: argparse.Namespace) -> int:
             owner.remove(given.name, known)
         case _:
             owner.on_node(given.words[0], given.words[1:])
+    if given.verb in ("list", "images"):
+        for record in drafts.unfinished().values():
+            say(f"tigon: {record}")
     return 0
 
 

@@ -1,6 +1,7 @@
 """A VM's own socket, by which its owner lists, enters and saves it."""
 
 import contextlib
+import os
 import socket
 import threading
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 
 from tigon.site.problems import BadInput
 
-from . import saving
+from .drafts import Draft, Record
 from .guest import identity
 from .machine import Machine
+from .saving import Save
 from .service import Line
 
 _SSHD = f"""
@@ -26,8 +28,8 @@ _STALLED = 60  # a login that reads nothing would hold up the job's output
 
 
 class Control:
-    def __init__(self, folder: Path, machine: Machine, about: dict[str, Any]) -> None:
-        self.machine, self.about, self.saving = machine, about, threading.Lock()
+    def __init__(self, folder: Path, machine: Machine, job: int, about: dict[str, Any]) -> None:
+        self.machine, self.job, self.about, self.saving = machine, job, about, threading.Lock()
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(folder / "control"))
         self._listener.listen()
@@ -46,9 +48,12 @@ class Control:
             case "describe":
                 line.send(**self.about, private_mib=_private_mib(self.machine.pid))
             case "save":
+                path, about = Path(request["path"]), self.about
+                record = Record(path.stem, request["replace"], self.job, about["node"], about["image"])
+                save = Save(self.machine, Draft.of(path, request.get("token") or os.urandom(4).hex()), record)
                 with self.saving:
-                    saving.save(self.machine, Path(request["path"]), request["replace"])
-                line.send(path=request["path"])
+                    name = save.finish()
+                line.send(path=str(path.with_stem(name)))
             case "ssh":
                 if self.machine.link.run("command -v sshd")[0]:
                     raise BadInput("The VM's image has no sshd.")

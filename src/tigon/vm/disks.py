@@ -13,7 +13,7 @@ from tigon.site.problems import BadInput, suggestion
 from .qemu import Layer
 from .settings import Settings, store
 
-_QEMU_IMG = "/usr/bin/qemu-img"
+QEMU_IMG = "/usr/bin/qemu-img"
 
 
 class Image(NamedTuple):
@@ -65,12 +65,12 @@ def size(layer: Layer) -> int:
 
 
 def blank(path: Path, length: int) -> None:
-    run([_QEMU_IMG, "create", "-q", "-f", "qcow2", path, str(length)])
+    run([QEMU_IMG, "create", "-q", "-f", "qcow2", path, str(length)])
 
 
 def needs_uefi(layer: Layer, scratch: Path) -> bool:
     """A disk with a partition table and no code before it cannot be started by a BIOS."""
     with tempfile.NamedTemporaryFile(dir=scratch) as first:
-        run([_QEMU_IMG, "dd", "-U", "-f", layer.format, "bs=512", "count=1", f"if={layer.path}", f"of={first.name}"])
+        run([QEMU_IMG, "dd", "-U", "-f", layer.format, "bs=512", "count=1", f"if={layer.path}", f"of={first.name}"])
         sector = first.read()
     return sector.endswith(b"\x55\xaa") and not sector[:440].strip(b"\0")

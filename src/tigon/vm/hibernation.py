@@ -46,7 +46,8 @@ class Hibernation:
         self._copying: threading.Thread | None = None
 
     def newest(self) -> Path | None:
-        return max(self.folder.glob("[0-9]*"), key=lambda path: int(path.name), default=None)
+        saves = (record.parent for record in self.folder.glob("[0-9]*/record.json"))
+        return max(saves, key=lambda path: int(path.name), default=None)
 
     def record(self) -> dict[str, Any] | None:
         if not (newest := self.newest()):
@@ -57,9 +58,16 @@ class Hibernation:
         return record
 
     def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)  # first, since the job may be killed while it waits
         if self._copying:
             self._copying.join()
-        shutil.rmtree(self.folder, ignore_errors=True)
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def tidy(self) -> None:
+        """Removes what a save left that was cut short. No job may be using the folder."""
+        for folder in {self.folder / ".draft", *self.folder.glob("[0-9]*")} - {self.newest()}:
+            shutil.rmtree(str(folder), ignore_errors=True)
+        (self.folder / ".image").unlink(missing_ok=True)
 
     def begin(self, image: qemu.Layer) -> None:
         """The image is copied now, while there is time."""

@@ -13,14 +13,16 @@ from typing import Any
 from tigon.programs import Failed, say
 from tigon.site.problems import BadInput
 
-from . import allocation, disks, launch, persona, saving, streams
+from . import allocation, disks, launch, persona, streams
 from .control import Control
+from .drafts import Draft, Record
 from .guest import identity, wire
 from .link import ROOT, Process
 from .loans import borrow
 from .machine import Machine
-from .request import Request
-from .settings import Settings
+from .request import Request, is_private
+from .saving import Save
+from .settings import Settings, store
 from .shape import place
 from .watch import Watch
 
@@ -55,7 +57,7 @@ class Job:
             self.ending.callback(shutil.rmtree, self.folder, ignore_errors=True)
             record = self.keeper.record(self.env) if self.keeper else None
             machine, process = self._go_on(record) if record else self._begin()
-            control = Control(self.folder, machine, self._described(machine))
+            control = Control(self.folder, machine, self.given.job, self._described(machine))
             status = self._follow(machine, process)
             with control.saving:
                 return self._finish(machine, status)
@@ -190,16 +192,33 @@ class Job:
             )
         return process.status
 
-    def _finish(self, machine: Machine, status: int) -> int:
-        if self.about["stage_out"]:
-            from . import staging
+    def _begin_save(self, machine: Machine) -> Save:
+        name, job = self.about["save"], self.given.job
+        draft = Draft.of(store() / "images" / f"{name}.qcow2", os.urandom(4).hex())
+        save = Save(machine, draft, Record(name, False, job, self.node.node, self.about["image"]))
+        with contextlib.suppress(Failed):  # the save then finds the same
+            machine.link.run("sync")
+        return save
 
-            staging.stage_out(machine.link, Path(self.about["stage_out"]))
-        if (name := self.about["save"]) and status == 0:
-            if name in disks.saved():  # another job has taken it meanwhile
-                name = f"{name[:50]}-{self.given.job}"
-            saving.save(machine, disks.place_for(name, self.settings), replace=False)
-            say(f"tigon: the VM's disk is now your image {name}.")
+    def _stage_out(self, machine: Machine) -> None:
+        from . import staging
+
+        folder = Path(self.about["stage_out"])
+        if self.request.batch and is_private(folder):  # as a job may ask that was submitted from within another
+            asked, folder = folder, store() / "staged" / str(self.given.job)
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            say(f"tigon: {asked} ends with the job, so its files go to {folder}.")
+        staging.stage_out(machine.link, folder)
+
+    def _finish(self, machine: Machine, status: int) -> int:
+        # Begun first, so that the image is made even if the job's time ends while its files are staged out.
+        save = self._begin_save(machine) if self.about["save"] and status == 0 else None
+        try:
+            if self.about["stage_out"]:
+                self._stage_out(machine)
+        finally:
+            if save:
+                say(f"tigon: the VM's disk is now your image {save.finish()}.")
         if self.watch:
             self.watch.check_once_more()
         if self.keeper:

@@ -13,7 +13,7 @@ from tigon.programs import Failed, say
 from tigon.slurm import own_jobs
 from tigon.slurm.commands import SlurmError
 
-from . import launch, qemu
+from . import launch, qemu, saver
 from .hibernation import Hibernation, folder_of
 from .link import Process
 from .machine import Machine
@@ -55,6 +55,7 @@ class Keeper:
     def restore(self, record: dict[str, Any], placement: Placement, folder: Path) -> Machine:
         design, newest = qemu.Design.parse(record["design"]), self.saved.newest()
         assert newest
+        self.saved.tidy()
         if sum(design.shape.ram) > sum(placement.shape.ram) or design.emulated != self.node.emulated():
             raise Failed(f"the hibernated VM does not suit this node, or the job's memory has shrunk. {self._kept}.")
         for last in (False, True):
@@ -110,7 +111,7 @@ class Keeper:
             machine.link.ask("pause", seconds=60)
             if not process.ended.is_set():
                 say(f"tigon: the VM hibernates, since {reason}.")
-                self.saved.save(machine, about)
+                self._save(machine, about)
                 say(f"tigon: it was saved in {time.monotonic() - began:.0f} s.")
                 return True
         except (Failed, OSError) as error:
@@ -123,6 +124,14 @@ class Keeper:
             machine.monitor("cont")
         machine.link.tell("resume", now=time.time(), alone=False)
         return False
+
+    def _save(self, machine: Machine, about: dict[str, Any]) -> None:
+        watch = saver.Watch(self.saved.folder, [], kind="hibernation", job=self.number)
+        try:
+            self.saved.save(machine, about)
+        finally:
+            watch.call_off()
+            watch.close()
 
     def requeue(self) -> NoReturn:
         for _ in range(20):

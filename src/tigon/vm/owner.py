@@ -21,7 +21,7 @@ from tigon.programs import Failed, run, say
 from tigon.site.problems import BadInput
 from tigon.slurm import own_jobs
 
-from . import disks
+from . import disks, drafts
 from .hibernation import Hibernation, folder_of
 from .service import Line
 from .settings import JOBS, Settings
@@ -39,7 +39,7 @@ def _on(node: str, *words: str) -> list[str]:
 def _ask(node: str, *words: str) -> Any:
     done = subprocess.run(_on(node, *words), stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
-        raise Failed(f"{node}: {done.stderr.strip().removeprefix('tigon: ')}")
+        raise Failed(f"{node}: {done.stderr.strip().removeprefix('tigon: ') or 'the connection has ended'}")
     last = (done.stdout.splitlines() or [""])[-1]  # the user's shell may have had its own say
     return json.loads(last.removeprefix("tigon ")) if last.startswith("tigon ") else []
 
@@ -95,8 +95,10 @@ def hibernated(settings: Settings, jobs: Sequence[dict[str, str]]) -> list[Vm]:
     pattern = folder_of(settings.cluster, "[0-9]*")
     for folder in sorted(pattern.parent.glob(pattern.name)):
         job = known.get(number := folder.name.rpartition("-")[2])
-        if job and job["state"] == "RUNNING":
+        if (job and job["state"] == "RUNNING") or folder != folder_of(settings.cluster, number):
             continue
+        if not job:
+            Hibernation(folder, 1).tidy()
         record = Hibernation(folder, 1).record()
         if record or not job:
             cores, threads, ram = record["design"][0] if record else ([], 0, [])
@@ -152,7 +154,8 @@ def ssh(wanted: str, options: Sequence[str], command: Sequence[str]) -> int:
 def _require_unused(image: str, but: str = "") -> None:
     """Over NFS, a file that one node removes is gone for the VMs on the others."""
     using = [vm for vm in running(own_jobs.mine()) if vm["image"] == image and vm["start"] != "resumed"]
-    if jobs := [vm["job"] for vm in using if vm["name"] != but]:
+    saving = [str(each.job) for each in drafts.unfinished().values() if each.source == image and not each.error]
+    if jobs := dict.fromkeys([*(vm["job"] for vm in using if vm["name"] != but), *saving]):
         raise BadInput(f"The image {image} is in use by job {', '.join(jobs)}.")
 
 
@@ -176,17 +179,54 @@ def save(wanted: str, name: str, replace: bool, settings: Settings) -> None:
     path, vm, began = disks.place_for(name, settings, replace), _one(wanted), time.monotonic()
     if path.exists():
         _require_unused(name, but=vm["name"])
-    _ask(vm["node"], "ask", vm["socket"], json.dumps({"do": "save", "path": str(path), "replace": replace}))
-    print(f"Saved in {time.monotonic() - began:.0f} s as {path}. Use it with --vm-image={name}.")
+    draft, before = drafts.Draft.of(path, token := os.urandom(4).hex()), _stamp(path)
+    request = json.dumps({"do": "save", "path": str(path), "replace": replace, "token": token})
+    try:
+        path = Path(_ask(vm["node"], "ask", vm["socket"], request)["path"])
+    except Failed as error:  # a job's end takes our line to its node, and the save goes on
+        if not _finished(draft) and _stamp(path) == before:
+            raise Failed(f"The disk was not saved: {error}") from None
+        if _stamp(path) == before:
+            print(f"Saved, but another save took the name {name} first. See: tigon vm images")
+            return
+    print(f"Saved in {time.monotonic() - began:.0f} s as {path}. Use it with --vm-image={path.stem}.")
+
+
+def _stamp(path: Path) -> int | None:
+    """Opened, since NFS answers a plain look from its cache."""
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+        return os.fstat(file.fileno()).st_ino
+    return None
+
+
+def _finished(draft: drafts.Draft) -> bool:
+    """Waits for a save that is under way, and says whether there was one."""
+    record = first = draft.record()
+    if record and not record.error:
+        say(f"tigon: the line to job {record.job} has ended. {record}")
+    while record and not record.error:
+        time.sleep(1)
+        record = draft.record()
+    if record:
+        draft.discard()
+        raise Failed(str(record))
+    return first is not None
+
+
+def require_no_save(job: str) -> None:
+    """Before a job is ended: while its VM runs, a save that fails can still be tried again."""
+    for record in drafts.under_way(job):
+        raise BadInput(f"{record} End the job once that is done, or at once with scancel.")
 
 
 def remove(name: str, settings: Settings) -> None:
+    failed = drafts.forget_failures(name)
     if name in disks.saved():
         _require_unused(name)
         disks.saved()[name].unlink()
     elif name.isdigit() and folder_of(settings.cluster, name).exists():
-        if any(job["id"] == name for job in own_jobs.mine()):
-            raise BadInput(f"Job {name} still needs its VM. First run: scancel {name}")
+        for task in (job["name"] for job in own_jobs.mine() if job["id"] == name):
+            raise BadInput(f"Job {task} still needs its VM. First run: scancel {task}")
         shutil.rmtree(folder_of(settings.cluster, name))
-    else:
+    elif not failed:
         raise BadInput(f"You have no image or hibernated VM {name[:80]!r}. See: tigon vm images, tigon vm list")

@@ -9,6 +9,13 @@ from tigon.site.problems import BadInput
 from . import disks
 from .settings import Settings
 
+_PRIVATE = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+def is_private(path: Path) -> bool:
+    """Whether each job has its own of that folder, which starts empty and ends with it."""
+    return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in _PRIVATE)
+
 
 class Request(NamedTuple):
     image: str | None
@@ -40,6 +47,10 @@ class Request(NamedTuple):
         image = disks.find(self.image, settings)
         if image.trusted and (self.stage_in or self.stage_out):
             raise BadInput(f"Staging is for your own images. {image.name} sees your home and work folders as they are.")
+        if not running and "SLURMD_NODENAME" not in os.environ:  # a step shares those folders with its job
+            for path in filter(None, (image.path, *self.inputs, self.output)):
+                if is_private(path):
+                    raise BadInput(f"{path} is not shared: each job has its own {', '.join(_PRIVATE)}. Use another.")
         names = [path.name for path in self.inputs]
         for path in self.inputs:
             if names.count(path.name) > 1 or path.name in ("", "out"):

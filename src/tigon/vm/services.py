@@ -4,19 +4,23 @@ import sys
 
 from tigon.programs import Failed
 
-from . import audit, depot, lender, outbound, templates
+from . import audit, depot, lender, outbound, saver, templates
 from .cluster import network
 from .service import accepted
+
+_ON_A_SOCKET = {"templates": templates, "audit": audit, "lender": lender, "network": network, "saver": saver}
 
 
 def main(name: str, *words: str) -> None:
     match name:
-        case "templates" | "audit" | "lender" | "network":
-            accepted().serve({"templates": templates, "audit": audit, "lender": lender, "network": network}[name].serve)
+        case _ if name in _ON_A_SOCKET:
+            accepted().serve(_ON_A_SOCKET[name].serve)
         case "depot":
             depot.serve(accepted().connection)
         case "outbound":
             outbound.load()
+        case "passt":
+            sys.exit(outbound.carry())
         case "prepare-host":
             lender.prepare_host()
         case "after-job":

@@ -111,7 +111,7 @@ def _opened(folder: Path, parts: Sequence[str]) -> Iterator[int]:
 
 
 def _write(parent: int, name: str, content: IO[bytes], mode: int) -> None:
-    draft = f".tigon-{os.urandom(6).hex()}"
+    draft = f"{name[:48]}.{os.urandom(6).hex()}.incomplete"  # in plain sight, should the job be killed meanwhile
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent), "wb") as file:
             shutil.copyfileobj(content, file)

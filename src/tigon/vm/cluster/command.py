@@ -172,7 +172,8 @@ def main(words: list[str], load: Callable[[], Settings]) -> int:
         case "save":
             owner.save(_own(given.job), given.name, given.replace, known)
         case "delete":
-            own_jobs.cancel(_own(given.job))
+            owner.require_no_save(_own(given.job))
+            own_jobs.cancel(given.job)
         case _:
             from .. import streams
             from .member import Member

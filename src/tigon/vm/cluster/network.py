@@ -17,19 +17,15 @@ from tigon.site.problems import BadInput
 from tigon.slurm import own_jobs
 from tigon.slurm.commands import SlurmError
 
-from .. import settings
+from .. import owned_table, settings
 from ..service import Line
 from . import layout
 
 FIRST_PORT = 530  # one for each of a job's VMs on a node, since they have the same VNI
 _SOURCE_PORTS = (FIRST_PORT + layout.MOST_ON_A_NODE, FIRST_PORT + 2 * layout.MOST_ON_A_NODE)
-_FILTER = f"""table inet tigon-private
-flush table inet tigon-private
-table inet tigon-private {{
-    chain input {{
-        type filter hook input priority -10
-        udp dport {FIRST_PORT}-{_SOURCE_PORTS[0] - 1} udp sport > 1023 drop
-    }}
+_FILTER = f"""chain input {{
+    type filter hook input priority -10
+    udp dport {FIRST_PORT}-{_SOURCE_PORTS[0] - 1} udp sport > 1023 drop
 }}
 """
 _NEW_NETWORK, _SET_INTERFACE, _TAP_WITH_OFFLOADS = 0x40000000, 0x400454CA, 0x5002
@@ -55,7 +51,7 @@ def _routes(addresses: Sequence[str], own: int) -> Iterator[str]:
 def make(job: int, addresses: Sequence[str], index: int) -> int:
     """Returns the tap. This process is in the new namespace afterwards."""
     port, host = ports(addresses)[index], os.open("/proc/self/ns/net", os.O_RDONLY)
-    run(["/usr/sbin/nft", "--file", "-"], stdin=_FILTER)
+    owned_table.hold("tigon-private", _FILTER)
     if ctypes.CDLL(None, use_errno=True).unshare(_NEW_NETWORK):
         raise Failed(f"no network namespace: {os.strerror(ctypes.get_errno())}")
     # A device that is made from the host's namespace sends and listens there.
