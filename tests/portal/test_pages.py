@@ -8,7 +8,7 @@ import pytest
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from tigon.portal import agent, pages, work
+from tigon.portal import agent, gate, pages, work
 from tigon.portal.settings import Settings
 from tigon.vm.service import Line
 
@@ -16,7 +16,16 @@ ORIGIN = "https://portal.test"
 SOCKET = "wss://portal.test/jobs/7/socket"
 HOSTILE = '"><script>alert(1)</script>'
 JOB = dict.fromkeys(("name", "partition", "nodes", "why", "note", "log"), HOSTILE)
-JOB |= {"id": "7", "state": "RUNNING", "kind": "vm", "stage": "booting", "wish": None, "vm": None, "end": 2e9}
+JOB |= {
+    "key": "7",
+    "label": "7",
+    "state": "RUNNING",
+    "kind": "vm",
+    "stage": "booting",
+    "wish": None,
+    "vm": None,
+    "end": 2e9,
+}
 
 
 @pytest.fixture
@@ -25,13 +34,24 @@ def ended():
 
 
 @pytest.fixture
-def client(tmp_path, monkeypatch, ended):
+def objections():
+    """What the gate finds against the account, by whether a request changes anything."""
+    return {}
+
+
+@pytest.fixture
+def client(tmp_path, monkeypatch, ended, objections):
     def admit(connection):
         with connection:
             request = (line := Line(connection)).receive()
             line.send(user=(right := request["password"] == "right") and request["user"])
             if right:
-                agent.serve(connection)
+                ours, theirs = socket.socketpair()
+                with ours, theirs:
+                    (serving := threading.Thread(target=agent.serve, args=(theirs,), daemon=True)).start()
+                    gate.relay(connection, ours, lambda to_change: objections.get(to_change))
+                    ours.shutdown(socket.SHUT_RDWR)
+                    serving.join()
 
     def listen():
         while (connection := listener.accept()[0]).recv(1, socket.MSG_PEEK):
@@ -99,6 +119,26 @@ def test_so_does_the_terminal_which_takes_keys_and_a_size(client):
             line.send_text(text)
         shown = b"".join(iter(lambda: line.receive().get("bytes"), None))
     assert "né 31 97." in shown.decode()
+
+
+def test_a_request_that_the_gate_objects_to_does_nothing_and_ends_the_login(client, ended, objections):
+    token = log_in(client)
+    objections[True] = "the directory no longer takes the password"
+    assert client.get("/").url.path == "/"
+    assert client.post("/jobs/7/end", data={"csrf": token}).url.path == "/login"
+    assert (ended, client.app.state.sessions.open) == ([], {})
+
+
+def test_an_idle_terminal_closes_once_the_gate_objects(client, objections, monkeypatch):
+    monkeypatch.setattr(gate, "_LOOK_SECONDS", 0.05)
+    token = log_in(client)
+    with client.websocket_connect(SOCKET) as line:
+        for text in (token, json.dumps({"keys": "a"})):
+            line.send_text(text)
+        assert line.receive()["bytes"] == b"a"
+        objections[False] = "the password was changed or locked"
+        assert line.receive()["type"] == "websocket.close"
+    assert client.get("/").url.path == "/login"
 
 
 def test_failed_logins_are_limited_for_that_name(client):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tigon.portal import chart, gate, usage, work
 from tigon.portal.guard import Attempts
 from tigon.site.problems import BadInput
+from tigon.slurm import own_jobs
 
 OFFERED = {"images": ["debian13"], "own_images": ["mine"]}
 FORM = {"image": "mine", "cpus": "2", "hours": "1,5", "memory": " 0.5", "name": "--uid=0"}
@@ -73,3 +74,10 @@ def test_bars_stay_within_a_chart_that_they_fill(values):
     tallest = max(height for *_, height in drawn.bars)
     assert (chart.HEIGHT / 2 if any(values) else 0) <= tallest <= chart.HEIGHT + 1e-6
     assert 2 <= len(drawn.ticks) <= 5
+
+
+@pytest.mark.parametrize(
+    ("tasks", "numbers"), [("3-6%2", [3, 4, 5, 6]), ("0,4-5,9", [0, 4, 5, 9]), ("1-22:7%10", [1, 8, 15, 22]), ("", [])]
+)
+def test_an_arrays_waiting_tasks_are_read_in_each_form_that_slurm_writes(tasks, numbers):
+    assert own_jobs.task_numbers(tasks) == numbers

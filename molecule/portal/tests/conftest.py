@@ -36,6 +36,11 @@ class Portal:
             page.keyboard.press("Enter")
         return page
 
+    def post(self, page, path, **form):
+        """As a form of the page that is open would, however old that page is."""
+        token = page.locator("[name=csrf]").first.input_value()
+        return page.request.post(path, form={"csrf": token, **form}, headers={"Origin": self.url})
+
     def press(self, page, target):
         """Tab must lead to it."""
         expect(target).to_be_visible()

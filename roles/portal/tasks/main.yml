@@ -3,6 +3,7 @@
     portal_files:
       - {path: /etc/tigon/portal.json, content: "{{ portal_plan.settings | to_nice_json }}"}
       - {path: /etc/pam.d/tigon-portal, src: pam}
+      - {path: /etc/pam.d/tigon-portal-account, src: pam-account}
       - {path: /etc/systemd/system/tigon-portal.service, src: portal.service}
       - {path: /etc/systemd/system/tigon-portal-gate.socket, src: gate.socket}
       - {path: /etc/systemd/system/tigon-portal-gate@.service, src: gate.service}

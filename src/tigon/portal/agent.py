@@ -1,4 +1,4 @@
-"""Runs as the user, for as long as their login lasts. The server hands it a new connection for each request."""
+"""Runs as the user, for as long as their login lasts. The gate hands it a new connection for each request."""
 
 import contextlib
 import fcntl
@@ -6,6 +6,7 @@ import os
 import socket
 import struct
 import subprocess
+import sys
 import termios
 import threading
 from typing import Any
@@ -86,4 +87,4 @@ def serve(session: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=3))
+    serve(socket.socket(fileno=int(sys.argv[1])))

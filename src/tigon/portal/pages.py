@@ -7,6 +7,7 @@ import secrets
 import time
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import jinja2
 from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket, WebSocketDisconnect
@@ -17,6 +18,7 @@ from starlette.exceptions import HTTPException
 
 from tigon.programs import Failed
 from tigon.site.problems import BadInput
+from tigon.slurm.own_jobs import WAITING
 
 from . import chart
 from .guard import Attempts, Guard
@@ -124,7 +126,7 @@ async def job(request: Request, user: User, number: str) -> Response:
 @routes.post("/jobs/{number}/end")
 async def end(user: User, number: str) -> Response:
     await user.ask("end", number=number)
-    return _go(f"/jobs/{int(number)}")
+    return _go("/" if number.endswith(WAITING) else f"/jobs/{quote(number, safe='+')}")
 
 
 @routes.post("/jobs/{number}/save")

@@ -1,4 +1,4 @@
-"""Logins. Each is a connection to that user's agent, which they control, so nothing waits on it without a limit."""
+"""Logins. Each leads through the gate to that user's agent, which they control, so no wait on it is endless."""
 
 import asyncio
 import contextlib
@@ -12,9 +12,10 @@ from typing import Any
 from tigon.programs import Failed
 from tigon.site.problems import BadInput
 
-from .settings import Settings
+from .settings import CHANGES, READS, Settings
 
 _MOST_FOR_A_USER, _MOST_AT_ONCE, _LONGEST = 8, 16, 2**22
+_READING = ("overview", "choices", "job", "usage")
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -41,7 +42,7 @@ class Session:
         ours, theirs = socket.socketpair()
         with theirs:
             try:
-                socket.send_fds(self.connection, [b"+"], [theirs.fileno()])
+                socket.send_fds(self.connection, [READS if do in _READING else CHANGES], [theirs.fileno()])
             except OSError:
                 ours.close()
                 raise LoggedOut from None
@@ -52,6 +53,8 @@ class Session:
             try:
                 said = dict(json.loads(await asyncio.wait_for(reader.readline(), seconds)))
             except (OSError, ValueError, TypeError):
+                if self._is_over():
+                    raise LoggedOut from None
                 raise Failed("The cluster did not answer. Try again in a moment.") from None
             if "error" in said:
                 raise (BadInput if said.get("bad_input") else Failed)(said["error"])
@@ -63,6 +66,12 @@ class Session:
     async def ask(self, do: str, seconds: float = 150, **values: Any) -> Any:
         async with self.opened(do, seconds, **values) as (answer, _):
             return answer
+
+    def _is_over(self) -> bool:
+        try:
+            return not self.connection.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
 
     def close(self) -> None:
         self.connection.close()
@@ -83,7 +92,7 @@ class Sessions:
                 await loop.sock_connect(connection, str(self.settings.gate))
                 await loop.sock_sendall(connection, message(user=name, password=password, address=address))
                 said = b""
-                while not said.endswith(b"\n"):  # no further, since the user's own words may follow
+                while not said.endswith(b"\n"):
                     said += await loop.sock_recv(connection, 1) or b"?\n"
             user = json.loads(said)["user"]
         except (OSError, ValueError):
@@ -95,9 +104,12 @@ class Sessions:
         for token in [token for token, each in self.open.items() if each.user == user][: 1 - _MOST_FOR_A_USER]:
             self.end(token)
         self.open[token := secrets.token_urlsafe()] = Session(user, connection)
+        self._loop = loop
+        loop.add_reader(connection, self.end, token)  # the gate says no more, and hangs up when the login must end
         loop.call_later(self.settings.session_time, self.end, token)
         return token
 
     def end(self, token: str) -> None:
         if session := self.open.pop(token, None):
+            self._loop.remove_reader(session.connection)
             session.close()

@@ -8,6 +8,7 @@ from tigon.programs import Failed
 
 VERSION = 1
 FILE = Path("/etc/tigon/portal.json")
+READS, CHANGES = b"+", b"!"  # what the server tells the gate of each request
 
 
 class Settings(NamedTuple):

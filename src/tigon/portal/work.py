@@ -13,12 +13,13 @@ from tigon.site.problems import BadInput
 from tigon.site.units import format_duration
 from tigon.slurm import own_jobs
 from tigon.slurm.commands import rows, run
-from tigon.vm import disks, owner, settings
+from tigon.vm import disks, drafts, owner, settings
 from tigon.vm.cluster import layout
 from tigon.vm.link import printable
 
 _TIGON = ["/usr/local/bin/tigon", "vm"]
-_MOST_SHOWN, _LOG_BYTES = 200, 4000
+_MOST_SHOWN, _LOG_BYTES, _LONGEST_LABEL = 200, 4000, 48
+_KEY = re.compile(rf"[1-9]\d{{0,8}}([_+]\d{{1,9}}|{own_jobs.WAITING})?", re.ASCII)
 _FREE, _OFF, _BUSY = ("idle",), ("idle~", "idle%", "idle#"), ("alloc", "mix", "comp", "drng", "plnd", "resv")
 
 
@@ -53,17 +54,26 @@ def _partitions() -> list[dict[str, Any]]:
 def _kind(record: dict[str, Any]) -> dict[str, Any]:
     wish = layout.Wish.of(record["comment"])
     kind = "cluster" if wish else "vm" if "tigon-vm" in record["features"] else "batch"
-    return record | {"kind": kind, "wish": wish and wish._asdict(), "comment": ""}
+    label = record["label"] if len(record["label"]) <= _LONGEST_LABEL else f"{record['label'][:_LONGEST_LABEL]}…]"
+    count = len(own_jobs.task_numbers(record["tasks"] or ""))
+    return record | {"kind": kind, "wish": wish and wish._asdict(), "comment": "", "label": label, "count": count}
 
 
 def _has_vms() -> bool:
     return settings.FILE.exists()
 
 
+def _place(record: dict[str, Any]) -> list[int]:
+    """What runs comes first, then the newest, with the parts of one job in their order."""
+    job, *part = map(int, re.findall(r"\d+", record["key"]))
+    return [record["state"] == "PENDING", -job, not part, *part]
+
+
 def overview() -> dict[str, Any]:
-    jobs = sorted(own_jobs.detailed(), key=lambda each: (each["state"] == "PENDING", -int(each["id"])))
+    jobs = sorted(own_jobs.detailed(), key=_place)
     shown = [_kind(record) for record in jobs[:_MOST_SHOWN]]
-    return {"partitions": _partitions(), "jobs": shown, "more": len(jobs) - len(shown), "vms": _has_vms()}
+    seen = {"partitions": _partitions(), "jobs": shown, "more": len(jobs) - len(shown), "vms": _has_vms()}
+    return seen | {"saves": [str(record) for record in drafts.unfinished().values()]}
 
 
 def choices() -> dict[str, Any]:
@@ -77,9 +87,7 @@ def choices() -> dict[str, Any]:
 
 
 def _own(number: str) -> dict[str, Any] | None:
-    return (
-        next(map(_kind, own_jobs.detailed(number)), None) if re.fullmatch(r"[1-9]\d{0,8}", number, re.ASCII) else None
-    )
+    return next(map(_kind, own_jobs.detailed(number)), None) if _KEY.fullmatch(number) else None
 
 
 def _required(number: str) -> str:
@@ -105,7 +113,7 @@ def job(number: str) -> dict[str, Any] | None:
         log = _last_of(record["output"])
     over = record["state"] not in own_jobs.UNFINISHED or record["state"] == "COMPLETING"
     stage = "ended" if over else "ready" if vm else "queued" if record["state"] == "PENDING" else "booting"
-    return record | {"vm": vm, "log": log, "stage": stage}
+    return record | {"vm": vm, "log": log, "stage": stage, "saves": list(map(str, drafts.under_way(record["id"])))}
 
 
 def _number(text: str, what: str, most: int, least: float = 1) -> float:
@@ -141,7 +149,15 @@ def request(form: dict[str, str]) -> str:
 
 
 def end(number: str) -> None:
-    own_jobs.cancel(_required(number))
+    record = _own(number)
+    if number.endswith(own_jobs.WAITING) and not (record and record["state"] == "PENDING"):
+        raise BadInput("None of those tasks is waiting any longer, so nothing was ended.")
+    if not record:
+        raise BadInput("You have no such job.")
+    if record["component"] and record["state"] == "PENDING":
+        raise BadInput(f"The components of a waiting job end only together. End {number.partition('+')[0]}+0.")
+    owner.require_no_save(record["id"])
+    own_jobs.cancel_only(record)
 
 
 def save(number: str, name: str) -> None:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from .commands import SlurmError, rows, run
 
 UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING")
+WAITING = "_waiting"  # after an array's number, for those of its tasks that Slurm still holds as one record
+_TASKS_AT_ONCE = 5000  # so that a list of them fits in one argument
 
 
 class Job(NamedTuple):
@@ -77,16 +79,40 @@ def mine() -> list[dict[str, str]]:
 
 
 def detailed(job: str = "") -> list[dict[str, Any]]:
-    """One's unfinished jobs, or one that may lately have ended. From JSON, since a name or a comment holds anything."""
-    which = ["--states=all", f"--jobs={job}"] if job else []
+    """One's unfinished jobs, or the one with that `key`, which may lately have ended.
+
+    From JSON, since a name or a comment holds anything.
+    """
+    which = ["--states=all", f"--jobs={re.split(r'[_+]', job)[0]}"] if job else []
+    whole = ["/usr/bin/env", "SLURM_BITSTR_LEN=0"]  # or a long list of tasks is cut short
     try:
-        listed = json.loads(run(["/usr/bin/squeue", "--me", "--all", "--json=v0.0.42", *which]))["jobs"]
+        listed = json.loads(run([*whole, "/usr/bin/squeue", "--me", "--all", "--json=v0.0.42", *which]))["jobs"]
     except SlurmError as error:
         if "Invalid job id" in str(error):
             return []
         raise
     found = [_details(record) for record in listed if record["user_id"] == os.getuid()]
-    return [each for each in found if (each["id"] == job if job else each["state"] in UNFINISHED)]
+    return [each for each in found if (each["key"] == job if job else each["state"] in UNFINISHED)]
+
+
+def _names(record: dict[str, Any]) -> dict[str, Any]:
+    """`label` is what squeue shows. `key` is the same, but holds still while an array's tasks start.
+
+    A record's own number will not do: an array's last one has the array's, which to scancel means every task.
+    """
+    array, task, leader = record["array_job_id"]["number"], record["array_task_id"], record["het_job_id"]["number"]
+    if array and not task["set"]:
+        tasks = record["array_task_string"]
+        return {"key": f"{array}{WAITING}", "label": f"{array}_[{tasks}]", "tasks": tasks, "component": None}
+    component = record["het_job_offset"]["number"] if leader else None
+    name = f"{array}_{task['number']}" if array else f"{leader}+{component}" if leader else str(record["job_id"])
+    return {"key": name, "label": name, "tasks": None, "component": component}
+
+
+def task_numbers(tasks: str) -> list[int]:
+    """From such as `1,4-6%2` or `1-99:7`."""
+    runs = re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", tasks.partition("%")[0])
+    return [task for first, last, step in runs for task in range(int(first), int(last or first) + 1, int(step or 1))]
 
 
 def _details(record: dict[str, Any]) -> dict[str, Any]:
@@ -96,6 +122,7 @@ def _details(record: dict[str, Any]) -> dict[str, Any]:
     began, limited = state != "PENDING", not record["time_limit"]["infinite"]
     return {
         "id": str(record["job_id"]),
+        **_names(record),
         "state": state,
         **{key: record[key] for key in ("name", "comment", "partition", "nodes", "features")},
         "why": "" if record["state_reason"] == "None" else record["state_reason"],
@@ -136,6 +163,20 @@ def release(job: str) -> None:
 
 def cancel(job: str) -> None:
     run(["/usr/bin/scancel", job])
+
+
+def cancel_only(record: dict[str, Any]) -> None:
+    """One of `detailed`, and nothing beside it. The first component of a heterogeneous job stands for them all."""
+    if record["tasks"] is not None:
+        array, tasks = record["key"].removesuffix(WAITING), task_numbers(record["tasks"])
+        for start in reversed(range(0, len(tasks), _TASKS_AT_ONCE)):
+            some = ",".join(map(str, tasks[start : start + _TASKS_AT_ONCE]))
+            # The controller itself picks them, so a task that starts just now is spared.
+            run(["/usr/bin/scancel", "--ctld", "--state=PENDING", f"{array}_[{some}]"])
+    elif record["component"]:
+        run(["/usr/bin/scancel", "--ctld", record["key"]])  # without --ctld, a site's whole_hetjob would end them all
+    else:
+        cancel(record["key"])
 
 
 def signal_step(job: int, step: str, signal: str) -> None:

@@ -18,9 +18,14 @@ cluster_partitions:
 cluster_images:
   debian13: {services: [mpi, spark]}
 
+cluster_vm: {outbound: [10.213.0.0/16]}
+
+cluster_software: {roles: [ldap_server]}
+
 cluster_portal: {attempts: 3}
 
 cluster_users:
   researcher: {uid: 2001}
   student: {uid: 2002}
   former: {uid: 2003}
+  leaver: {uid: 2004}
