@@ -2,6 +2,10 @@
   tigon_ensure:
     packages: "{{ lookup('tigon_system', 'slurm_login_packages') }}"
     files:
+      # Ahead of Slurm's own, which lose a script's #PBS -o, know no arrays, and show times wrongly.
+      - {path: /usr/local/bin/qsub, src: qsub.py, mode: "0755"}
+      - {path: /usr/local/bin/qstat, src: qstat.py, mode: "0755"}
+      - {path: /usr/local/bin/qdel, src: qdel.py, mode: "0755"}
       - path: /etc/systemd/system/sackd.service.d/tigon.conf
         content: |
           [Unit]

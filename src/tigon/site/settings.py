@@ -69,6 +69,7 @@ PARTITION_OWNED = {
 _LISTS = {
     "accountingstorageenforce",
     "accountingstoragetres",
+    "clifilterplugins",
     "grestypes",
     "jobsubmitplugins",
     "prologflags",

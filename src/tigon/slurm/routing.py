@@ -9,6 +9,8 @@ from tigon.site.plan import NodeGroup, Plan
 from tigon.site.realtime import Realtime
 from tigon.site.schema import Pool
 
+from . import output
+
 
 def counts_memory(plan: Plan) -> bool:
     settings = {name.lower(): value.lower() for name, value in plan.cluster.site.slurm.items()}
@@ -38,6 +40,7 @@ def table(plan: Plan) -> str:
     partitions = {rule.partition: _partition(plan, rule.partition) for rule in site.routing}
     successors = {old: name for name, partition in site.partitions.items() for old in partition.replaces}
     whole = {"site_rules": len(site.hooks.submit), "rules": rules, "partitions": partitions, "successors": successors}
+    whole["empties_output"] = output.managed(site) or None
     whole["notes"] = bool(plan.cloud_pools or site.realtime) or None
     whole["budgeted"] = _budgeted(plan) if plan.market_pools and site.budget.has_caps else None
     whole["realtime"] = _realtime(plan, site.realtime) if site.realtime else None
