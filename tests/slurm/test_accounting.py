@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from tigon.slurm import reservations
-from tigon.slurm.accounting import Database, Entry, steps
+from tigon.slurm.accounting import RETIRED, Database, Entry, steps
 from tigon.slurm.commands import SlurmError
 from tigon.slurm.conf import slurm_conf
 from tigon.slurm.entitlements import policy
@@ -41,7 +41,22 @@ def test_an_account_goes_after_its_users_unless_someone_was_added_by_hand():
 
 
 def test_a_user_with_jobs_is_only_barred():
-    assert said(wanted({}), jobs=[JOB]) == ["a in physics: grpsubmitjobs unset -> 0"]
+    assert said(wanted({}), jobs=[JOB]) == ["a in physics: grpsubmitjobs unset -> 0, retired, with its usage kept"]
+
+
+def test_what_has_usage_is_retired_and_comes_back():
+    used = frozenset({("physics", "a")})
+    assert [step.command[2] for step in steps(wanted({}), Database(associations=BUILT, used=used))] == ["modify"] * 2
+    retired = BUILT | {("physics", "a"): Entry(True, {"comment": RETIRED, "grpsubmitjobs": "0"}, default=True)}
+    assert said(wanted(), retired, used=used) == []
+    assert said(wanted(a="physics"), retired, used=used) == [
+        "a in physics: grpsubmitjobs 0 -> unset, no longer retired"
+    ]
+
+
+def test_a_renamed_account_moves_beneath_its_heir():
+    declared = wanted({"astro": PHYSICS["physics"]}, a="astro") | {"renamed": {"physics": "astro"}}
+    assert said(declared, used=frozenset({("physics", "a")}))[-1] == "move physics, with its usage, beneath astro"
 
 
 def test_on_an_imported_account_only_declared_fields_are_set():
@@ -60,11 +75,12 @@ def test_only_a_group_that_the_directory_gave_removes_anyone(group, changes):
     assert said(with_members(wanted(), {"physics": group}, Database(associations=BUILT))) == changes
 
 
-def test_core_hours_count_cores_and_do_not_decay(planned):
+def test_core_hours_count_cores_and_fair_share_still_decays(planned):
     pool = {"hardware": {"cores_per_socket": 4, "threads_per_core": 2, "memory": "8G", "gpus": 1}}
     plan = planned(pools={"cpu": pool}, accounts={"x": {"core_hours": 10, "gpu_hours": 1}})
     assert policy(plan)["accounts"]["x"]["values"] == {"grptresmins": "cpu=1200,gres/gpu=60"}
-    assert {"PriorityDecayHalfLife=0", "PriorityUsageResetPeriod=YEARLY"} <= set(slurm_conf(plan).split())
+    assert "PriorityDecayHalfLife=14-0" in slurm_conf(plan).split()
+    assert "PriorityUsageResetPeriod" not in slurm_conf(plan)
 
 
 def reserved(present=None, **keys):

@@ -39,7 +39,8 @@ def change(lab, ldif):
 
 
 def members(lab):
-    return set(lab.admin("mgmt", "sacctmgr -nP list assoc account=chemistry format=user").split())
+    listed = lab.admin("mgmt", "sacctmgr -nP list assoc account=chemistry format=user,comment").split()
+    return {user for user, _, comment in (row.partition("|") for row in listed) if user and comment == "tigon"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -104,3 +105,39 @@ def test_the_timer_follows_the_group(lab):
 def test_an_outage_removes_nobody_even_with_an_empty_cache(lab, site, outage):
     lab.admin("mgmt", f"{outage}; systemctl start tigon-members.service")
     assert members(lab) == {"first", "third"}
+
+
+def test_a_group_that_the_directory_has_deleted_loses_its_account(lab):
+    lab.admin("mgmt", f"{START}; systemctl restart sssd")
+    lab.eventually(lambda: lab.host("mgmt").run("getent group chem").succeeded)
+    change(lab, f"dn: cn=chem,{BASE}\nchangetype: modrdn\nnewrdn: cn=former\ndeleteoldrdn: 1\n")
+    lab.admin("mgmt", "systemctl start tigon-members.service")
+    lab.eventually(lambda: not members(lab))
+    change(lab, f"dn: cn=former,{BASE}\nchangetype: modrdn\nnewrdn: cn=chem\ndeleteoldrdn: 1\n")
+    lab.eventually(lambda: members(lab) == {"first", "third"})
+
+
+def test_once_the_directory_has_left_the_inventory_its_users_cannot_get_in(lab, site):
+    def logs_in(user):
+        hop = f"ssh -i /root/test-key -o BatchMode=yes -o IdentitiesOnly=yes -F none {user}@login1 true"
+        return lab.host("mgmt").run(f"sudo {hop}").succeeded
+
+    key = lab.admin("mgmt", "rm -f /root/test-key; ssh-keygen -qN '' -f /root/test-key; cat /root/test-key.pub")
+    lab.admin("login1", f"runuser -l first -c 'mkdir -p .ssh; echo {key} >>.ssh/authorized_keys'")
+    lab.eventually(lambda: logs_in("first"))
+    with site.editing() as keys:
+        directory = keys.pop("cluster_directory")
+        del keys["cluster_accounts"]["chemistry"]
+    lab.playbook("site.yml", "--limit=mgmt,login1,rc1", tigon_allow_removals=True)
+    assert not logs_in("first")
+    assert not members(lab)
+    for host in ("mgmt", "login1", "rc1"):
+        assert lab.host(host).run("id first").failed
+        assert lab.admin(host, "grep -rlai 'first\\|ecret' /var/lib/sss /etc/sssd || true") == ""
+    assert site.user.check_output("srun -t 1 -w rc1 id -un") == "researcher"
+
+    with site.editing() as keys:
+        keys["cluster_directory"] = directory | {"login_everyone": True}
+    lab.playbook("site.yml", "--tags=hosts", "--limit=login1")
+    lab.eventually(lambda: logs_in("first"))
+    assert "pam_acct_mgmt: Success" in lab.admin("login1", "sssctl user-checks second -s sshd 2>&1")

@@ -45,3 +45,15 @@
       - name: tigon-members.timer
         state: "{{ 'started' if slurm_controller_directory else 'stopped' }}"
         restart_on: [/etc/systemd/system/tigon-members.*]
+
+- name: Accounts are held to their allocations
+  tigon_ensure:
+    files:
+      - path: /etc/systemd/system/tigon-allocations.service
+        src: tigon-allocations.service
+      - path: /etc/systemd/system/tigon-allocations.timer
+        src: tigon-allocations.timer
+    services:
+      - name: tigon-allocations.timer
+        state: "{{ 'started' if slurm_controller_policy.has_allocations else 'stopped' }}"
+        restart_on: [/etc/systemd/system/tigon-allocations.*]

@@ -14,7 +14,7 @@ from tigon.site.problems import BadInput
 from tigon.site.report import report
 from tigon.site.units import format_size
 from tigon.slurm.conf import slurm_conf
-from tigon.slurm.forecast import sentences
+from tigon.slurm.forecast import people_sentences, sentences
 
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
 
@@ -51,7 +51,8 @@ def _print_forecast(forecast: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(forecast)
     else:
-        print("\n".join(sentences(forecast)) or "No node, partition or setting of Slurm's would change.")
+        lines = [*sentences(forecast), *people_sentences(forecast)]
+        print("\n".join(lines) or "No node, partition, user, account or setting of Slurm's would change.")
         if not forecast["running"]:
             print("slurmctld is not running, so its jobs cannot be seen.")
     if forecast["refusals"]:

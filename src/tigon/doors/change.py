@@ -195,7 +195,8 @@ class Change(Door):
         if not self._concerned(change):
             run.put("run", "apply", False)
             return {}
-        report = forecast(change)
+        report, people = forecast(change), run.get("run", "people", {})
+        report |= people | {"refusals": [*people.get("refusals", ()), *report["refusals"]]}
         if lines := sentences(report):
             self.diffs.append({"prepared": "\n".join([*lines, ""])})
         if destination := self.variables.get("tigon_answer_file"):

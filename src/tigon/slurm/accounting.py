@@ -1,21 +1,25 @@
-"""QOS, accounts and their users in Slurm's database. Only what Tigon made is ever removed, and never a job's record."""
+"""QOS, accounts and their users in Slurm's database. Only what Tigon made is ever removed, and never a job's record.
+
+Slurm forgets the usage of what is deleted. So a user or an account that leaves is retired until its usage has decayed.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .commands import rows, run
+from .commands import SlurmError, rows, run
 
 MARK = "tigon"  # the comment on each association that Tigon made, and the description of each QOS
+RETIRED = "tigon-retired"  # in its place, on one that has left. job_submit.lua refuses its jobs
 _AT_ONCE = 200
 
 # The fields that Tigon keeps, as sacctmgr shows them when they are not set.
 _GROUP = {"grpjobs": "", "grpsubmitjobs": "", "grptres": ""}
-ASSOCIATION = {"share": "1", **_GROUP, "grptresmins": "", "qos": "", "defaultqos": ""}
+ASSOCIATION = {"share": "1", **_GROUP, "grptresmins": "", "qos": "", "defaultqos": "", "comment": MARK}
 QOS = {"priority": "0", "usagefactor": "1.000000", "maxwall": "", "maxtres": "", **_GROUP, "preempt": "", "flags": ""}
 QOS |= {"maxjobspu": "", "maxsubmitjobspu": "", "maxtrespu": "", "gracetime": "0"}
-_BARRED = {"grpsubmitjobs": "0"}
+_BARRED = {"grpsubmitjobs": "0", "comment": RETIRED}
 _INHERIT = "qos="
 
 Values = Mapping[str, str]
@@ -30,6 +34,10 @@ class Entry:
     parent: str = ""
     default: bool = False
 
+    @property
+    def retired(self) -> bool:
+        return self.values.get("comment") == RETIRED
+
 
 @dataclass(frozen=True)
 class Database:
@@ -37,6 +45,7 @@ class Database:
     associations: Mapping[tuple[str, str], Entry] = field(default_factory=dict)  # by account and user
     by_partition: frozenset[str] = frozenset()  # accounts with associations for one partition, which are never ours
     jobs: Sequence[Mapping[str, str]] = ()
+    used: frozenset[tuple[str, str]] = frozenset()  # the associations that have usage of their own to lose
 
 
 @dataclass(frozen=True)
@@ -51,14 +60,14 @@ def observe(cluster: str, jobs: Sequence[Mapping[str, str]]) -> Database:
 
     here = f"cluster={cluster}"
     defaults = {(row["account"], row["user"]) for row in listed("assoc", ["account", "user"], here, "onlydefaults")}
-    fields = ["account", "user", "parentname", "partition", *ASSOCIATION, "comment"]
+    fields = ["account", "user", "parentname", "partition", *ASSOCIATION]
     associations = listed("assoc", fields, here, "woplimits")
     qos = listed("qos", ["name", *QOS, "grptresmins", "description"])
-    qos = [row | {"gracetime": _seconds(row["gracetime"])} for row in qos]
+    qos = [row | {"gracetime": str(seconds(row["gracetime"]))} for row in qos]
     return Database(
         {row["name"]: Entry(row["description"] == MARK, row) for row in qos},
         {
-            key: Entry(row["comment"] == MARK, row, row["parentname"], key in defaults)
+            key: Entry(row["comment"] in (MARK, RETIRED), row, row["parentname"], key in defaults)
             for row in associations
             if not row["partition"]
             for key in [(row["account"], row["user"])]
@@ -68,10 +77,28 @@ def observe(cluster: str, jobs: Sequence[Mapping[str, str]]) -> Database:
     )
 
 
-def _seconds(shown: str) -> str:
+def with_usage(database: Database, spenders: Iterable[str]) -> Database:
+    """Whatever the controller does not show to be unused counts as used. So do accounts that have spent this period."""
+    try:
+        shares = rows(run(["sshare", "-anP", "--format=account,user,rawusage"]), ["account", "user", "usage"])
+    except SlurmError:
+        shares = []
+    usage: dict[tuple[str, str], int] = defaultdict(int)
+    for row in shares:
+        usage[row["account"].strip(), row["user"].lower()] += int(row["usage"] or 0)
+    own = dict(usage)
+    for (account, user), amount in usage.items():
+        entry = database.associations.get((account, ""))
+        if (above := (account if user else entry.parent if entry else "", "")) in own:
+            own[above] -= amount + 1  # each figure is rounded down
+    used = {key for key in database.associations if own.get(key, 1) > 0}
+    return replace(database, used=frozenset(used | {(account, "") for account in spenders}))
+
+
+def seconds(shown: str) -> int:
     """sacctmgr shows [DAYS-]HH:MM:SS, and takes only seconds."""
     parts = reversed(shown.replace("-", ":").split(":"))
-    return str(sum(int(part or 0) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False)))
+    return sum(int(part or 0) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
 
 
 def _items(text: str) -> set[str]:
@@ -87,7 +114,12 @@ def _settings(wanted: Values, old: Entry, unset: Values) -> tuple[str, list[str]
         if _items(before) == _items(value.lstrip("+")) or (added and not old.ours and value[1:] in _items(before)):
             continue
         arguments += [_INHERIT] * bool(added and before and old.ours)
-        words.append(f"{name} {before or 'unset'} -> {value or 'unset'}")
+        if name == "comment":
+            words.append("retired, with its usage kept" if value == RETIRED else "no longer retired")
+        elif name == "grptresmins" and old.parent and value:
+            words.append("held to its allocation")  # the figure is not the declared one: see allocations.py
+        else:
+            words.append(f"{name} {before or 'unset'} -> {value or 'unset'}")
         if "tres" in name:
             named = {item.partition("=")[0] for item in _items(value)}
             gone = sorted({item.partition("=")[0] for item in _items(before)} - named)
@@ -113,6 +145,7 @@ def _modify(says: str, where: Sequence[str], arguments: Sequence[str]) -> Iterat
 def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
     """The policy's accounts have parents before their children, and each user's first account is the default."""
     here, known = f"cluster={policy['cluster']}", database.associations
+    renamed = policy.get("renamed", {})
     for name in (name for name in policy["qos"] if name not in database.qos):
         yield _sacctmgr(f"add the QOS {name}", "add", "qos", name, f"description={MARK}")
     for name, values in policy["qos"].items():
@@ -127,46 +160,87 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
             options = [f"names={name}", here, f"parent={old.parent}", f"comment={MARK}"]
             yield _sacctmgr(f"add the account {name}", "add", "account", *options)
         where = ["account", "where", f"names={name}", here]
-        if old.parent != (parent := parent or ("root" if old.ours else old.parent)):
+        parent = parent or ("root" if old.ours else old.parent)
+        while parent in renamed and (parent, "") in known:  # it is about to move beneath its heir
+            parent = known[parent, ""].parent
+        if old.parent != parent:
             yield from _modify(f"move {name} from {old.parent} to {parent}", where, [f"parent={parent}"])
         words, arguments = _settings(account["values"], old, ASSOCIATION)
         yield from _modify(f"account {name}: {words}", where, arguments)
 
-    yield from _user_steps(policy, database)
+    kept = _kept(policy, database)
+    yield from _user_steps(policy, database, kept)
 
     wanted = {(account, user) for user, entry in policy["users"].items() for account in entry["accounts"]}
-    active = {(job["account"], job["user"].lower()) for job in database.jobs}
-    left = {key: entry for key, entry in known.items() if not key[1] or key in wanted | active or not entry.ours}
+    staying = wanted | kept
+    left = {key: entry for key, entry in known.items() if not key[1] or key in staying or not entry.ours}
+    left |= {
+        key: replace(known[key], parent=account["parent"] or "root")
+        for name, account in policy["accounts"].items()
+        if (key := (name, "")) in known and (account["parent"] or known[key].ours)
+    }
+    leaving = [name for (name, user), e in left.items() if not user and e.ours and name not in policy["accounts"]]
     while empty := [
-        account
-        for (account, user), entry in left.items()
-        if not user and entry.ours and account not in policy["accounts"] and account not in database.by_partition
-        if not any(other.parent == account or (key[0] == account and key[1]) for key, other in left.items())
+        name
+        for name in leaving
+        if (name, "") in left and (name, "") not in database.used and name not in database.by_partition
+        if not any(other.parent == name or (key[0] == name and key[1]) for key, other in left.items())
     ]:
         for name in empty:
             del left[name, ""]
             yield _sacctmgr(f"remove the account {name}", "delete", "account", "where", f"names={name}", here)
 
+    # Its limits stay while jobs, or users whom Tigon did not add, are in it or beneath it.
+    in_use = {job["account"] for job in database.jobs} | database.by_partition
+    in_use |= {account for (account, _), entry in left.items() if not entry.ours}
+    while above := {left[name, ""].parent for name in in_use if (name, "") in left} - in_use:
+        in_use |= above
+    for name in (name for name in leaving if (name, "") in left and name not in in_use):
+        words, arguments = _settings({"comment": RETIRED}, known[name, ""], ASSOCIATION)
+        yield from _modify(f"account {name}: {words}", ["account", "where", f"names={name}", here], arguments)
+    # Slurm cannot rename an account, but it counts the usage of one that is beneath another for both.
+    for name, heir in renamed.items():
+        if (name, "") in left and known[name, ""].parent != heir:
+            where = ["account", "where", f"names={name}", here]
+            yield from _modify(f"move {name}, with its usage, beneath {heir}", where, [f"parent={heir}"])
+            if name in in_use and heir != "root" and (had := _items(known[name, ""].values.get("grptresmins", ""))):
+                lifted = ",".join(sorted(f"{item.partition('=')[0]}=-1" for item in had))
+                yield from _modify(f"{name} spends the allocation of {heir}", where, [f"grptresmins={lifted}"])
+
     used = {job["qos"] for job in database.jobs} | set(policy["qos"]) | set(policy["partition_qos"])
     used.update(*(_items(entry.values.get("qos", "")) for entry in left.values() if not entry.ours))
+    busy = {(job["account"], user) for job in database.jobs for user in (job["user"].lower(), "")}
+    busy |= {(name, "") for name in in_use}
+    declared = wanted | {(name, "") for name in policy["accounts"]}
+    used.update(*(_items(left[key].values.get("qos", "")) for key in (busy & left.keys()) - declared))
     for name in (name for name, entry in database.qos.items() if entry.ours and name not in used):
         yield _sacctmgr(f"remove the QOS {name}", "delete", "qos", "where", f"names={name}")
 
 
-def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
+def _kept(policy: Mapping[str, Any], database: Database) -> set[tuple[str, str]]:
+    """The users' associations that leave, and cannot go yet."""
+    known, users = database.associations, policy["users"]
+    leaving = {k for k, e in known.items() if k[1] and e.ours and k[0] not in users.get(k[1], {}).get("accounts", ())}
+    # Slurm will not take a user with jobs out of an account, nor out of the default one while they have another.
+    kept = leaving & ({(job["account"], job["user"].lower()) for job in database.jobs} | database.used)
+    staying = {user for _, user in known.keys() - (leaving - kept) if user not in users}
+    return kept | {key for key in leaving if known[key].default and key[1] in staying}
+
+
+def _user_steps(policy: Mapping[str, Any], database: Database, kept: set[tuple[str, str]]) -> Iterator[Step]:
     here, known, users = f"cluster={policy['cluster']}", database.associations, policy["users"]
     wanted = {(account, user): entry["values"] for user, entry in users.items() for account in entry["accounts"]}
     for account, names in _grouped([key for key in wanted if key not in known]):
         options = [f"names={names}", f"account={account}", here, f"comment={MARK}"]
         yield _sacctmgr(f"add {names} to {account}", "add", "user", *options)
 
-    # Slurm will not take a user with jobs out of an account. Until those end, they may only submit no more.
+    # Jobs that wait need their QOS and limits still.
     active = {(job["account"], job["user"].lower()) for job in database.jobs}
     leaving = {key: entry for key, entry in known.items() if key[1] and entry.ours and key not in wanted}
     barred = {
-        key: {name: entry.values.get(name, v) for name, v in ASSOCIATION.items()} | _BARRED
+        key: {name: entry.values.get(name, v) for name, v in ASSOCIATION.items() if key in active} | _BARRED
         for key, entry in leaving.items()
-        if key in active
+        if key in kept
     }
     alike = defaultdict(list)
     for key, values in (wanted | barred).items():
@@ -192,19 +266,10 @@ def _user_steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]
             f"make {account} the default for {names}", "modify", "user", *where, "set", f"defaultaccount={account}"
         )
 
-    # Slurm keeps a user's default account for as long as they have another.
-    staying = {user for key in known.keys() - (leaving.keys() - active) if (user := key[1]) not in users}
-    for last in (False, True):
-        going = [
-            k for k, e in leaving.items() if e.default == last and k not in active and not (last and k[1] in staying)
-        ]
-        for account, names in _grouped(going):
+    for last in (False, True):  # a user's default account goes last
+        for account, names in _grouped([k for k, e in leaving.items() if e.default == last and k not in kept]):
             where = ["where", f"names={names}", f"account={account}", here, 'partition=""']
             yield _sacctmgr(f"take {names} out of {account}", "delete", "user", *where)
-    stuck = [k for k, e in leaving.items() if e.default and k not in active and k[1] in staying]
-    for account, names in _grouped([key for key in stuck if known[key].values.get("grpsubmitjobs") != "0"]):
-        where = ["where", f"names={names}", f"account={account}", here, 'partition=""']
-        yield _sacctmgr(f"bar {names} from {account}", "modify", "user", *where, "set", "grpsubmitjobs=0")
 
 
 def _grouped(keys: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:

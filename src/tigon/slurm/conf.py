@@ -86,8 +86,6 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
     if site.users or site.accounts or any(partition.accounts for partition in site.partitions.values()):
         ours["AccountingStorageEnforce"] = "associations,limits,qos"
     if any(a.core_hours is not None or a.gpu_hours is not None for a in cluster.accounts.values()):
-        # Usage that decays would give an allocation back little by little.
-        ours |= {"PriorityDecayHalfLife": "0", "PriorityUsageResetPeriod": site.allocation_period.upper()}
         ours["AccountingStorageEnforce"] += ",safe"
     if any(qos.preempts for qos in site.qos.values()):
         ours |= {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"}

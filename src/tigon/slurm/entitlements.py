@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tigon.site import realtime_plan
-from tigon.site.cluster import Cluster
+from tigon.site.cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster
 from tigon.site.nodelist import fold
 from tigon.site.plan import Plan
 from tigon.site.policy import Limits, Qos
@@ -24,14 +24,20 @@ def policy(plan: Plan) -> dict[str, Any]:
         name: cluster.accounts[name] for name in sorted(cluster.accounts, key=lambda n: len(cluster.lineage(n)))
     }
     made: dict[str, Any] = {
-        "version": 1,
+        "version": 2,
         "cluster": site.name,
-        "qos": {name: _qos(qos) for name, qos in site.qos.items()},
+        "period": site.allocation_period,
+        "has_allocations": _has_allocations(cluster),
+        "proof_user": PROOF_USER,
+        "default_account": DEFAULT_ACCOUNT,
+        "qos": {name: _qos(qos, _asks_full_price(cluster, qos)) for name, qos in site.qos.items()},
         "partition_qos": [name for p in site.partitions.values() for name in (*p.qos, p.limits_from) if name],
         "accounts": {
             name: {
                 "parent": account.parent if "parent" in account.model_fields_set else None,
                 "group": account.directory_group,
+                "gid": account.gid,
+                "replaces": account.replaces,
                 "values": _association(account) | _allocation(account, per_core),
             }
             for name, account in accounts.items()
@@ -97,7 +103,23 @@ def _allocation(account: Account, cpus_per_core: float) -> dict[str, str]:
     return _given({"grptresmins": _tres(None, cpu, None if account.gpu_hours is None else account.gpu_hours * 60)})
 
 
-def _qos(qos: Qos) -> dict[str, str]:
+def _has_allocations(cluster: Cluster) -> bool:
+    return any(_allocation(account, 1) for account in cluster.accounts.values())
+
+
+def _asks_full_price(cluster: Cluster, qos: Qos) -> bool:
+    """Whether Slurm is to apply the charge factor when it asks if a job can be paid for.
+
+    It then applies it when it compares the job with a QOS's longest time too, and would hold a dear job for ever.
+    """
+    site = cluster.site
+    if qos.charge_factor == 1 or not _has_allocations(cluster):
+        return False
+    limiting = [qos, *(site.qos[p.limits_from] for p in site.partitions.values() if p.limits_from in site.qos)]
+    return qos.charge_factor < 1 or all(each.max_time in (None, UNLIMITED) for each in limiting)
+
+
+def _qos(qos: Qos, full_price: bool) -> dict[str, str]:
     values = {
         "priority": qos.priority if "priority" in qos.model_fields_set else None,
         "usagefactor": f"{qos.charge_factor:.6f}" if "charge_factor" in qos.model_fields_set else None,
@@ -107,7 +129,8 @@ def _qos(qos: Qos) -> dict[str, str]:
         "gracetime": qos.grace_time,
     }
     # Otherwise a job that is too large is accepted, and waits for ever.
-    values["flags"] = "DenyOnLimit" if values["maxwall"] or values["maxtres"] else None
+    flags = {"DenyOnLimit": values["maxwall"] or values["maxtres"], "UsageFactorSafe": full_price}
+    values["flags"] = ",".join(name for name, wanted in flags.items() if wanted) or None
     every, each = (
         _limits(qos.limits, "grpjobs", "grpsubmitjobs", "grptres"),
         _limits(qos.user_limits, "maxjobspu", "maxsubmitjobspu", "maxtrespu"),

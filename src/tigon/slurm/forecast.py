@@ -1,6 +1,6 @@
 """What a change would do to the running cluster, as `tigon plan --diff --json` prints it. Keys are only ever added."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tigon.site.nodelist import fold
@@ -74,6 +74,19 @@ def _effects(job: Job, change: Transition) -> Iterator[str]:
         had = any(change.current.partitions[name].nodes for name in job.partitions if name in change.current.partitions)
         if had and len(there) == len(job.partitions) and not any(partition.nodes for partition in there):
             yield "stays queued in a partition with no nodes"
+
+
+def people_sentences(report: Mapping[str, Any]) -> list[str]:
+    signs = (("+", "added"), ("-", "removed"))
+    return [
+        *(f"{sign} account {name}" for sign, key in signs for name in report["accounts"][key]),
+        *(
+            f"~ account {old} is now {new}, which takes over its usage"
+            for old, new in report["accounts"]["renamed"].items()
+        ),
+        *(f"{sign} user {name}" for sign, key in signs for name in report["users"][key]),
+        *(f"~ {step}" for step in report["policy"]),
+    ]
 
 
 def sentences(report: dict[str, Any]) -> list[str]:

@@ -114,12 +114,19 @@ local function refuse(code, why)
     return code
 end
 
+-- Whoever has left an account stays in it, so that the usage is kept. A QOS's limits would override a bar by limits.
+local function has_left(job)
+    if job.assoc_comment ~= "tigon-retired" then return end
+    return "you are no longer a member of the account " .. (job.account or job.default_account or "")
+end
+
 function slurm_job_submit(job, partitions, user)
     if user == 0 and job.name == "tigon-partition-lists" then return tell_partition_lists() end
     local answer = ask_site("slurm_job_submit", job, partitions, user)
     if plan.notes and not job.admin_comment then job.admin_comment = "-" end -- or squeue would show "(null)"
     if job.partition then redirect(job, partitions) end
     if answer ~= slurm.SUCCESS then return answer end
+    if has_left(job) then return refuse(DENIED, has_left(job)) end
     local options, urgent = vm.options(job), realtime.asked(job, plan.realtime)
     if urgent and not realtime.may(job, plan.realtime) then
         return refuse(DENIED, "you may not submit real-time jobs, or not with this account")
@@ -136,6 +143,7 @@ end
 
 function slurm_job_modify(job, record, partitions, user)
     local refusal = realtime.modify_refusal(job, record, plan.realtime, user, fit.given)
+        or (job.account and has_left(job))
     if refusal then return refuse(DENIED, refusal) end
     return ask_site("slurm_job_modify", job, record, partitions, user)
 end

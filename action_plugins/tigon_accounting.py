@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_accounting."""
+
+from tigon.doors.accounting import Accounting
+
+
+class ActionModule(Accounting):
+    pass
