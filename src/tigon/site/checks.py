@@ -5,7 +5,17 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from . import cloud_checks, market_checks, nova_plan, operations_checks, pilots_plan, realtime_plan, settings, vm_checks
+from . import (
+    backup_plan,
+    cloud_checks,
+    market_checks,
+    nova_plan,
+    operations_checks,
+    pilots_plan,
+    realtime_plan,
+    settings,
+    vm_checks,
+)
 from .cluster import DEFAULT_ACCOUNT, PROOF_USER, Cluster, Inventory, is_address
 from .hardware import declared_shape
 from .nodelist import MAX_FULL_NAME, MAX_NODES, name_fault, short_name
@@ -49,6 +59,7 @@ class _Checks:
         yield from self.pools()
         yield from cloud_checks.clouds(self.cluster)
         yield from vm_checks.check(self.cluster)
+        yield from backup_plan.check(self.cluster)
         yield from operations_checks.check(self.cluster)
         if sum(pool.static + pool.elastic for pool in self.site.pools.values()) + len(self.cluster.hosts) > MAX_NODES:
             yield Problem("cluster_pools", f"more than {MAX_NODES:,} nodes")

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from .backup import Backup
 from .clouds import Cloud
 from .fields import (
     AbsolutePath,
@@ -357,6 +358,8 @@ class Site(Section):
     """An existing OpenStack that may start its servers on the hypervisors, as Slurm jobs."""
     failover: Failover | None = None
     """Where two controllers keep their state."""
+    backup: Backup = Backup()
+    """The encrypted backups that the controller takes."""
     boot: Boot | None = None
     """How the controllers boot the pools that have `netboot`."""
     health: Health = Health()
