@@ -129,7 +129,8 @@ def test_a_removed_user_is_shut_out_and_keeps_their_history(lab):
 def test_a_uid_that_is_taken_is_refused_by_name(lab):
     lab.admin("gpu1", "useradd --uid 2999 local")
     try:
-        output = lab.playbook("site.yml", "--limit=gpu1", status=2, cluster_users={"late": {"uid": 2999}})
+        users = {"late": {"uid": 2999}}
+        output = lab.playbook("site.yml", "--limit=gpu1", status=2, cluster_users=users, tigon_allow_removals=True)
     finally:
         lab.admin("gpu1", "userdel local")
     assert "late is to have the uid 2999, which is local's here" in output
