@@ -69,7 +69,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.tigon.host import departure, facts, lease
 from ansible.module_utils.tigon.host.work import Failure, Work, write
-from ansible.module_utils.tigon.slurm import controller, identity, live, pair
+from ansible.module_utils.tigon.slurm import controller, host_list, identity, live, pair
 from ansible.module_utils.tigon.slurm.commands import SlurmError
 from ansible.module_utils.tigon.slurm.companions import Companions
 
@@ -117,6 +117,8 @@ def serve(asked: dict[str, Any], work: Work) -> dict[str, Any]:
         answer["faults"] = live.faults(*asked["await"])
     if "record" in asked:
         write(pair.kept("hosts.json"), json.dumps(asked["record"]).encode())
+    if "addresses" in asked:
+        answer["addresses"] = [host["address"] for host in host_list.read().values()]
     if "observe" in asked:
         answer |= controller.observe(with_jobs=asked["observe"], with_lists=asked["lists"])
     return answer

@@ -1,3 +1,16 @@
+- name: Stop if a first firewall would cut off a service
+  ansible.builtin.import_playbook: listeners.yml
+
+- name: Open the servers to the cluster's hosts
+  hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"
+  gather_facts: false
+  become: true
+  tags: [hosts]
+  tasks:
+    # Whatever the run's limit, or a new node could not reach them.
+    - name: Their firewalls, and the time server
+      ansible.builtin.import_role: {name: admit_hosts, rolespec_validate: false}
+
 # The plan has checked the roles' values. To check them again would take a task for each role on each host.
 - name: Prepare every host
   hosts: "{{ lookup('tigon_plan', 'all_hosts') }}"

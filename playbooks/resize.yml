@@ -4,6 +4,9 @@
   vars:
     tigon_only_changed: true
 
+- name: Stop if a first firewall would cut off a service
+  ansible.builtin.import_playbook: listeners.yml
+
 - name: Drain the nodes that leave or change
   ansible.builtin.import_playbook: drain.yml
 

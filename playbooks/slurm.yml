@@ -101,6 +101,17 @@
   become: true
   tags: [slurm]
   tasks:
+    - name: The nodes let in a new login node, although the controller is outside the run's limit
+      tigon_slurm:
+        step: apply
+      run_once: true
+      delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
+      when: lookup('tigon_plan', 'new_addresses')
+
+    - name: The other controller follows
+      ansible.builtin.import_role: {name: slurm_controller, tasks_from: follow, rolespec_validate: false}
+      when: lookup('tigon_plan', 'new_addresses')
+
     - name: The login daemon
       ansible.builtin.import_role: {name: slurm_login, rolespec_validate: false}
     - name: The portal

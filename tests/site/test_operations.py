@@ -13,7 +13,7 @@ HOSTS = ["a", "b", "store", "db", "login", "n1", "n2"]
 SEEN = {host: {"address": f"10.1.0.{n}", "addresses": [f"10.1.0.{n}"]} for n, host in enumerate(HOSTS, 1)}
 POOL = {"hardware": {"cores_per_socket": 4, "memory": "16GiB"}}
 BOOT = {"interface": "eno1", "admit": "tpm"}
-OWN = ["10.1.0.0/24"]
+OWN = ["@hosts"]
 
 
 def diskless(first, pool=POOL, address="10.1.0.6", **keys):
@@ -134,7 +134,8 @@ def test_the_port_that_ansible_comes_in_by_stays_open(planned):
 
 def test_a_server_that_the_inventory_names_on_one_of_its_hosts_is_let_in(openings):
     keys = {
-        "directory": {"uri": ["ldap://DB", "ldaps://10.1.0.4", "ldap://a:1389"], "base": "dc=example"},
+        "directory": {"uri": ["ldap://DB", "ldaps://10.1.0.4", "ldap://a:1389"], "base": "dc=example"}
+        | {"login_everyone": True},
         "filesystems": {"home": {"source": "db:/srv/home"}},
     }
     assert openings("db", **keys).keys() - openings("db").keys() == {"tcp 389", "tcp 636", "tcp 2049"}

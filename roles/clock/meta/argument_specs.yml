@@ -6,10 +6,9 @@ argument_specs:
         description: Where this host gets the time. With none at all, Debian's pool.
         type: list
         elements: str
-      clock_clients:
-        description: The addresses that may ask this host for the time.
-        type: list
-        elements: str
+      clock_serves:
+        description: Whether the cluster's hosts ask this one for the time.
+        type: bool
       clock_read_only:
         description: Never set the clock, because it is another machine's.
         type: bool

@@ -5,3 +5,6 @@ argument_specs:
       firewall_rules:
         description: What is let in. Without any, the firewall is off.
         type: raw
+      firewall_hosts:
+        description: The cluster's addresses, as nftables reads them. Between runs, slurmctld sends the nodes new ones.
+        type: str

@@ -1,6 +1,8 @@
 - name: The host lets in only what its roles need
   tigon_ensure:
     files:
+      - path: /etc/tigon/firewall-hosts.nft
+        content: "{{ firewall_hosts }}"
       - path: /etc/tigon/firewall.nft
         content: "{{ lookup('ansible.builtin.template', 'firewall.nft.j2') }}"
         validate: [nft, --check, --file, "%s"]

@@ -23,6 +23,10 @@
   ansible.builtin.import_role: {name: mpi, tasks_from: configure, rolespec_validate: false}
 - name: Containers
   ansible.builtin.import_role: {name: singularity, tasks_from: configure, rolespec_validate: false}
+- name: What takes up new hosts, which a node on a former image needs too
+  tigon_ensure:
+    files:
+      - {path: /usr/local/libexec/tigon/take-names, src: "{{ role_path }}/../slurm/files/take-names.sh", mode: "0755"}
 - name: Other cloud nodes' names
   ansible.builtin.import_role: {name: cloud_names, rolespec_validate: false}
 - name: The node exporter

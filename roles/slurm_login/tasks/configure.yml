@@ -9,6 +9,7 @@
         reload_on: [/etc/slurm/slurm.jwks]
         reload: [/usr/local/libexec/tigon/reload-daemon, sackd]
         ready: [scontrol, show, partitions]
+        in_effect: [setpriv, --reuid=nobody, --regid=nogroup, --clear-groups, squeue, --noheader, --me]
         fetches: {path: /run/slurm/conf/slurm.conf, sha256: "{{ slurm_login_digest }}"}
       - name: tigon-names.path
   when: slurm_login_needs_sackd

@@ -16,3 +16,5 @@ ssh_access_is_compute: "{{ lookup('tigon_plan', 'is_compute') }}"
 ssh_access_names: "{{ lookup('tigon_plan', 'names') }}"
 # The directory, if users also come from one.
 ssh_access_directory: "{{ lookup('tigon_plan', 'directory') }}"
+# The operators whose Ansible logs in with a password, and who are therefore still asked for one.
+ssh_access_password_admins: "{{ lookup('tigon_plan', 'password_admins') }}"

@@ -31,3 +31,7 @@ argument_specs:
       ssh_access_directory:
         description: The directory, if users also come from one.
         type: dict
+      ssh_access_password_admins:
+        description: The operators whose Ansible logs in with a password, and who are therefore still asked for one.
+        type: list
+        elements: str

@@ -16,3 +16,5 @@
     services:
       - name: "{{ lookup('tigon_system', 'ssh_access_service') }}"
         reload_on: [/etc/ssh/sshd_config.d/10-tigon.conf]
+        in_effect: "{{ [] if ssh_access_is_login else ['sh', '/etc/ssh/tigon/check-passwords', 'nobody'] }}"
+        mend: reload

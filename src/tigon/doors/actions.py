@@ -131,9 +131,11 @@ class Image(Door):
 class Facts(Door):
     def act(self, variables: Result) -> Result:
         host = variables["inventory_hostname"]
+        if self.validate_argument_spec({"forget_unused": {"type": "bool"}})[1]["forget_unused"]:
+            return self._forget_unused(host, variables)
         if host in run.get("run", "hung", []):
             raise Failed(f"The controllers' share does not answer {host}, which is left as it is.")
-        result: Result = self._execute_module(task_vars=variables)
+        result: Result = self._execute_module(module_args={}, task_vars=variables)
         if result.get("failed"):
             return result
         facts = result.pop("host")
@@ -143,8 +145,22 @@ class Facts(Door):
             raise Failed(f"{host} runs {facts['system_name']}. Tigon builds on {', '.join(SYSTEMS.values())}.")
         if facts["gpu_error"]:
             Display().warning(f"nvidia-smi failed on {host}: {facts['gpu_error']}")
-        run.put("facts", host, facts)
-        run.put("progress", host, {"holding": result.pop("holding"), "touched": []})
+        password = self._connection_option("password") or self._play_context.password
+        user = self._connection_option("remote_user")
+        run.put("facts", host, facts | {"has_password": bool(password), "remote_user": user})
+        run.put("progress", host, {"holding": result.pop("holding"), "touched": [], "unused": result.pop("records")})
+        return result
+
+    def _connection_option(self, name: str) -> Any:
+        return self._connection.get_option(name) if self._connection.has_option(name) else None
+
+    def _forget_unused(self, host: str, variables: Result) -> Result:
+        """Or `tigon status` would go on asking for a daemon that the inventory no longer gives this host."""
+        partial = variables.get("ansible_limit") or variables["ansible_skip_tags"] or self._task.check_mode
+        unused = run.get("progress", host).get("unused")
+        if partial or list(variables["ansible_run_tags"]) != ["all"] or not unused:
+            return {"changed": False}
+        result: Result = self._execute_module(module_args={"records": unused}, task_vars=variables)
         return result
 
 
@@ -161,10 +177,13 @@ class Ensure(Door):
             return {"changed": False}
         digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()
         progress = run.get("progress", host, {"holding": [], "touched": []})
+        name = hashlib.sha256(self._task.get_name().encode()).hexdigest()[:16]
+        if name in progress.get("unused", ()):
+            progress["unused"].remove(name)
+            run.put("progress", host, progress)
         if digest in progress["holding"] and not request.depends_on(wanted, progress["touched"]):
             return {"changed": False}
 
-        name = hashlib.sha256(self._task.get_name().encode()).hexdigest()[:16]
         arguments = {"request": json.dumps(wanted), "name": name, "digest": digest, "touched": progress["touched"]}
         result: Result = self._execute_module(module_args=arguments, task_vars=variables)
         if needs := result.get("needs"):

@@ -186,9 +186,12 @@ class Change(Door):
         return self._decide(seen, held)
 
     def _concerned(self, change: Transition) -> bool:
-        return run.get("shared", "controller_in_run") or any(
-            n not in change.current.nodes for n in run.get("shared", "nodes_in_run")
-        )
+        if run.get("shared", "controller_in_run") or set(run.get("shared", "nodes_in_run")) - set(change.current.nodes):
+            return True
+        # Only the controller can have the nodes let in a new login node, or a host that has moved.
+        known = self._ask(addresses=True)["addresses"]
+        run.put("shared", "new_addresses", new := bool(known and set(run.get("run", "addresses")) - set(known)))
+        return new
 
     def prepare(self) -> Result:
         change = self._look()

@@ -37,6 +37,7 @@ _CODE = (
     "site/problems.py",
     "site/settings.py",
     *(f"slurm/{name}.py" for name in ("__init__", "accounting", "commands", "live", "pair", "policy", "reservations")),
+    "slurm/host_list.py",
     *(f"slurm/{name}.py" for name in ("allocations", "roster", "snapshot")),
     "host/*.py",
     "clouds/**/*.py",

@@ -1,10 +1,8 @@
 """The steps that begin every playbook: check the inventory, choose the hosts to ask, and then plan."""
 
 import hashlib
-import ipaddress
 import time
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +27,7 @@ from tigon.slurm import conf, entitlements
 from tigon.slurm.bundle import bundle
 from tigon.supply.debian import Repository
 
-from . import cloud_nodes, clouds, images, keys, naming, nova, operations, portal, run, vm_jobs
+from . import access, cloud_nodes, clouds, images, keys, naming, nova, operations, portal, run, vm_jobs
 
 
 def check(variables: Any, whole: bool, check_mode: bool) -> dict[str, Any]:
@@ -185,7 +183,6 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     secrets, lead = keys.chosen(store, replace_keys), run.get("shared", "lead")
     told = {host: _remember(stored.get(host), Observed(**facts["observed"])) for host, facts in answers.items()}
     told |= operations.as_observed(source, secrets, (observed | told).get(lead, Observed()).cgroup)
-    earlier = {name: Observed(**member.model_dump()) for name, member in members.items() if name in observed}
     for host, now in told.items():
         observed[host] = now
         before = members.get(host, Member())
@@ -198,9 +195,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
     cloud_nodes.remember_clients(planned)
     planned.require_addresses()
     notes = [*planned.warnings(), *vm_jobs.admit(planned, answers)]
-    _guard_firewalls(
-        planned, replace(planned, observed=earlier | {host: seen[host] for host in leaving if host in seen}), answers
-    )
+    notes += access.prepare(planned, answers, (run.get("run", "stored_record", None) or {}).get("hosts", ()))
 
     run.put("run", "reach", run.get("run", "scope") | {"controller": lead in answers})
     for key, value in _shared(source, planned, secrets, answers).items():
@@ -214,6 +209,7 @@ def plan(variables: Any, check_mode: bool, replace_keys: bool) -> dict[str, Any]
         }
         own |= vm_jobs.for_host(planned, host, own["shared_paths"]) | operations.for_host(planned, host)
         own |= nova.for_host(planned, host, emulated=bool(facts["no_kvm"]))
+        own["password_admins"] = access.password_admins(facts)
         hidden = any(Path(facts["admin_home"]).is_relative_to(mount["path"]) for mount in own["mounts"])
         run.put("host", host, own | {"hidden_home": facts["admin_home"] if hidden else ""})
 
@@ -273,25 +269,6 @@ def _remember(before: Observed | None, now: Observed) -> Observed:
     if not before:
         return now
     return now.model_copy(update={"hardware": before.hardware or now.hardware, "gpus": before.gpus or now.gpus})
-
-
-def _guard_firewalls(planned: Plan, before: Plan, answers: Mapping[str, Mapping[str, Any]]) -> None:
-    """No run may shut Ansible out, nor add a host that the others would shut out."""
-    if not (firewall := planned.cluster.site.firewall).enabled:
-        return
-    let_in = list(map(ipaddress.IPv4Network, [*firewall.ssh_from, *planned.subnets]))
-    for host, facts in answers.items() if "0.0.0.0/0" not in firewall.ssh_from else ():
-        caller = ipaddress.ip_address((facts["caller"] or "127.0.0.1").partition("%")[0])
-        if not caller.is_loopback and not any(caller in subnet for subnet in let_in):
-            raise Failed(f"cluster_firewall.ssh_from: Ansible reaches {host} from {caller}, which would be shut out.")
-    partial = run.get("run", "scope")["limited"] or run.get("run", "only_changed")
-    if (
-        partial
-        and run.get("run", "token", None)
-        and before.observed
-        and (new := set(planned.subnets) - set(before.subnets))
-    ):
-        raise Failed(f"The other hosts' firewalls do not let in {some(sorted(new))}. Run site.yml, with no --limit.")
 
 
 def rotate(variables: Any, step: str, without: Collection[str], check_mode: bool) -> dict[str, Any]:

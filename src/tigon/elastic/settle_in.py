@@ -18,6 +18,7 @@ from tigon.host.work import Entry, Failure, Work, attempt, run
 from . import names
 
 _MARKET_NODE = Path("/usr/local/libexec/tigon/market-node")
+_CHECKED = ("files", "commands", "mounts", "services")
 _LAST = "slurmd"  # so that no job starts on a node that is half built
 
 
@@ -35,6 +36,9 @@ def main(kit: str) -> None:
             _first_boot(requests, work, node, address[0])
         for request in () if address else requests:
             _ensure(request, work)
+        # As one, since a job may be waiting. `tigon status` checks it.
+        whole = {key: [each for request in requests for each in request[key] or ()] for key in _CHECKED}
+        ensure.remember(whole | {"sources": []}, "kit", "")
     except (Failure, OSError) as error:
         sys.exit(f"tigon: {node}: {error}")
 

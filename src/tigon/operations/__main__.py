@@ -16,7 +16,7 @@ from tigon.programs import Failed, say
 from tigon.slurm import live, pair
 from tigon.slurm.commands import SlurmError
 
-from . import admission, findings, guard, netboot, roll, rolling, settings, survey, web
+from . import admission, findings, guard, hosts, netboot, roll, rolling, settings, survey, web
 
 _NOT_ACTIVE = 200  # above any status of the active one's own
 
@@ -69,7 +69,10 @@ def _run(asked: argparse.Namespace) -> None:
     given, boots = settings.read(), Boots()
     match asked.command:
         case "status":
-            print(json.dumps(survey.survey(given, boots) | {"alerts": survey.alerts(given)}))
+            seen = survey.survey(given, boots)
+            if "nodes" in seen:
+                seen["hosts"] = hosts.ask({name: node["condition"] for name, node in seen["nodes"].items()})
+            print(json.dumps(seen | {"alerts": survey.alerts(given)}))
         case "active":
             sys.exit(not pair.is_active())
         case "when-active":

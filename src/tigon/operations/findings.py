@@ -1,10 +1,10 @@
 """What is wrong, and what to do about it. Values in, values out. Keys of the JSON are only ever added."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from tigon.site.nodelist import fold
+from tigon.site.nodelist import fold, short_name
 from tigon.slurm.live import HEALTH
 
 from .guard import MISSED
@@ -33,6 +33,8 @@ def report(name: str, surveys: Mapping[str, Mapping[str, Any] | str]) -> dict[st
     found = list(_controllers(surveys, active))
     if active:
         found += [*_accounting(seen), *_admission(seen), *_nodes(seen), *_cloud(seen["cloud"]), *_images(seen)]
+        found += _partitions(seen["partitions"])
+        found += _hosts(seen.get("hosts", {}), {short_name(host) for host in surveys.keys() - answered.keys()})
         found += _realtime(seen.get("realtime"))
     found += _alerts(next((each["alerts"] for each in answered.values()), []))
     return {
@@ -96,6 +98,38 @@ def _nodes(seen: Mapping[str, Any]) -> Iterator[Finding]:
         for reason, names in groups:
             what = f"{fold(names)} {'are' if names[1:] else 'is'} {words}" + (f": {reason}" if reason else ".")
             yield condition != "drained", what, do + fold(names) * do.endswith("=")
+
+
+def _partitions(partitions: Mapping[str, Mapping[str, Any]]) -> Iterator[Finding]:
+    for name, partition in partitions.items():
+        do = f"When it is ready: scontrol update state=up partition={name}"
+        if partition.get("state") == "drain":
+            yield True, f"The partition {name} takes no new jobs.", f"{do}. If it has left the inventory, run site.yml."
+        elif not partition["up"]:
+            yield True, f"The partition {name} is down, so no job starts in it.", do
+
+
+def _hosts(answers: Mapping[str, Mapping[str, Any]], known_silent: Collection[str]) -> Iterator[Finding]:
+    faults, silent, unasked = (defaultdict[str, list[str]](list) for _ in range(3))
+    for name, answer in answers.items():
+        for fault in answer.get("faults", ()):
+            faults[fault].append(name)
+        if "silent" in answer and name not in known_silent:
+            silent[answer["silent"]].append(name)
+        if "unasked" in answer:
+            unasked[answer["unasked"]].append(name)
+    for why, names in list(silent.items())[:_MOST_LINES]:
+        yield True, f"{fold(names)} did not answer the controller: {why}", "Bring it back, then run site.yml."
+    for fault, names in list(faults.items())[: 2 * _MOST_LINES]:
+        yield True, f"On {fold(names)}: {fault}", "Run site.yml."
+    if (more := len(faults) - 2 * _MOST_LINES) > 0:
+        yield True, f"{more:,} more things are not in effect.", "Run site.yml."
+    for why, names in unasked.items():
+        yield (
+            False,
+            f"{fold(names)} could not be checked: {why}.",
+            "site.yml --check looks at each host that it runs on.",
+        )
 
 
 def _cloud(cloud: Mapping[str, Any] | None) -> Iterator[Finding]:

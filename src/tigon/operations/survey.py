@@ -95,7 +95,7 @@ def _partitions() -> dict[str, dict[str, Any]]:
     ):
         if not row["name"].startswith("tigon-power-"):
             cpus = dict(zip(("allocated", "idle", "other"), map(int, row["cpus"].split("/")), strict=False))
-            found[row["name"]] = {"up": row["up"] == "up", "cpus": cpus}
+            found[row["name"]] = {"up": row["up"] == "up", "state": row["up"], "cpus": cpus}
     return found
 
 

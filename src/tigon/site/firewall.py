@@ -12,6 +12,9 @@ from .schema import Site
 
 Rule = dict[str, Any]
 
+HOSTS = "@hosts"  # among a rule's sources, the set of the cluster's own addresses
+_SITES = "The site's own"
+
 # Servers that connect to their clients.
 _CALLBACKS = {"lustre": ("tcp", 988), "beegfs": ("udp", 8004)}
 
@@ -22,17 +25,42 @@ def merged(subnets: Iterable[str]) -> list[str]:
 
 def _rule(what: str, protocol: str, ports: Iterable[object], sources: Iterable[str] | None) -> Rule:
     """No ports means all of them, and None for the sources means anyone."""
-    subnets = None if sources is None else merged(sources)
-    anyone = subnets == ["0.0.0.0/0"]
-    return {"what": what, "protocol": protocol, "ports": list(map(str, ports)), "sources": None if anyone else subnets}
+    given = ["0.0.0.0/0"] if sources is None else list(sources)
+    subnets = merged(source for source in given if source != HOSTS)
+    admitted = None if subnets == ["0.0.0.0/0"] else [HOSTS, *subnets] if HOSTS in given else subnets
+    return {"what": what, "protocol": protocol, "ports": list(map(str, ports)), "sources": admitted}
+
+
+def hosts_file(plan: Plan) -> str:
+    """Apart from the rules, so that a host can take up a new node with no run of its own."""
+    lines = ["# Written by Tigon: the addresses of the cluster's hosts."]
+    if plan.own_addresses:
+        lines += ["add element inet tigon hosts {", *(f"{address}," for address in plan.own_addresses), "}"]
+    return "\n".join([*lines, ""])
+
+
+def serving(plan: Plan) -> list[str]:
+    """The hosts that must let in a new node before slurmctld knows it, or that slurmctld sends nothing."""
+    cluster = plan.cluster
+    return list(dict.fromkeys([*cluster.controllers, cluster.database, cluster.storage, *cluster.group("monitor")]))
+
+
+def _ssh(plan: Plan, port: int) -> Rule:
+    return _rule("SSH", "tcp", sorted({22, port}), [*plan.cluster.site.firewall.ssh_from, HOSTS, *plan.subnets])
 
 
 def rules(plan: Plan, host: str | None, pool: str | None, ssh_port: int = 22) -> list[Rule] | None:
     """For a host, or without one for the nodes of a pool that get a kit. None turns the firewall off."""
     if not plan.cluster.site.firewall.enabled:
         return None
-    ssh = _rule("SSH", "tcp", sorted({22, ssh_port}), [*plan.cluster.site.firewall.ssh_from, *plan.subnets])
-    return [rule for rule in (ssh, *_rules(plan, host, pool)) if rule["sources"] != []]
+    return [rule for rule in (_ssh(plan, ssh_port), *_rules(plan, host, pool)) if rule["sources"] != []]
+
+
+def decided(plan: Plan, host: str, ssh_port: int) -> list[Rule]:
+    """The rules for Tigon's own daemons, and those in which the site has said who may connect, even if nobody."""
+    guessed = {"NFS", *(what for what, _, _ in _servers(plan.cluster.site))}  # these may have other clients too
+    every = (_ssh(plan, ssh_port), *_rules(plan, host, plan.pool_of(host)))
+    return [rule for rule in every if rule["what"] == _SITES or (rule["sources"] != [] and rule["what"] not in guessed)]
 
 
 def _servers(site: Site) -> Iterator[tuple[str, str, int]]:
@@ -48,7 +76,7 @@ def _servers(site: Site) -> Iterator[tuple[str, str, int]]:
 
 
 def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
-    cluster, site, own = plan.cluster, plan.cluster.site, plan.subnets
+    cluster, site, own = plan.cluster, plan.cluster.site, [HOSTS, *plan.subnets]
 
     def addresses(hosts: Iterable[str]) -> list[str]:
         return list(filter(None, map(plan.slurm_addresses.get, hosts)))
@@ -83,4 +111,4 @@ def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
         yield _rule(what, "tcp", [port], own if server.lower() in names else [])
     for each in site.firewall.open:
         if any(name in ("all", host, pool) or host in cluster.holding(name) for name in each.hosts):
-            yield _rule("The site's own", each.protocol, each.ports, own if each.sources is None else each.sources)
+            yield _rule(_SITES, each.protocol, each.ports, own if each.sources is None else each.sources)

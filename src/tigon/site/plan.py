@@ -87,12 +87,16 @@ class Plan:
 
     @cached_property
     def subnets(self) -> list[str]:
-        """The cluster's own networks. Where none is declared for an address, it stands for its /24."""
-        near = [*self.slurm_addresses.values()]
-        if not self._subnets:
-            near += [a for host, seen in self.observed.items() if self.pool_of(host) for a in seen.addresses]
-        guessed = {f"{address.rpartition('.')[0]}.0/24" for address in near if not self._declares(address)}
-        return sorted({*map(str, self._subnets.values()), *self.cloud_subnets, *guessed})
+        """The networks that the inventory and its clouds declare."""
+        return sorted({*map(str, self._subnets.values()), *self.cloud_subnets})
+
+    @cached_property
+    def own_addresses(self) -> list[str]:
+        """Those that the hosts reach each other from. Unless Slurm's network is declared, that may be any of theirs."""
+        seen = {address for host in self.hosts for address in self.observed.get(host, _NOTHING_SEEN).addresses}
+        if self.cluster.network_for("slurm"):
+            seen = set(filter(self._declares, seen))
+        return sorted({*self.slurm_addresses.values(), *seen}, key=ipaddress.IPv4Address)
 
     def _declares(self, address: str) -> bool:
         return any(ipaddress.IPv4Address(address) in subnet for subnet in self._subnets.values())

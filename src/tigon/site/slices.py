@@ -52,7 +52,10 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         ),
         "exporter_port": EXPORTER_PORT if cluster.group("monitor") else None,
         "database_address": plan.slurm_addresses.get(cluster.database),
-        "names": _names(plan),
+        "names": _names(plan) | {"firewall": firewall.hosts_file(plan)},
+        "host_list": _host_list(plan),
+        "time_clients": _time_clients(plan),
+        "password_admins": [],
         "users": list(_users(cluster, lab_key)),
         "groups": list(_groups(cluster)),
         "directory": _directory(cluster),
@@ -83,7 +86,6 @@ def for_host(plan: Plan, host: str, ssh_port: int = 22) -> Values:
         "needs_sackd": pool is None and not controls and host != cluster.database,
         "shares_kernel": container,
         "time_servers": time_servers,
-        "time_clients": _time_clients(plan) if controls else [],
         "time_peer": plan.controller_addresses[0] if host in cluster.controllers[1:] else "",
         "mounts": [] if container else [_mount(plan, name, fs) for name, fs in _mounted(plan, host).items()],
         "shared_paths": [fs.path for name, fs in cluster.mounted(host, plan.pool_of(host)).items() if name != STATE],
@@ -149,7 +151,6 @@ def for_kit_node(plan: Plan, name: str) -> Values:
         "has_slurm": True,
         "shares_kernel": container,
         "time_servers": plan.controller_addresses,
-        "time_clients": [],
         "time_peer": "",
         "health": health.settings(plan, name, shape, (fs.path for fs in mounted.values())),
         "firewall": firewall.rules(plan, None, name),
@@ -195,11 +196,21 @@ def _names(plan: Plan) -> dict[str, str]:
     return {"hosts": "".join(hosts), "keys": "".join(keys), "trusted": "".join(trusted)}
 
 
+def _host_list(plan: Plan) -> Values:
+    serving = {*firewall.serving(plan), *plan.cluster.logins}
+    return {
+        short_name(host): {
+            "address": address,
+            "key": plan.observed[host].host_key if host in plan.observed else None,
+            "only_computes": host not in serving,
+        }
+        for host, address in plan.slurm_addresses.items()
+    }
+
+
 def _time_clients(plan: Plan) -> list[str]:
-    """Whole networks, so that a new node needs no restart of the time server."""
     network = plan.cluster.network_for("slurm")
-    nearby = {".".join(address.split(".")[:2]) + ".0.0/16" for address in plan.slurm_addresses.values()}
-    own = [plan.cluster.site.networks[network].subnet] if network else sorted(nearby)
+    own = [plan.cluster.site.networks[network].subnet] if network else plan.own_addresses
     return list(dict.fromkeys([*own, *plan.cloud_subnets]))
 
 
@@ -301,7 +312,7 @@ def _makes(cluster: Cluster, host: str, name: str) -> bool:
 
 
 def _folder(path: str, owner: int, group: int | None, mode: str) -> Values:
-    return {"path": path, "state": "directory", "once": True, "owner": str(owner), "group": str(group), "mode": mode}
+    return {"path": path, "state": "directory", "owned": True, "owner": str(owner), "group": str(group), "mode": mode}
 
 
 def _homes(cluster: Cluster) -> Iterator[Values]:

@@ -1,12 +1,13 @@
 """All that lies beside slurm.conf on the controller."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from tigon.site.plan import Plan
 
-from . import conf, job_namespaces
+from . import conf, host_list, job_namespaces
 from .compose import NAMES
 
 _SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh", job_namespaces.SCRIPT: "job-namespaces.sh"}
@@ -24,8 +25,9 @@ def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:
     files |= {f"site-submit-{number}.lua": hook["content"] for number, hook in enumerate(hooks["submit"], 1)}
     # The controller caches each user's groups until a reconfigure.
     files["tigon-groups"] = "".join(f"{group['name']}: {' '.join(group['members'])}\n" for group in shared["groups"])
-    # Comments to Slurm, which carries them to every node. There they go into /etc/hosts and SSH's files.
+    # Comments to Slurm, which carries them to every node. There they go into /etc/hosts, SSH's files and the firewall.
     files[NAMES] = "".join(f"#{kind} {line}\n" for kind, text in shared["names"].items() for line in text.splitlines())
+    files[host_list.NAME] = json.dumps({"version": host_list.VERSION, "hosts": shared["host_list"]}, indent=0) + "\n"
     # Debian's has a wildcard, which the controller cannot send. sbatch complains of any plugin that is missing.
     files["plugstack.conf"] = "# Written by Tigon.\n" + _VM_PLUGIN * bool(plan.cluster.hypervisors)
     return files | conf.files(plan)

@@ -1,0 +1,20 @@
+- name: The servers let in the cluster's hosts
+  tigon_ensure:
+    files:
+      - {path: /usr/local/libexec/tigon/admit-hosts, src: admit-hosts.sh, mode: "0755"}
+      - {path: /etc/tigon/firewall-hosts.nft, content: "{{ admit_hosts_firewall }}"}
+      - path: /etc/chrony/tigon-clients.conf
+        state: "{{ 'file' if item in lookup('tigon_plan', 'controllers') else 'absent' }}"
+        content: |
+          {% for client in admit_hosts_time_clients %}
+          allow {{ client }}
+          {% endfor %}
+    commands:
+      - name: admit-hosts
+        run: [/usr/local/libexec/tigon/admit-hosts]
+        after: [/etc/tigon/firewall-hosts.nft, /etc/chrony/tigon-clients.conf]
+  loop: "{{ admit_hosts_servers }}"
+  delegate_to: "{{ item }}"
+  run_once: true
+  # A monitoring host that is down must not keep a node from being added. `tigon status` names it when it is back.
+  ignore_unreachable: true
