@@ -66,6 +66,6 @@
       ansible.builtin.debug:
         msg: >-
           {{ lookup('tigon_plan', 'operations').settings.pools | join(', ') }} boot the image.
-          To upgrade them, raise cluster_images.node.revision and run playbooks/reimage.yml.
+          To upgrade them, run playbooks/reimage.yml.
       run_once: true
       when: lookup('tigon_plan', 'operations').settings.pools | length > 0

@@ -31,6 +31,7 @@ _SLURMS_OWN = {
     "jobacctgatherfrequency": "30", "jobrequeue": "1", "firstjobid": "1", "priorityfavorsmall": "no",
     "preemptmode": "off", "preempttype": "preempt/none", "trackwckey": "no", "groupupdatetime": "600",
     "groupupdateforce": "1", "allowspecresourcesusage": "no", "completewait": "0", "priorityflags": "fair_tree",
+    "jobfileappend": "0",
 }  # fmt: skip
 
 _REASONS = {

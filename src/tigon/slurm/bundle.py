@@ -7,11 +7,13 @@ from typing import Any
 
 from tigon.site.plan import Plan
 
-from . import conf, host_list, job_namespaces
+from . import conf, host_list, job_namespaces, output
 from .compose import NAMES
 
 _SCRIPTS = {"tigon-prolog": "prolog.sh", "tigon-epilog": "epilog.sh", job_namespaces.SCRIPT: "job-namespaces.sh"}
-_SCRIPTS |= dict.fromkeys(("job_fit.lua", "job_vm.lua", "job_realtime.lua", "job_submit.lua"), "")
+_SCRIPTS |= dict.fromkeys(
+    ("job_environment.lua", "job_fit.lua", "job_vm.lua", "job_realtime.lua", "job_submit.lua"), ""
+)
 _VM_PLUGIN = "optional /usr/local/lib/tigon/vm_options.so\n"
 
 
@@ -21,6 +23,8 @@ def bundle(plan: Plan, shared: Mapping[str, Any]) -> dict[str, str]:
     files = {
         name: (Path(__file__).parent / "scripts" / (source or name)).read_text() for name, source in _SCRIPTS.items()
     }
+    if output.filters_srun(plan.cluster.site):
+        files["cli_filter.lua"] = (Path(__file__).parent / "scripts/cli_filter.lua").read_text()
     files |= {hook["name"]: hook["content"] for hook in hooks["prolog"] + hooks["epilog"]}
     files |= {f"site-submit-{number}.lua": hook["content"] for number, hook in enumerate(hooks["submit"], 1)}
     # The controller caches each user's groups until a reconfigure.

@@ -11,7 +11,7 @@ from tigon.site.nodelist import expand, fold, short_name
 from tigon.site.plan import NodeGroup, Plan
 from tigon.site.units import UNLIMITED, format_duration
 
-from . import power, routing
+from . import output, power, routing
 from .syntax import pairs
 
 HEADER = "Written by Tigon from the inventory. The next run undoes any change made here."
@@ -77,6 +77,7 @@ def _cluster_settings(plan: Plan) -> dict[str, str]:
     }
     if cluster.diskless:
         ours["RebootProgram"] = "/usr/local/libexec/tigon/reboot"
+    ours |= output.cluster_settings(site)
     if site.failover:
         ours["SlurmctldTimeout"] = str(site.failover.after)
     # Backfill must look as far ahead as the longest job, or large jobs starve.

@@ -5,6 +5,7 @@ local plan = dofile(folder .. "/routing.lua")
 local fit = dofile(folder .. "/job_fit.lua")
 local vm = dofile(folder .. "/job_vm.lua")
 local realtime = dofile(folder .. "/job_realtime.lua")
+local environment = dofile(folder .. "/job_environment.lua")
 
 local NOT_AVAILABLE = 2014 -- Slurm prints: Requested node configuration is not available
 local DENIED = 2002 -- Access/permission denied
@@ -122,6 +123,10 @@ end
 
 function slurm_job_submit(job, partitions, user)
     if user == 0 and job.name == "tigon-partition-lists" then return tell_partition_lists() end
+    if job.script and job.environment then
+        if plan.empties_output then environment.for_output(job) end
+        environment.for_torque(job)
+    end
     local answer = ask_site("slurm_job_submit", job, partitions, user)
     if plan.notes and not job.admin_comment then job.admin_comment = "-" end -- or squeue would show "(null)"
     if job.partition then redirect(job, partitions) end
