@@ -25,6 +25,12 @@ def test_a_declared_network_is_let_in_and_the_hosts_other_addresses_are_not(plan
     assert (slurmctld(plan), plan.own_addresses) == (["@hosts", "10.1.0.0/16"], ADDRESSES[:3])
 
 
+@pytest.mark.parametrize(("source", "opened"), [("10.2.0.9@o2ib:/fast", False), ("10.1.0.9@tcp:/fast", True)])
+def test_lustres_port_is_open_only_where_it_is_used(planned, source, opened):
+    plan = planned(SEEN, filesystems={"fast": {"type": "lustre", "source": source}})
+    assert any("988" in rule["ports"] for rule in firewall.rules(plan, "n1", "cpu")) == opened
+
+
 def refusal(plan, port, unit="theirs.service", protocol="tcp", host="mgmt"):
     listener = {"protocol": protocol, "port": port, "program": "daemon\x1b", "unit": unit}
     return listeners.refusal(plan, {host: {"listeners": [listener], "ssh_port": 22}})

@@ -14,3 +14,5 @@
         reload_on: [/etc/exports.d/tigon.exports]
         reload: [exportfs, -ra]
         ready: [exportfs, -ra]
+        in_effect: [/usr/local/libexec/tigon/check-exports]
+        mend: reload

@@ -38,6 +38,13 @@ groups:
         annotations:
           summary: "{{ $labels.node }} is {{ $labels.condition }}."
           advice: Run tigon status.
+      - alert: PartitionDown
+        expr: max by (partition) (tigon_partition_up) == 0
+        for: 2m
+        labels: {severity: warning, source: slurm}
+        annotations:
+          summary: "The partition {{ $labels.partition }} is not up."
+          advice: Run tigon status.
       - alert: LongWait
         expr: max by (partition) (tigon_longest_wait_seconds) > 7 * 86400
         for: 2m

@@ -1,6 +1,7 @@
 """What each host lets in."""
 
 import ipaddress
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -63,6 +64,10 @@ def decided(plan: Plan, host: str, ssh_port: int) -> list[Rule]:
     return [rule for rule in every if rule["what"] == _SITES or (rule["sources"] != [] and rule["what"] not in guessed)]
 
 
+def _only_rdma(source: str) -> bool:
+    return set(re.findall(r"@(tcp|o2ib)", source)) == {"o2ib"}
+
+
 def _servers(site: Site) -> Iterator[tuple[str, str, int]]:
     """The site's own that the inventory names, which may run on a host of the cluster."""
     for uri in map(urlsplit, site.directory.uri if site.directory else ()):
@@ -84,7 +89,9 @@ def _rules(plan: Plan, host: str | None, pool: str | None) -> Iterator[Rule]:
     monitors = addresses(cluster.group("monitor"))
     if pool or host in cluster.logins:
         yield from (_rule("Jobs, srun and MPI", protocol, [], own) for protocol in ("tcp", "udp"))
-    for kind in sorted({fs.type for fs in cluster.mounted(host, pool).values()} & _CALLBACKS.keys()):
+    # Lustre over RDMA uses no TCP port.
+    over_ip = (fs for fs in cluster.mounted(host, pool).values() if not _only_rdma(fs.source or ""))
+    for kind in sorted({fs.type for fs in over_ip} & _CALLBACKS.keys()):
         yield _rule(f"The servers of {kind}", _CALLBACKS[kind][0], _CALLBACKS[kind][1:], None)
     yield _rule("The node exporter", "tcp", [EXPORTER_PORT], monitors)
     if host in cluster.controllers:

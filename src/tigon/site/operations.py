@@ -100,13 +100,13 @@ class Opening(Section):
     hosts: Several[Name] = ["all"]
     """The hosts, groups or pools that it is for."""
     sources: Several[Subnet] | None = None
-    """Who may connect: the cluster's networks unless given. `0.0.0.0/0` is anyone."""
+    """Who may connect: the cluster unless given. `0.0.0.0/0` is anyone, and `[]` is nobody."""
 
 
 class Firewall(Section):
     enabled: bool = True
     """Turn it off where the site has a firewall of its own on each host."""
     ssh_from: Several[Subnet] = ["0.0.0.0/0"]
-    """Who may reach SSH, beside the cluster's networks. It must include the control host."""
+    """Who may reach SSH, beside the cluster. It must include the control host."""
     open: list[Opening] = []
     """The site's own services."""
