@@ -10,6 +10,9 @@
     - name: The hosts have answered
       tigon_facts:
 
+    - name: Backups have someone who can open them
+      ansible.builtin.import_role: {name: backup, tasks_from: recipients, rolespec_validate: false}
+
     - name: The plan is made
       tigon_plan:
         step: plan

@@ -20,6 +20,11 @@
       delegate_to: "{{ item }}"
       loop: "{{ groups.controller }}"
 
+    - name: A controller that is a server has operators' keys for its backups
+      tigon_backup:
+        step: admit
+      when: tigon_exclusive | default(true)
+
     - name: Each OpenStack has what the cluster needs
       ansible.builtin.include_role:
         name: cloud

@@ -17,6 +17,7 @@
       tigon_backup:
         step: read
         path: "{{ tigon_backup | default('') }}"
+        key: "{{ tigon_backup_key | default(omit) }}"
       delegate_to: localhost
 
 - name: Ask the hosts, and plan
@@ -51,18 +52,26 @@
         quiet: true
       run_once: true
 
-    - name: The present cluster makes way
-      when: tigon_confirmed
+    - name: The backup's queue is to come back
+      when: tigon_confirmed or not tigon_present.results[0].there
       block:
         - name: No controller runs
           tigon_ensure:
             services: [{name: slurmctld, state: stopped}]
 
-        - name: Its accounting is set aside
+        - name: The database has told which of its jobs have run since
           tigon_backup:
-            step: make_room
+            step: history
           run_once: true
           delegate_to: "{{ lookup('tigon_plan', 'database') }}"
+          when: tigon_present.results[1].there
+
+    - name: The present accounting is set aside
+      tigon_backup:
+        step: make_room
+      run_once: true
+      delegate_to: "{{ lookup('tigon_plan', 'database') }}"
+      when: tigon_confirmed
 
 - name: Build the node image, if the inventory has cluster_images.node
   ansible.builtin.import_playbook: image_build.yml
@@ -87,13 +96,32 @@
 - name: Set up Slurm, from the backup
   ansible.builtin.import_playbook: slurm.yml
 
-- name: Close the records of jobs that the controller does not have
+- name: Settle the records, and list the jobs that are held
   hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
   gather_facts: false
   become: true
   tasks:
+    - name: The database has heard of the holds
+      tigon_backup:
+        step: held
+      run_once: true
+      delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
+      register: tigon_held
+
+    - name: It still has what those jobs did
+      tigon_backup:
+        step: mend
+      run_once: true
+      delegate_to: "{{ lookup('tigon_plan', 'database') }}"
+
     - name: No job runs only in the database
       ansible.builtin.command: sacctmgr --immediate show runawayjobs
       register: tigon_runaways
       changed_when: "'No runaway' not in tigon_runaways.stdout"
       run_once: true
+
+    - name: These jobs are held. Their owners run them again with scontrol release, or drop them with scancel
+      ansible.builtin.debug:
+        msg: "{{ tigon_held.lines }}"
+      run_once: true
+      when: tigon_held.lines | length > 0

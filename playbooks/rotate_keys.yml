@@ -23,3 +23,11 @@
         step: rotate
         keys: end
       run_once: true
+
+- name: Have the next backup hold only the new keys
+  hosts: "{{ lookup('tigon_plan', 'controller_hosts') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Backups
+      ansible.builtin.import_role: {name: backup, tasks_from: schedule, rolespec_validate: false}

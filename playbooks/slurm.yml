@@ -39,6 +39,8 @@
   tasks:
     - name: Its packages
       ansible.builtin.import_role: {name: slurm_controller, tasks_from: install, rolespec_validate: false}
+    - name: Backups
+      ansible.builtin.import_role: {name: backup, tasks_from: schedule, rolespec_validate: false}
     - name: The present settings are kept aside
       tigon_slurm:
         step: begin

@@ -1,14 +1,19 @@
+import gzip
 import io
 import struct
+import subprocess
 import tarfile
+from pathlib import Path
 
+import pyrage
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tigon.inventory import backups
+from tigon.inventory import backup_files, backups
+from tigon.inventory.store import Store
 from tigon.site.problems import BadInput
-from tigon.slurm.snapshot import with_ids_after
+from tigon.slurm.snapshot import saved_at, with_ids_after
 
 PARTS = {"state.tar.gz": b"state", "accounting.sql.gz": b"accounting", "secrets.json": b"secrets"}
 # Version 1, as users have it on disk.
@@ -33,18 +38,61 @@ def archive(path, members):
     return path
 
 
-def unpacked(path, cluster="test"):
+def unpacked(path, cluster="test", keys=None, passphrase=None):
     (folder := path.parent / "out").mkdir(exist_ok=True)
-    backups.unpack(path, cluster, folder)
+    backup_files.read(path, cluster, folder, keys or [path.with_name("key")], lambda key: passphrase.encode())
     return {part.name: part.read_bytes() for part in folder.iterdir()}
+
+
+def ssh_key(path, *options):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", *options, "-f", path], check=True)
+    return " ".join(path.with_suffix(".pub").read_text().split()[:2])
+
+
+def written(folder, recipients):
+    for name, data in PARTS.items():
+        (folder / name).write_bytes(data)
+    backup_files.write(folder / "backup.tar.age", "test", {name: folder / name for name in PARTS}, recipients, folder)
+    return folder / "backup.tar.age"
 
 
 @pytest.fixture
 def backup(tmp_path):
-    for name, data in PARTS.items():
-        (tmp_path / name).write_bytes(data)
-    backups.write(tmp_path / "backup.tar", "test", {name: tmp_path / name for name in PARTS})
-    return tmp_path / "backup.tar"
+    return written(tmp_path, [ssh_key(tmp_path / "key")])
+
+
+def test_a_backup_that_release_0_1_took_of_a_real_controller_opens_with_no_key(tmp_path):
+    backup_files.read(Path(__file__).with_name("backup-version-1.tar"), "sample", tmp_path, [], None)
+    assert Store(tmp_path).secrets() == {"slurm_key": "a sample's key, which no cluster has ever had"}
+    assert Store(tmp_path).hosts()["ctl"].address == "127.0.0.2"
+    assert b"INSERT INTO `sample_job_table`" in gzip.decompress((tmp_path / backups.ACCOUNTING).read_bytes())
+    assert saved_at(tmp_path / backups.STATE) == pytest.approx(1_798_719_852, abs=30)
+
+
+def test_it_shows_nothing_to_one_who_has_none_of_its_keys(backup, tmp_path):
+    assert not any(word in backup.read_bytes() for word in (b"secrets", b"manifest", b"ustar"))
+    ssh_key(tmp_path / "other")
+    with pytest.raises(BadInput, match=r"No private key that was found opens .* -e tigon_backup_key=FILE"):
+        unpacked(backup, keys=[tmp_path / "other", tmp_path / "key.pub", tmp_path / "absent", tmp_path])
+
+
+def test_any_one_of_the_operators_keys_opens_it(tmp_path):
+    kinds = {
+        "plain": [],
+        "locked": ["-N", "sesame"],
+        "rsa": ["-t", "rsa", "-b", "2048"],
+        "locked_pem": ["-t", "rsa", "-b", "2048", "-m", "PEM", "-N", "sesame"],
+    }
+    publics = [ssh_key(tmp_path / name, *options) for name, options in kinds.items()]
+    assert [backup_files.public_key(tmp_path / name) for name in kinds] == publics
+    (tmp_path / "age").write_text(f"# a comment\n{(own := pyrage.x25519.Identity.generate())}\n")
+    backup = written(tmp_path, [*publics, str(own.to_public())])
+    for name in [*kinds, "age"]:
+        assert unpacked(backup, keys=[tmp_path / name], passphrase="sesame" if "locked" in name else None) == PARTS
+    for unlocked in ("plain", "age"):
+        assert unpacked(backup, keys=[tmp_path / "locked", tmp_path / unlocked]) == PARTS
+    with pytest.raises(BadInput, match="not the passphrase"):
+        unpacked(backup, keys=[tmp_path / "locked"], passphrase="wrong")
 
 
 def test_version_1_opens_whole_and_nothing_else_in_it_is_written(tmp_path):
@@ -59,15 +107,16 @@ def test_it_is_private_and_only_for_its_cluster(backup):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=400)
-@given(st.integers(0, 8000), st.integers(0, 8))
-def test_with_any_bit_changed_or_its_end_cut_off_it_is_refused_or_still_whole(backup, place, bit):
-    data = bytearray(backup.read_bytes())
+@given(st.integers(0, 8000), st.integers(0, 8), st.booleans())
+def test_with_any_bit_changed_or_its_end_cut_off_it_is_refused_or_still_whole(backup, place, bit, encrypted):
+    whole = backup if encrypted else archive(backup.with_name("clear.tar"), {"manifest.json": MANIFEST, **PARTS})
+    data = bytearray(whole.read_bytes())
     data[place:] = b"" if bit == 8 else bytes([data[place] ^ 1 << bit]) + data[place + 1 :]
     (damaged := backup.with_name("damaged.tar")).write_bytes(data)
     try:
         outcome = unpacked(damaged)
     except BadInput as refusal:
-        outcome = "is damaged" in str(refusal) and PARTS
+        outcome = "nothing was changed" in str(refusal).lower() and PARTS
     assert outcome == PARTS
 
 
@@ -86,9 +135,11 @@ def test_damage_is_named(tmp_path, members, words):
         unpacked(archive(tmp_path / "damaged.tar", members))
 
 
-@pytest.mark.parametrize(("last", "following"), [(0, 50), (49, 50), (70, 71)])
-def test_a_restored_controller_gives_no_id_that_the_database_has(last, following):
+@pytest.mark.parametrize(
+    ("last", "unrecorded", "following"), [(0, 0, 50), (49, 0, 50), (70, 0, 71), (70, 900, 971), (67_043_327, 900, 900)]
+)
+def test_a_restored_controller_gives_no_id_that_a_job_may_have_had(last, unrecorded, following):
     def state(next_id):
         return b"\0\0\0\x11PROTOCOL_VERSION\0" + struct.pack(">HQI", 0x2A00, 1_700_000_000, next_id) + b"jobs"
 
-    assert with_ids_after(state(50), last) == state(following)
+    assert with_ids_after(state(50), last, unrecorded) == state(following)

@@ -21,6 +21,7 @@ WELL = {
     "backed_up": 1e9,
     "alerts": [],
 }
+TIMER = {"set_up": 1e9, "error": "", "copy_to": "store"}
 ALERT = {"labels": {"alertname": "DiskNearlyFull"}, "annotations": {"summary": "/ on db is full."}}
 
 
@@ -44,7 +45,10 @@ def test_a_cluster_that_is_well_takes_two_lines():
         (nodes("sick", ["tigon health: no link"] * 3), False, "n[1-3] are sick: no link", "returns by itself"),
         (nodes("failed", ["Prolog error"]), False, "n1 is drained by Slurm", "state=resume node=n1"),
         (nodes("drained", ["fan"]), True, "n1 is drained: fan", "state=resume node=n1"),
-        ({"backed_up": None}, True, "No backup has been taken", "backup.yml"),
+        ({"backed_up": None, "backup_timer": TIMER}, True, "No backup has been taken", "tigon-backup"),
+        ({"backed_up": None, "backup_timer": TIMER | {"set_up": 1e9 - 9000}}, False, "No backup", "tigon-backup"),
+        ({"backed_up": 1e9 - 3 * 86400, "backup_timer": TIMER}, False, "3 days old", "tigon-backup"),
+        ({"backup_timer": TIMER | {"error": "no space"}}, True, "failed: no space", "each hour"),
         ({"new_image": ["rc"]}, True, "a new image for rc", "reimage.yml"),
         ({"alerts": None}, False, "Prometheus does not answer", "journalctl -u prometheus"),
         ({"alerts": [ALERT] * 3}, False, "/ on db is full. (2 more like it)", "See Prometheus"),

@@ -13,7 +13,7 @@
         step: save_accounting
       delegate_to: "{{ lookup('tigon_plan', 'database') }}"
 
-    - name: Both are in one file with the secrets, and it reads back whole
+    - name: Both are in one encrypted file with the secrets, and it reads back whole
       tigon_backup:
         step: write
         path: "{{ backup_folder }}"
@@ -26,6 +26,6 @@
         step: note
       delegate_to: "{{ lookup('tigon_plan', 'lead') }}"
 
-    - name: This is the backup. Keep a copy elsewhere, and secret
+    - name: This is the backup. Keep a copy elsewhere
       ansible.builtin.debug:
         msg: "{{ backup_written.path }}"

@@ -87,11 +87,13 @@ groups:
           summary: The service for real-time jobs makes no pass, so Slurm's own preemption starts them.
           advice: "On the active controller, see: journalctl -u tigon-realtime"
       - alert: BackupOld
-        expr: time() - (max(tigon_backup_timestamp_seconds) > 0) > 7 * 86400
+        expr: time() - max(tigon_backup_timestamp_seconds) > 2 * 86400
+        # A new cluster has that long for its first.
+        for: 2h
         labels: {severity: warning, source: slurm}
         annotations:
-          summary: The last backup is over a week old.
-          advice: Run playbooks/backup.yml.
+          summary: There is no backup from the last two days.
+          advice: "On the active controller, see: journalctl -u tigon-backup"
       - alert: HostDown
         expr: up{job="hosts"} == 0
         for: 2m

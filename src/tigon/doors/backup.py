@@ -1,35 +1,40 @@
 """The control host's side of taking a backup, and of restoring one."""
 
-import calendar
 import json
-import time
 from pathlib import Path
 from typing import Any
 
 from ansible.utils.display import Display
 
-from tigon.inventory import backups
+from tigon.host.work import Failure
+from tigon.inventory import backup_files, backups
 from tigon.inventory.store import Store, private_folder, write_private
 from tigon.lab import stand_in
 from tigon.programs import Failed
+from tigon.site import backup_plan
+from tigon.site.nodelist import short_name
+from tigon.slurm import snapshot
 
-from . import keys, run
+from . import backup_keys, keys, run
 from .actions import Door, Result
 
-_STEPS = ["save_state", "save_accounting", "write", "note"]
-_STEPS += ["read", "look", "make_room", "renew_share", "count", "put_state"]
+_READING = ["admit", "recipients", "schedule"]
+_STEPS = [*_READING, "save_state", "save_accounting", "write", "note"]
+_STEPS += ["read", "look", "history", "make_room", "renew_share", "count", "put_state", "held", "mend"]
 _OPTIONS = {
     "step": {"choices": _STEPS, "required": True},
     "path": {"type": "path"},
+    "key": {"type": "path"},
     "of": {"choices": ["state", "accounting"]},
 }
+_VERSION = 1  # of the timer's settings
 
 
 class Backup(Door):
-    _supports_check_mode = False
-
     def act(self, variables: Result) -> Result:
         self.variables, self.options = variables, self.validate_argument_spec(_OPTIONS)[1]
+        if self._task.check_mode and self.options["step"] not in _READING:
+            return {"skipped": True, "msg": "This step has no check mode."}
         self.name, self.parts = run.get("shared", "cluster"), run.folder() / "backup"
         self.parts.mkdir(exist_ok=True)
         return getattr(self, self.options["step"])() or {"changed": False}
@@ -51,6 +56,40 @@ class Backup(Door):
         self._ask(do=what, path=(remote := self._remote(name)))
         self._connection.fetch_file(remote, str(self.parts / name))
 
+    def _key_files(self) -> list[str | None]:
+        """Those that the operator has named."""
+        names = ("tigon_backup_key", "ansible_private_key_file", "ansible_ssh_private_key_file")
+        own = self.variables["hostvars"][run.source().cluster.controller]
+        return [self.options["key"], *(own.get(name) for name in names), self._play_context.private_key_file]
+
+    def admit(self) -> None:
+        if not run.get("run", "lab"):
+            backup_plan.require_recipients_for_servers(run.source().cluster)
+
+    def recipients(self) -> None:
+        source = run.source()
+        logins = [] if source.cluster.site.backup.recipients else self._ask(do="operator_keys")["answer"]
+        held = run.get("run", "held_keys")["admin_public"]
+        run.put("run", "recipients", backup_keys.recipients(source, self._store(), logins, held, self._key_files()))
+
+    def schedule(self) -> Result:
+        """What this controller's timer needs. The stored files go as a secret, so no diff shows them."""
+        cluster, host, folder = run.source().cluster, self.variables["inventory_hostname"], self._store().folder
+        stored = {name: folder / name for name in backups.STORED if (folder / name).exists()}
+        texts = {name: path.read_bytes().decode(errors="surrogateescape") for name, path in stored.items()}
+        run.put("secret", "backup_stored", json.dumps({"version": _VERSION, "files": texts}))
+        copy_to = backup_plan.copy_host(cluster, host)
+        if not copy_to:
+            Display().warning(f"No other host has a disk for a copy of the backups. Fetch them from {host} yourself.")
+        settings = cluster.site.backup.model_dump(include={"every", "keep"}) | {
+            "version": _VERSION,
+            "cluster": self.name,
+            "recipients": run.get("run", "recipients"),
+            "database": short_name(cluster.database) if cluster.database != host else None,
+            "copy_to": copy_to and short_name(copy_to),
+        }
+        return {"changed": False, "settings": settings}
+
     def save_state(self) -> None:
         if not run.get("run", "held_keys")["slurm_key_ids"]:
             raise Failed("This cluster has not been built yet. Run site.yml.")
@@ -67,9 +106,9 @@ class Backup(Door):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         parts = {name: self.parts / name for name in (backups.STATE, backups.ACCOUNTING)}
         parts |= {name: store.folder / name for name in backups.STORED if (store.folder / name).exists()}
-        path = folder / f"{self.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.tar"
-        backups.write(path, self.name, parts)
-        backups.unpack(path, self.name, self.parts)
+        path = folder / backups.file_name(self.name)
+        backup_files.write(path, self.name, parts, run.get("run", "recipients"), self.parts)
+        backup_keys.keep_lab_key(run.source(), path)
         return {"changed": True, "path": str(path)}
 
     def note(self) -> None:
@@ -80,18 +119,30 @@ class Backup(Door):
         if not self.options["path"]:
             raise Failed("Name the backup: -e tigon_backup=FILE")
         stand_in.lab_for_run(run.source())
-        manifest, store = backups.unpack(Path(self.options["path"]), self.name, self.parts), self._store()
+        key_files = backup_keys.private_keys(run.source(), self._key_files())
+        if self.options["key"] and not Path(self.options["key"]).is_file():
+            raise Failed(f"tigon_backup_key: there is no file {self.options['key']}.")
+        path, store = Path(self.options["path"]), self._store()
+        manifest = backup_files.read(path, self.name, self.parts, key_files, backup_keys.ask_passphrase)
+        try:
+            run.put("run", "since", snapshot.saved_at(self.parts / backups.STATE))
+        except Failure as error:
+            raise backups.damaged(path, str(error).rstrip(".")) from None
         lacking = [n for n in backups.STORED if (self.parts / n).exists() and not (store.folder / n).exists()]
         for name in lacking:
             write_private(store.folder / name, (self.parts / name).read_bytes().decode(errors="surrogateescape"))
         run.put("run", "restored_dump", str(self.parts / backups.ACCOUNTING))
         run.put("shared", "restoring", True)
-        # The state may be hours older than the file.
-        run.put("run", "since", calendar.timegm(time.strptime(manifest["taken"], backups.TIME)) - 86_400)
         return {"changed": bool(lacking), "taken": manifest["taken"]}
 
     def look(self) -> Result:
         return {"changed": False, "there": self._ask(do=f"has_{self.options['of']}")["answer"]}
+
+    def history(self) -> None:
+        """Before the database makes way for the backup's, since only it knows what has happened."""
+        answer = self._ask(do="history", cluster=self.name, since=run.get("run", "since"))["answer"]
+        run.put("run", "history", answer["jobs"])
+        run.put("run", "last_job", answer["last"])
 
     def make_room(self) -> Result:
         run.put("run", "overwrite", True)
@@ -99,7 +150,8 @@ class Backup(Door):
         return {"changed": self._ask(do="set_accounting_aside")["answer"]}
 
     def count(self) -> None:
-        run.put("run", "last_job", self._ask(do="last_job", cluster=self.name, since=run.get("run", "since"))["answer"])
+        last = self._ask(do="last_job", cluster=self.name, since=run.get("run", "since"))["answer"]
+        run.put("run", "last_job", max(last, run.get("run", "last_job", 0)))
 
     def renew_share(self) -> None:
         self._ask(do="renew_share")
@@ -109,5 +161,12 @@ class Backup(Door):
             Display().warning("The controller has jobs' state of its own, which stays.")
             return {"changed": False}
         remote = self._transfer_file(str(self.parts / backups.STATE), self._remote(backups.STATE))
-        self._ask(do="restore_state", path=remote, last=run.get("run", "last_job"))
+        history = run.get("run", "history", None)
+        self._ask(do="restore_state", path=remote, last=run.get("run", "last_job"), history=history)
         return {"changed": True}
+
+    def held(self) -> Result:
+        return {"changed": False, "lines": self._ask(do="held", since=run.get("run", "since"))["answer"]}
+
+    def mend(self) -> Result:
+        return {"changed": self._ask(do="mend", cluster=self.name)["answer"]}

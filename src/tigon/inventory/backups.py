@@ -1,15 +1,17 @@
-"""A backup: one tar file, whose manifest has a digest of every other member and of itself."""
+"""A backup: one tar file, whose manifest has a digest of every other member and of itself. It is kept encrypted.
 
+Both ways it is a stream, so that it can pass through age without lying on a disk in the clear.
+"""
+
+import contextlib
 import hashlib
 import io
 import json
-import os
-import shutil
 import tarfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from tigon.site.problems import BadInput
 
@@ -17,64 +19,70 @@ VERSION = 1
 TIME = "%Y-%m-%d %H:%M:%S UTC"
 STATE, ACCOUNTING = "state.tar.gz", "accounting.sql.gz"
 STORED = ("secrets.json", "hosts.json", "clouds.json")
-_MANIFEST, _LONGEST_MANIFEST = "manifest.json", 65_536
+_MANIFEST, _LONGEST_MANIFEST, _CHUNK = "manifest.json", 65_536, 2**20
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def file_name(cluster: str) -> str:
+    return f"{cluster}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.tar.age"
+
+
+def _digest(part: IO[bytes], copy: IO[bytes] | None = None) -> str:
+    digest = hashlib.sha256()
+    while chunk := part.read(_CHUNK):
+        digest.update(chunk)
+        if copy:
+            copy.write(chunk)
+    return digest.hexdigest()
 
 
 def _seal(manifest: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps({**manifest, "seal": ""}, sort_keys=True).encode()).hexdigest()
 
 
-def write(path: Path, cluster: str, parts: Mapping[str, Path]) -> None:
-    """For its owner's eyes only. It gets its name when it is complete."""
-    manifest = {"version": VERSION, "cluster": cluster, "taken": time.strftime(TIME, time.gmtime())}
+def pack(stream: IO[bytes], cluster: str, parts: Mapping[str, IO[bytes]]) -> None:
+    manifest: dict[str, Any] = {"version": VERSION, "cluster": cluster, "taken": time.strftime(TIME, time.gmtime())}
+    for part in parts.values():
+        part.seek(0)
     manifest["sha256"] = {name: _digest(part) for name, part in parts.items()}
-    text, draft = json.dumps(manifest | {"seal": _seal(manifest)}, indent=1).encode(), path.with_suffix(".part")
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
-                (entry := tarfile.TarInfo(_MANIFEST)).size = len(text)
-                archive.addfile(entry, io.BytesIO(text))
-                for name, part in parts.items():
-                    archive.add(part, name)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    text = json.dumps(manifest | {"seal": _seal(manifest)}, indent=1).encode()
+    with tarfile.open(fileobj=stream, mode="w|") as archive:
+        for name, part in {_MANIFEST: io.BytesIO(text), **parts}.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode, entry.mtime = part.seek(0, io.SEEK_END), 0o600, int(time.time())
+            part.seek(0)
+            archive.addfile(entry, part)
 
 
-def unpack(path: Path, cluster: str, folder: Path) -> dict[str, Any]:
-    """Its manifest, once all its parts lie in the folder and are as they were written."""
-    if not path.is_file():
-        raise BadInput(f"There is no backup {path}.")
+def unpack(stream: IO[bytes], path: Path, cluster: str, folder: Path | None = None) -> dict[str, Any]:
+    """Its manifest, once all its parts are as they were written. They then lie in the folder, if one is given."""
+    digests, text = {}, b"null"
     try:
-        with tarfile.open(path) as archive:
-            manifest: dict[str, Any] = json.loads(_member(archive, _MANIFEST).read(_LONGEST_MANIFEST))
-            if manifest["seal"] != _seal(manifest):
-                raise ValueError("its manifest has changed")
-            _suits(path, manifest, cluster)
-            for name in (STATE, ACCOUNTING, *(name for name in STORED if name in manifest["sha256"])):
-                with (folder / name).open("wb") as part:
-                    shutil.copyfileobj(_member(archive, name), part)
-                if _digest(folder / name) != manifest["sha256"][name]:
-                    raise ValueError(f"its {name} has changed")
+        with tarfile.open(fileobj=stream, mode="r|*") as archive:
+            for entry in archive:
+                if not entry.isfile() or not (part := archive.extractfile(entry)):
+                    continue
+                if entry.name == _MANIFEST:
+                    text = part.read(_LONGEST_MANIFEST)
+                elif entry.name in (STATE, ACCOUNTING, *STORED):
+                    with (folder / entry.name).open("wb") if folder else contextlib.nullcontext() as copy:
+                        digests[entry.name] = _digest(part, copy)
+        manifest: dict[str, Any] = json.loads(text)
+        if manifest["seal"] != _seal(manifest):
+            raise ValueError("its manifest has changed")
+        _suits(path, manifest, cluster)
+        for name in dict.fromkeys([STATE, ACCOUNTING, *manifest["sha256"], *digests]):
+            if digests[name] != manifest["sha256"][name]:
+                raise ValueError(f"its {name} has changed")
     except BadInput:
         raise
     except (tarfile.TarError, EOFError, ValueError, KeyError, TypeError) as error:
         why = str(error) if type(error) is ValueError else "it is cut short, or is no backup of Tigon's"
-        raise BadInput(f"{path} is damaged: {why}. Nothing was changed. Use another backup.") from None
+        raise damaged(path, why) from None
     return manifest
 
 
-def _member(archive: tarfile.TarFile, name: str) -> Any:
-    if not (entry := archive.getmember(name)).isfile():
-        raise KeyError(name)
-    return archive.extractfile(entry)
+def damaged(path: Path, why: str) -> BadInput:
+    return BadInput(f"{path} is damaged: {why}. Nothing was changed. Use another backup.")
 
 
 def _suits(path: Path, manifest: Mapping[str, Any], cluster: str) -> None:

@@ -11,7 +11,7 @@ from .guard import MISSED
 
 Finding = tuple[bool, str, str]  # whether it is a problem or only worth knowing, what it is, and what to do
 
-_BACKUP_DAYS, _MOST_LINES = 7, 6
+_BACKUP_DAYS, _FIRST_BACKUP_SECONDS, _MOST_LINES = 2, 7200, 6
 _NODES = {
     "sick": ("sick", "Mend that. It returns by itself."),
     "down": ("down", "Power it on. If it is on, see there: journalctl -u slurmd"),
@@ -67,10 +67,19 @@ def _accounting(seen: Mapping[str, Any]) -> Iterator[Finding]:
     if not seen["database"]:
         what = f"The database does not answer. Jobs go on, and {seen['unsent']:,} records wait for it."
         yield True, what, "On its host: systemctl start mariadb slurmdbd"
-    days = (seen["at"] - (seen["backed_up"] or 0)) // 86400
-    if days >= _BACKUP_DAYS:
-        what = f"The last backup is {days:.0f} days old." if seen["backed_up"] else "No backup has been taken."
-        yield False, what, "ansible-playbook playbooks/backup.yml"
+    yield from _backups(seen["at"], seen["backed_up"], seen.get("backup_timer") or {})
+
+
+def _backups(now: float, last: float | None, timer: Mapping[str, Any]) -> Iterator[Finding]:
+    do = "On the active controller, run: tigon-backup" if timer else "Run site.yml."
+    if not last:
+        yield now - timer.get("set_up", 0) > _FIRST_BACKUP_SECONDS, "No backup has been taken.", do
+    elif (days := (now - last) // 86400) >= _BACKUP_DAYS:
+        yield True, f"The last backup is {days:.0f} days old.", do
+    if timer.get("error"):
+        yield False, f"The last backup failed: {timer['error']}", "Mend that. It is tried again each hour."
+    if timer and not timer["copy_to"]:
+        yield False, "No other host has a copy of the backups.", "Fetch them from /var/backups/tigon."
 
 
 def _admission(seen: Mapping[str, Any]) -> Iterator[Finding]:

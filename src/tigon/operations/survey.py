@@ -17,7 +17,7 @@ from tigon.realtime.ledger import Ledger
 from tigon.slurm import live, pair, snapshot
 from tigon.slurm.commands import SlurmError, rows, run
 
-from . import admission, guard
+from . import admission, backup, guard
 from .settings import Settings
 
 _JOB = {"State": "state", "Partition": "partitions", "EligibleTime": "eligible", "StartTime": "start"}
@@ -59,7 +59,7 @@ def survey(given: Settings, boots: Boots) -> dict[str, Any]:
     except SlurmError as error:
         return seen | {"error": str(error)}
     nodes = {name: Node.of(name, values) for name, values in shown.items()}
-    stored, backup = boots.read(), pair.kept("backup.json")
+    stored, noted = boots.read(), pair.kept("backup.json")
     images = {name: stored["pools"].get(name, pool)["image"] for name, pool in given.pools.items()}
     last = {name: boots.last(name) for name in given.pool_of if name in nodes and nodes[name].power is Power.ON}
     return seen | {
@@ -73,7 +73,8 @@ def survey(given: Settings, boots: Boots) -> dict[str, Any]:
         "outdated": [name for name, boot in last.items() if boot.at and boot.image != images[given.pool_of[name]]],
         "admission": admission.survey(given, admission.Records(boots.folder), [n for n in last if last[n].kit]),
         "unjoined": {name: boot.error for name, boot in last.items() if boot.error},
-        "backed_up": json.loads(backup.read_text())["at"] if backup.exists() else None,
+        "backed_up": json.loads(noted.read_text())["at"] if noted.exists() else None,
+        "backup_timer": backup.standing(),
     }
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..host import facts, files, services
 from ..host.work import STATE, Entry, Failure, Work, attempt, write
-from . import job_namespaces, live, pair
+from . import job_namespaces, live, pair, restored_jobs
 from .commands import SlurmError, run
 
 ETC = Path("/etc/slurm")
@@ -231,6 +231,8 @@ def install(bundle: Mapping[str, str], work: Work, new_keys: bool = False) -> No
     places = {tuple(pair.hosts(each["slurm.conf"])) for each in (good, bundle) if each}
     if bundle != good:
         try_out(bundle, remember=not work.check)
+    if not work.check:
+        restored_jobs.hold(bundle)
     if job_namespaces.begin(good, bundle) and work.change("let running jobs go on with the folders that they have"):
         with contextlib.suppress(Failure):  # the new files may be what it needs to start
             _resume(work)

@@ -7,6 +7,7 @@ import json
 import os
 import pwd
 import re
+import shlex
 import shutil
 import sqlite3
 import struct
@@ -14,17 +15,25 @@ import subprocess
 import tarfile
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..host.work import Failure, attempt, run, write
 from . import pair
+from .backup_folder import CHUNK
 
-_DATABASE = "slurm_acct_db"
+DATABASE, RECORDS_KEPT = "slurm_acct_db", "tigon_restore"  # the second only during a restore: see job_history
 COSTS = Path("/var/lib/tigon-cloud/costs.sqlite")  # the ledger of what bought nodes have cost
 _JOB_STATE_BEGINS = b"\0\0\0\x11PROTOCOL_VERSION\0"
-_NEXT_ID_AT = len(_JOB_STATE_BEGINS) + 2 + 8  # after the protocol's version and the time
+_SAVED_AT = len(_JOB_STATE_BEGINS) + 2  # after the protocol's version
+_NEXT_ID_AT = _SAVED_AT + 8
+_MAX_JOB_ID = 67_043_328  # Slurm's default
+_IDS_A_SECOND, _MOST_IDS_SKIPPED = 10, 10_000_000
+# In the state's folder. While the first is there, slurmctld does not start: see restored_jobs.
+UNCHECKED, HELD = "tigon-restore-unchecked.json", "tigon-restore-held.json"
 # Drafts, and what belongs to the process that runs now.
-_LEFT_OUT = re.compile(r"heartbeat|dbd\.messages|.*\.(new|old)")
+_LEFT_OUT = re.compile(r"heartbeat|dbd\.messages|tigon-restore-.*|.*\.(new|old)")
 _EMPTY_QUEUE_BYTES = 32
 _SAVE_SECONDS, _CATCH_UP_SECONDS = 6, 120
 
@@ -36,13 +45,23 @@ def unsent() -> int | None:
     return int(found[1]) if found else None
 
 
-def save_state(target: Path) -> None:
+def await_database() -> int | None:
+    """Gives it time to take them, and says how many are left."""
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
+    while (waiting := unsent()) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return waiting
+
+
+def save_state(target: Any) -> None:
     """Slurm replaces each file whole. A job's script is there before the job is, and stays for minutes after it.
 
     So the files are read first and the scripts after them. It returns once the database has all that they hold.
     """
+    if (pair.SLURM_STATE / UNCHECKED).exists():
+        raise Failure("A restore is under way, or was cut short. Let playbooks/restore.yml finish first.")
     time.sleep(_SAVE_SECONDS)  # the longest that slurmctld puts off a save
-    with tarfile.open(target, "w:gz") as archive:
+    with tarfile.open(fileobj=target, mode="w|gz") as archive:
         names = {path.name.removesuffix(".old") for path in pair.SLURM_STATE.iterdir() if not path.is_dir()}
         files = {name: _read(pair.SLURM_STATE / name) for name in sorted(names) if not _LEFT_OUT.fullmatch(name)}
         if not files.get("job_state", b"").startswith(_JOB_STATE_BEGINS):
@@ -55,9 +74,7 @@ def save_state(target: Path) -> None:
             for path in (Path(folder, name) for name in scripts if Path(folder) != pair.SLURM_STATE):
                 with contextlib.suppress(FileNotFoundError):  # its job ended long ago
                     _add(archive, str(path.relative_to(pair.SLURM_STATE)), path.read_bytes())
-    deadline = time.monotonic() + _CATCH_UP_SECONDS
-    while (waiting := unsent()) and time.monotonic() < deadline:
-        time.sleep(0.2)
+    waiting = await_database()
     kept = pair.SLURM_STATE / "dbd.messages"  # by a controller that has stopped
     if waiting is None and (pair.running() or (kept.exists() and kept.stat().st_size > _EMPTY_QUEUE_BYTES)):
         raise Failure("slurmctld does not answer, and may hold records that the database lacks. See tigon status.")
@@ -107,47 +124,61 @@ def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
     archive.addfile(entry, io.BytesIO(data))
 
 
-def save_accounting(target: Path) -> None:
-    """From one transaction, which holds up no job."""
-    command = ["mariadb-dump", "--single-transaction", "--quick", _DATABASE]
-    with gzip.open(target, "wb", compresslevel=4) as packed:
-        dump = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+def save_accounting(target: Any, ssh: Sequence[str] = ()) -> None:
+    """From one transaction, which holds up no job. `ssh` leads to the database's host, if that is another."""
+    command, ending = ["mariadb-dump", "--single-transaction", "--quick", DATABASE], b""
+    with (
+        tempfile.TemporaryFile() as complaints,
+        subprocess.Popen(
+            [*ssh, shlex.join(command)] if ssh else command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=complaints,
+        ) as dump,
+        gzip.GzipFile("", "wb", 4, target) as packed,
+    ):
         assert dump.stdout
-        shutil.copyfileobj(dump.stdout, packed)
-        _, complaint = dump.communicate()
-    if dump.returncode:
-        raise Failure(f"The database could not be dumped: {complaint.decode(errors='replace')[-500:]}")
+        while chunk := dump.stdout.read(CHUNK):
+            packed.write(chunk)
+            ending = (ending + chunk)[-200:]
+        if dump.wait() or b"-- Dump completed" not in ending:
+            complaints.seek(0)
+            why = complaints.read().decode(errors="replace")[-500:].strip() or "the dump is cut short."
+            raise Failure(f"The database could not be dumped: {why}")
 
 
-def note_backup() -> None:
-    write(pair.kept("backup.json"), json.dumps({"version": 1, "at": time.time()}).encode(), 0o644)
+def note_backup(at: float) -> None:
+    path = pair.kept("backup.json")
+    if not path.exists() or not at <= json.loads(path.read_text())["at"] <= time.time():
+        write(path, json.dumps({"version": 1, "at": at}).encode(), 0o644)
 
 
 def has_state() -> bool:
-    return (pair.SLURM_STATE / "job_state").exists()
+    """That of a restore which was cut short has never been in use, and does not count."""
+    return (pair.SLURM_STATE / "job_state").exists() and not (pair.SLURM_STATE / UNCHECKED).exists()
 
 
-def _ask(query: str) -> list[str]:
+def ask(query: str) -> list[str]:
     return run(["mariadb", "--skip-column-names", "--execute", query]).split()
 
 
-def _tables() -> list[str]:
-    return _ask(f"SELECT table_name FROM information_schema.tables WHERE table_schema = '{_DATABASE}'")
+def tables() -> list[str]:
+    return ask(f"SELECT table_name FROM information_schema.tables WHERE table_schema = '{DATABASE}'")
 
 
 def has_accounting() -> bool:
     if not shutil.which("mariadb"):
         return False
     attempt(["systemctl", "start", "mariadb"])
-    return bool(_tables())
+    return bool(tables())
 
 
 def last_job(cluster: str, since: int) -> int:
     """The highest id of late. Ids wrap around, and an array's tasks get theirs long after they are submitted."""
-    if f"{cluster}_job_table" not in _tables():
+    if f"{cluster}_job_table" not in tables():
         return 0
     lately = f"GREATEST(time_submit, time_start, time_end) >= {since:d}"
-    return int(_ask(f"SELECT COALESCE(MAX(id_job), 0) FROM {_DATABASE}.`{cluster}_job_table` WHERE {lately}")[0])
+    return int(ask(f"SELECT COALESCE(MAX(id_job), 0) FROM {DATABASE}.`{cluster}_job_table` WHERE {lately}")[0])
 
 
 def set_accounting_aside() -> bool:
@@ -155,22 +186,44 @@ def set_accounting_aside() -> bool:
     if not has_accounting():
         return False
     run(["systemctl", "stop", "slurmdbd"])
-    aside = f"{_DATABASE}_before_{int(time.time())}"
-    moves = ", ".join(f"{_DATABASE}.`{name}` TO {aside}.`{name}`" for name in _tables())
-    _ask(f"CREATE DATABASE {aside}; RENAME TABLE {moves}")
+    ask(f"DROP DATABASE IF EXISTS {RECORDS_KEPT}")
+    aside = f"{DATABASE}_before_{int(time.time())}"
+    moves = ", ".join(f"{DATABASE}.`{name}` TO {aside}.`{name}`" for name in tables())
+    ask(f"CREATE DATABASE {aside}; RENAME TABLE {moves}")
     return True
 
 
-def with_ids_after(job_state: bytes, last: int) -> bytes:
-    """The database is dumped after the state, and an id that it has must not be given again."""
-    if not job_state.startswith(_JOB_STATE_BEGINS):
+def _header(job_state: bytes) -> tuple[int, int]:
+    """When it was saved, and the next job's id."""
+    if not job_state.startswith(_JOB_STATE_BEGINS) or len(job_state) < _NEXT_ID_AT + 4:
         raise Failure("The backup's job_state is not in a form that Tigon knows.")
-    (saved,) = struct.unpack_from(">I", job_state, _NEXT_ID_AT)
-    return job_state[:_NEXT_ID_AT] + struct.pack(">I", max(saved, last + 1)) + job_state[_NEXT_ID_AT + 4 :]
+    return struct.unpack_from(">QI", job_state, _SAVED_AT)
 
 
-def restore_state(source: Path, last: int) -> None:
-    """Whatever is there moves aside. A backup's file is whole or absent, and so is the folder."""
+def saved_at(state: Path) -> int:
+    """The moment that a backup's queue is from, by the controller's clock."""
+    with contextlib.suppress(tarfile.TarError, KeyError), tarfile.open(state) as archive:
+        if file := archive.extractfile("job_state"):
+            return _header(file.read(_NEXT_ID_AT + 4))[0]
+    raise Failure("The backup has no job_state.")
+
+
+def with_ids_after(job_state: bytes, last: int, unrecorded: int = 0) -> bytes:
+    """An id must not be given again, or the new job would write over the slurm-ID.out of the former.
+
+    `last` is the database's, and `unrecorded` is how many may have been given beyond it.
+    """
+    following = max(_header(job_state)[1], last + 1) + unrecorded
+    if unrecorded and following > _MAX_JOB_ID:
+        following -= _MAX_JOB_ID
+    return job_state[:_NEXT_ID_AT] + struct.pack(">I", following) + job_state[_NEXT_ID_AT + 4 :]
+
+
+def restore_state(source: Path, last: int, history: dict[str, list[str]] | None) -> None:
+    """Whatever is there moves aside. A backup's file is whole or absent, and so is the folder.
+
+    `history` is what the database says has become of the backup's jobs, if it knows.
+    """
     attempt(["systemctl", "stop", "slurmctld"])
     target, slurm = pair.SLURM_STATE.resolve(), pwd.getpwnam("slurm")
     shutil.rmtree(draft := target.with_suffix(".restored"), ignore_errors=True)
@@ -179,10 +232,15 @@ def restore_state(source: Path, last: int) -> None:
         archive.extractall(draft, filter="data")
     if (draft / COSTS.name).exists():
         restore_costs(draft / COSTS.name, (slurm.pw_uid, slurm.pw_gid))
-    (draft / "job_state").write_bytes(with_ids_after((draft / "job_state").read_bytes(), last))
+    jobs = (draft / "job_state").read_bytes()
+    since = _header(jobs)[0]
+    unrecorded = 0 if history else min(_IDS_A_SECOND * max(int(time.time()) - since, 100), _MOST_IDS_SKIPPED)
+    (draft / "job_state").write_bytes(with_ids_after(jobs, last, unrecorded))
+    write(draft / UNCHECKED, json.dumps({"version": 1, "since": since, "history": history}).encode())
     for path in [*draft.rglob("*"), draft]:
         os.chown(path, slurm.pw_uid, slurm.pw_gid, follow_symlinks=False)
     draft.chmod(0o755)
+    run(["sync", "--file-system", str(draft)])
     if target.exists() and any(target.iterdir()):
         target.rename(target.with_name(f"{target.name}.before-restore-{int(time.time())}"))
     draft.replace(target)

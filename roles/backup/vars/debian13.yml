@@ -1,0 +1,1 @@
+backup_packages: [age]
