@@ -113,7 +113,7 @@ def newer_slurm(lab, tmp_path):
 def test_slurm_is_upgraded_in_its_order_under_jobs_after_a_backup(lab, site, newer_slurm):
     jobs = site.hold("-w phys1"), site.hold("-w net1")
     software = {"repositories": {"newer": newer_slurm}}
-    backup = re.search(r"msg: (\S+\.tar)", lab.playbook("playbooks/upgrade.yml", cluster_software=software))[1]
+    backup = re.search(r"msg: (\S+\.tar\.age)", lab.playbook("playbooks/upgrade.yml", cluster_software=software))[1]
     assert (lab.inventory / backup).stat().st_size > 10_000
     began = {}
     for host, daemon in DAEMONS.items():

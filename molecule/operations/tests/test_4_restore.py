@@ -1,7 +1,10 @@
+import gzip
 import re
 from collections import Counter
 
 import pytest
+
+from tigon.inventory import backup_files
 
 RESEARCHER = "researcher@login1"
 HISTORY = "sacct -anPXD -S now-1day -o jobid,jobname,user,state,start,end"
@@ -19,6 +22,17 @@ def test_no_job_was_refused_lost_or_run_twice(lab, site):
     records = [line.split("|") for line in site.slurm(listing).splitlines()]
     assert [record for record in records if record[1] != "COMPLETED"] == []
     assert sorted(job for job, _ in records) == sorted(ran)
+
+
+def test_only_the_active_controller_takes_a_backup_and_it_has_the_database_of_another_host(lab, site, tmp_path):
+    active, standby = sorted(["mgmt", "mgmt2"], key=site.is_active, reverse=True)
+    for host in (standby, active):
+        lab.admin(host, "rm -rf /var/backups/tigon; systemctl start tigon-backup")
+    assert not lab.host(standby).file("/var/backups/tigon").exists
+    name = lab.admin(active, "ls /var/backups/tigon/lab")
+    (tmp_path / name).write_bytes(lab.host("store").file(f"/var/backups/tigon/lab/{name}").content)
+    backup_files.read(tmp_path / name, "lab", tmp_path, [lab.inventory / ".tigon/_lab/key"], None)
+    assert b"'stream'" in gzip.decompress((tmp_path / "accounting.sql.gz").read_bytes())
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +55,10 @@ def restore(lab, path, **options):
 def test_a_damaged_backup_is_refused_and_a_whole_one_overwrites_nothing_unasked(lab, site, backup, tmp_path):
     assert backup[0].stat().st_mode & 0o077 == 0
     data = bytearray(backup[0].read_bytes())
-    data[data.index(b"\x1f\x8b") + 100] ^= 1
-    (damaged := tmp_path / "damaged.tar").write_bytes(data)
+    data[len(data) // 2] ^= 1
+    (damaged := tmp_path / "damaged.tar.age").write_bytes(data)
     later = lab.submit(RESEARCHER, "--hold", "true")
-    assert "is damaged: its state.tar.gz has changed" in restore(lab, damaged, status=2, tigon_overwrite="lab")
+    assert "is damaged: age cannot decrypt it" in restore(lab, damaged, status=2, tigon_overwrite="lab")
     assert "add -e tigon_overwrite=lab" in restore(lab, backup[0], status=2)
     assert site.state(later) == "PENDING"
 

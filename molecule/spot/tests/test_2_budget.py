@@ -6,6 +6,8 @@ import tarfile
 
 import pytest
 
+from tigon.inventory import backup_files
+
 LEDGER = "/var/lib/tigon-cloud/costs.sqlite"
 
 
@@ -109,7 +111,7 @@ def test_the_costs_are_shown_and_backed_up(lab, amazon, tmp_path):
     assert "times the site's own 0.90" in lab.tigon("cloud", "costs", "--chart", str(tmp_path / "costs.svg"))
     assert "<svg" in (tmp_path / "costs.svg").read_text()
     lab.playbook("playbooks/backup.yml", backup_folder=str(tmp_path / "backups"))
-    with tarfile.open(next((tmp_path / "backups").glob("*.tar"))) as backup:
-        state = next(member for member in backup if "state" in member.name)
-        with tarfile.open(fileobj=backup.extractfile(state)) as inner:
-            assert b"thrifty" in inner.extractfile("costs.sqlite").read()
+    (backup,) = (tmp_path / "backups").iterdir()
+    backup_files.read(backup, backup.name.rpartition("-")[0], tmp_path, [lab.inventory / ".tigon/_lab/key"], None)
+    with tarfile.open(tmp_path / "state.tar.gz") as state:
+        assert b"thrifty" in state.extractfile("costs.sqlite").read()
