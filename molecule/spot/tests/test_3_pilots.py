@@ -100,10 +100,12 @@ def test_an_outside_job_runs_unprivileged_in_a_pilot_that_leaves_when_no_work_fi
     other = outside.submit("other", "true", project="atlas")
     job = outside.submit(
         "probe",
-        "id -un; hostname; ls -d /home/outsider /home/researcher /project/*; true",
+        "id -un; hostname; ls -d /home/outsider /home/researcher /project/*; "
+        "bash -c ': >/dev/tcp/mgmt/22' && echo reached-the-controller; true",
     )
     lab.eventually(lambda: outside.state(job) == "gone")
     assert outside.host.check_output("cat probe.out").split()[:2] == ["tigon-pilot", "phys1"]
+    assert "reached-the-controller" not in outside.host.check_output("cat probe.out")
     assert not {"/home/outsider", "/home/researcher", IMAGE} & set(outside.host.check_output("cat probe.out").split())
     lab.eventually(lambda: not outside.pilots())
     assert set(lab.admin("mgmt", f"sacct -nPX -u tigon-pilot -S {since} -o state").split()) == {"COMPLETED"}

@@ -8,3 +8,6 @@ argument_specs:
       firewall_hosts:
         description: The cluster's addresses, as nftables reads them. Between runs, slurmctld sends the nodes new ones.
         type: str
+      firewall_pilots:
+        description: Where the user of outside jobs may connect to. Without pilots, none.
+        type: raw

@@ -14,7 +14,7 @@ from tigon.operations import settings
 from tigon.programs import Failed
 from tigon.realtime import model as realtime
 from tigon.share import PACKAGE
-from tigon.site import machines, monitoring, operations, proofs, slices
+from tigon.site import machines, monitoring, operations, pilots_firewall, proofs, slices
 from tigon.site.cluster import PROOF_USER
 from tigon.site.hardware import Observed
 from tigon.site.machines import Machine
@@ -181,7 +181,8 @@ def _pilots(plan: Plan) -> Values | None:
     return {
         "host": plan.cluster.logins[0],
         "user": PILOT_USER,
-        "settings": {"version": 1, **rule.model_dump(exclude={"token", "uid", "pools"}), **smallest},
+        "settings": {"version": 1, **rule.model_dump(exclude={"token", "uid", "pools", "reach"}), **smallest},
+        "firewall": pilots_firewall.rules(plan, rule),
         "program": (PACKAGE / "operations/pilots.py").read_text(),
     }
 

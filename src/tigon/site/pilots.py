@@ -4,7 +4,20 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from .fields import AbsolutePath, Duration, LowerName, Name, Positive, Seconds, Section, Several, Text, UnixId, matching
+from .fields import (
+    AbsolutePath,
+    Duration,
+    LowerName,
+    Name,
+    Positive,
+    Seconds,
+    Section,
+    Several,
+    Subnet,
+    Text,
+    UnixId,
+    matching,
+)
 from .units import UNLIMITED
 
 PILOT_USER = "tigon-pilot"
@@ -24,6 +37,8 @@ class Pilots(Section):
     """Whose nodes are lent. Unless given, every bare-metal pool's."""
     constraint: Text = "true"
     """A ClassAd expression about the outside job, such as `ProjectName == "cms"`. Pilots run only those it fits."""
+    reach: Several[Subnet] = []
+    """Addresses among the cluster's own that outside jobs may connect to, such as a proxy's."""
     max_nodes: Positive | None = None
     """The most nodes that are lent at once."""
     max_time: Annotated[Duration, Field(lt=UNLIMITED)] = 1440
