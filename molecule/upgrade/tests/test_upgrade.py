@@ -57,7 +57,7 @@ def upgrade(site, lab):
 
 def test_a_run_that_needs_a_step_stops_first_and_names_it(upgrade):
     assert "cluster_boot.admit" in upgrade.refusal
-    assert re.search(r"cluster_directory\S*:.*everyone", upgrade.refusal)
+    assert re.search(r"cluster_directory.*login_everyone", upgrade.refusal)
     assert upgrade.changed_before_the_step == ""
 
 

@@ -2,7 +2,7 @@
 # Keeps the scheduler's state in a file system of its own, in a file whose blocks are all allocated. So users who fill
 # the disk around it, with bytes or with files, take nothing from it. A move that is cut short can be run again.
 #   state-reserve move STATE... -- WRITABLE...    moves each STATE that shares a file system with a WRITABLE
-#   state-reserve grow                            keeps half of it free, if the disk allows
+#   state-reserve grow [MIB]                      keeps half of it free, also once MIB more are written
 set -euo pipefail
 reserve=/var/lib/tigon-reserve volume=/srv/state gib=$((2 ** 30)) stopped=()
 image=$reserve.img
@@ -42,7 +42,7 @@ allocate() {
 
 # Its argument is how many bytes are about to be added.
 grow() {
-    local size wanted=$((2 * ($(space used $reserve) + $1))) loop
+    local size wanted=$((2 * ($(space used $reserve) + $1))) loop said
     size=$(stat --format=%s "$image")
     if ((wanted > size || $(space iused $reserve) > $(space iavail $reserve))); then
         size=$((wanted > size * 3 / 2 ? (wanted / gib + 1) * gib : (size * 3 / 2 / gib + 1) * gib))
@@ -50,7 +50,7 @@ grow() {
     fi
     loop=$(findmnt --noheadings --first-only --output SOURCE --mountpoint $reserve)
     losetup --set-capacity "$loop"
-    resize2fs "$loop" >/dev/null 2>&1 || fail "resize2fs could not grow $reserve."
+    said=$(resize2fs "$loop" 2>&1) || fail "$reserve could not be grown: $said"
     allocate "$image" "$size"
 }
 
@@ -100,7 +100,7 @@ is_in_use_by_controllers() { [ "$1" = /var/lib/tigon-state ] && [ -e "$1/records
 exec 9>/run/tigon-reserve.lock && flock 9
 trap start_again EXIT
 case ${1:-} in
-grow) if mountpoint -q $reserve; then grow 0; fi ;;
+grow) if mountpoint -q $reserve; then grow $((${2:-0} * 2 ** 20)); fi ;;
 move)
     shift
     state=()

@@ -5,3 +5,6 @@ argument_specs:
       state_reserve_folders:
         description: The folders of C(state), and those that are C(writable) by users.
         type: dict
+      state_reserve_log_mib:
+        description: The database's redo log, which MariaDB writes whole when it starts.
+        type: int
