@@ -18,7 +18,7 @@ provide() {
     } &
 }
 
-mkdir -p $base
+mkdir -p "$base"
 while :; do
     last=false
     if has_plugin "$(systemctl show --value --property=MainPID slurmd)"; then last=true; fi
