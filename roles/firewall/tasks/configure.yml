@@ -1,6 +1,8 @@
 - name: The host lets in only what its roles need
   tigon_ensure:
     files:
+      - {path: /etc/systemd/system/nftables.service.d/tigon.conf, src: nftables.conf}
+      - {path: /usr/local/libexec/tigon/check-firewall, src: check-firewall.sh, mode: "0755"}
       - path: /etc/tigon/firewall-hosts.nft
         content: "{{ firewall_hosts }}"
       - path: /etc/tigon/firewall.nft
