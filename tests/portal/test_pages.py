@@ -60,7 +60,7 @@ def client(tmp_path, monkeypatch, ended, objections):
 
     monkeypatch.setitem(agent._VERBS, "overview", lambda: {"partitions": [], "jobs": [JOB]})
     monkeypatch.setitem(agent._VERBS, "job", lambda number: JOB)
-    monkeypatch.setitem(agent._VERBS, "end", lambda number: ended.append(number))
+    monkeypatch.setitem(agent._VERBS, "end", lambda number, waiting: ended.append(number))
     monkeypatch.setattr(work, "shell", lambda number: ["sh", "-c", 'read word; echo "$word $(stty size)."'])
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(tmp_path / "gate"))

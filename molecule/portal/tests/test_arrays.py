@@ -15,6 +15,8 @@ def rows(page):
 
 
 def open_row(page, name=None, state=None):
+    """The page that it leads to stays as it was loaded."""
+    page.route("**/live.js", lambda route: route.abort())
     page.goto("/")
     row = page.locator("#jobs tr", has=page.get_by_role("cell", name=name or state, exact=True))
     with page.expect_navigation():
@@ -51,10 +53,19 @@ def test_the_task_that_has_the_arrays_own_number_ends_alone(lab, portal):
     lab.eventually(lambda: len(queue(lab, "running")) == 3)
     end(page)
     assert len(queue(lab, "running")) == 3
-    assert "nothing was ended" in page.get_by_role("alert").inner_text()
+    assert "no longer waiting" in page.get_by_role("alert").inner_text()
     open_row(page, f"{job}_3")
     end(page)
     assert queue(lab, "running") == [f"{job}_1", f"{job}_2"]
+
+
+def test_the_waiting_row_still_ends_its_last_task_once_slurm_has_renamed_it(lab, portal):
+    job, page = array(lab, "1-3%1", 1), portal.visit("researcher")
+    open_row(page, state="Pending")
+    lab.admin("mgmt", f"scontrol update job={job} ArrayTaskThrottle=2")
+    lab.eventually(lambda: len(queue(lab, "running")) == 2)
+    end(page)
+    assert (queue(lab, "running"), queue(lab, "pending")) == ([f"{job}_1", f"{job}_2"], [])
 
 
 @pytest.mark.parametrize("tasks", ["1-99:7", ",".join(str(n * n) for n in range(1, 31))], ids=["steps", "long"])

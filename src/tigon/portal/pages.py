@@ -124,8 +124,8 @@ async def job(request: Request, user: User, number: str) -> Response:
 
 
 @routes.post("/jobs/{number}/end")
-async def end(user: User, number: str) -> Response:
-    await user.ask("end", number=number)
+async def end(request: Request, user: User, number: str) -> Response:
+    await user.ask("end", number=number, waiting=(await _form(request)).get("waiting") == "yes")
     return _go("/" if number.endswith(WAITING) else f"/jobs/{quote(number, safe='+')}")
 
 

@@ -148,12 +148,15 @@ def request(form: dict[str, str]) -> str:
     return str(json.loads(said)["job"]) if said.startswith("{") else said.strip().partition(";")[0]
 
 
-def end(number: str) -> None:
+def end(number: str, waiting: bool = False) -> None:
+    """`waiting` is what the page said of the job."""
     record = _own(number)
     if number.endswith(own_jobs.WAITING) and not (record and record["state"] == "PENDING"):
         raise BadInput("None of those tasks is waiting any longer, so nothing was ended.")
     if not record:
         raise BadInput("You have no such job.")
+    if waiting and record["state"] != "PENDING":
+        raise BadInput(f"Job {record['label']} is no longer waiting, so it was not ended. Open its page again.")
     if record["component"] and record["state"] == "PENDING":
         raise BadInput(f"The components of a waiting job end only together. End {number.partition('+')[0]}+0.")
     owner.require_no_save(record["id"])

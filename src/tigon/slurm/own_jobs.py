@@ -92,6 +92,11 @@ def detailed(job: str = "") -> list[dict[str, Any]]:
             return []
         raise
     found = [_details(record) for record in listed if record["user_id"] == os.getuid()]
+    if job.endswith(WAITING):  # once one task is left in that record, Slurm names the record for it
+        for each in found:
+            last = each["tasks"] is None and each["key"].startswith(f"{each['id']}_")
+            if last and each["state"] == "PENDING" and not each["restarts"]:
+                each |= {"key": job, "tasks": each["key"].partition("_")[2]}
     return [each for each in found if (each["key"] == job if job else each["state"] in UNFINISHED)]
 
 
@@ -126,6 +131,7 @@ def _details(record: dict[str, Any]) -> dict[str, Any]:
         "state": state,
         **{key: record[key] for key in ("name", "comment", "partition", "nodes", "features")},
         "why": "" if record["state_reason"] == "None" else record["state_reason"],
+        "restarts": record["restart_cnt"],
         "note": record["admin_comment"],
         "cpus": record["cpus"]["number"],
         "first_node": record["batch_host"],
