@@ -131,9 +131,7 @@ def test_files_are_not_staged_out_to_a_folder_that_ends_with_the_job(user):
 
 def test_a_users_own_image_stays_out_of_the_cluster_when_the_ruleset_is_flushed(lab):
     """A connection to the service is all that a VM's network is."""
-    hold = (
-        "import socket, os; s = socket.socket(socket.AF_UNIX); s.connect('/run/tigon-vm/outbound'); os.read(0, 1)"
-    )
+    hold = "import socket, os; s = socket.socket(socket.AF_UNIX); s.connect('/run/tigon-vm/outbound'); os.read(0, 1)"
     reach = f"timeout 10 bash -c 'true </dev/tcp/{lab.admin('hv1', 'getent hosts mgmt').split()[0]}/22'"
     command = ["ssh", "-F", lab.status["ssh_config"], "hv1", f'python3 -c "{hold}"']
     with subprocess.Popen(command, stdin=subprocess.PIPE):
