@@ -101,6 +101,6 @@ def test_proof_jobs_keep_to_each_partitions_limits(planned):
     ]
 
 
-@pytest.mark.parametrize(("kib", "mib"), [(400_000, 128), (2_000_000, 384), (2**28, 4096)])
+@pytest.mark.parametrize(("kib", "mib"), [(400_000, 128), (2_000_000, 384), (2**26, 4096), (2**28, 13056)])
 def test_the_database_asks_for_no_more_memory_than_its_host_can_give(planned, kib, mib):
     assert slices.for_host(planned(observed={"mgmt": seen("10.0.0.1", kib)}), "mgmt")["database_cache_mib"] == mib
