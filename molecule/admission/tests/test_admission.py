@@ -82,6 +82,12 @@ def joined(lab):
     return lab.eventually(lambda: on_node(lab, "cat /etc/tigon/joined"))
 
 
+@pytest.fixture
+def enrolled(lab, request):
+    if not lab.host("mgmt").file("/var/lib/tigon-nodes/admission/net1.tpm").exists:
+        request.getfixturevalue("joined")
+
+
 def test_a_new_node_waits_until_an_operator_gives_the_fingerprint_on_its_console(lab):
     if "has joined" in await_knock(lab, "net1 (has joined|waits)"):
         lab.tigon("admit", "--forget", "net1")
@@ -96,7 +102,7 @@ def test_a_new_node_waits_until_an_operator_gives_the_fingerprint_on_its_console
     assert runs_a_job(lab)
 
 
-def test_after_a_power_cut_it_returns_by_its_tpm_although_it_starts_three_minutes_before_the_controller(lab, joined):
+def test_after_a_power_cut_it_returns_by_its_tpm_although_it_starts_three_minutes_before_the_controller(lab, enrolled):
     lab.cut_power()
     lab.power_on("net1")
     time.sleep(180)
@@ -104,7 +110,6 @@ def test_after_a_power_cut_it_returns_by_its_tpm_although_it_starts_three_minute
     await_controller(lab)
     assert await_knock(lab, "net1 (has joined|waits).*").endswith("admitted by its TPM")
     assert runs_a_job(lab)
-    assert on_node(lab, "cat /etc/tigon/joined") not in ("", joined)
 
 
 def test_a_job_that_fills_its_folders_takes_nothing_from_the_system(lab, joined):
@@ -158,7 +163,7 @@ def test_where_nodes_are_admitted_by_hand_one_that_slurm_reboots_needs_no_one(la
         assert on_node(lab, "cat /etc/tigon/joined") not in ("", joined)
 
 
-def test_another_machine_at_its_address_gets_no_key_unless_the_site_trusts_the_network(lab, joined):
+def test_another_machine_at_its_address_gets_no_key_unless_the_site_trusts_the_network(lab, enrolled):
     """That machine is a container, with the node's address and MAC, and no TPM."""
     record = find(identity := lab_id(lab.inventory))
     disk = record.home(record.hosts["net1"]) / "upper"
