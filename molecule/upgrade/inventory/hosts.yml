@@ -1,0 +1,13 @@
+controller:
+  hosts:
+    mgmt:
+login:
+  hosts:
+    login1:
+disks:
+  hosts:
+    disk1:
+    disk2:
+diskless:
+  hosts:
+    net1:
