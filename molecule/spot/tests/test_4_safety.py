@@ -61,8 +61,10 @@ def test_a_node_is_taken_back_with_its_job_by_a_slurmctld_that_had_saved_neither
     goes_on(lab, amazon, job, server.address)
 
 
-def test_data_and_results_pass_private_folders_and_an_eviction(lab, amazon):
+def test_data_and_results_pass_private_folders_and_an_eviction(lab, amazon, request):
     folders = "/tmp /var/tmp /dev/shm"
+    lab.admin("mgmt", "scontrol update partitionname=bought oversubscribe=force:2")  # a node has one core
+    request.addfinalizer(lambda: lab.admin("mgmt", "scontrol update partitionname=bought oversubscribe=no"))
     script = f"""mkdir $TMPDIR/results; attempt=${{SLURM_RESTART_COUNT:-0}}
         for each in {folders}; do cp /var/local/data/README $each/secret; done
         srun -n1 cat /tmp/secret /var/tmp/secret /dev/shm/secret >$TMPDIR/results/$attempt

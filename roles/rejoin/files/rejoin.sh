@@ -8,20 +8,22 @@ node=${1:?the name of this node}
 look=5
 saved_after=330 # Slurm saves everything every 300 s
 
-# The jobs that run here, and that Slurm would launch again. Each with its user and group.
+# The jobs whose batch scripts were launched here, and that Slurm would launch again.
 unrecorded() {
-    local here
+    local here batch host job rest fields='BatchFlag: ,BatchHost: ,JobID: ,RestartCnt: ,JobArrayID: ,NodeList:'
     here=$(scontrol listjobs "$node" 2>/dev/null | tr -d ' ')
-    squeue --all --noheader --nodelist="$node" --states=CONFIGURING --format='%A %U %G' |
-        while read -r job ids; do
-            if grep -qxF "$job" <<<"$here"; then echo "$job $ids"; fi
+    squeue --all --noheader --nodelist="$node" --states=CONFIGURING --Format="$fields" |
+        while read -r batch host job rest; do
+            if [ "$batch" != 0 ] && [ "$host" = "$node" ] && grep -qxF "$job" <<<"$here"; then echo "$job $rest"; fi
         done
 }
 
 # The first request for a step turns a job from CONFIGURING to RUNNING, and launches no batch script. Only the job's
 # user may make it. This one is then refused for its memory, so that it takes no step's number.
 ask_for_step() {
-    timeout 20 setpriv --reuid="$2" --regid="$3" --clear-groups --reset-env \
+    local uid gid
+    read -r uid gid < <(squeue --all --noheader --jobs="$2" --format='%U %G')
+    timeout 20 setpriv --reuid="$uid" --regid="$gid" --clear-groups --reset-env \
         srun --jobid="$1" --immediate=1 --overlap --nodes=1 --ntasks=1 --mem=1000T --chdir=/ true </dev/null 2>&1
 }
 
@@ -39,27 +41,34 @@ taken_back() {
     return 1
 }
 
+# Slurm launches a job once all its nodes are up. So the node that has its script registers last, and only after
+# every PrologSlurmctld has ended.
+may_register() {
+    local job restarts name nodes
+    # This ends await-nodes.
+    scontrol update nodename="$node" nodeaddr="$(own_address)" || return
+    while read -r job restarts name nodes; do
+        systemctl --quiet is-active "tigon-finish-job-$job" ||
+            systemd-run --quiet --collect --unit="tigon-finish-job-$job" \
+                /usr/local/libexec/tigon/finish-job "$job" "$restarts" "$name" || return
+    done <<<"$1"
+    while read -r job restarts name nodes; do
+        [ "$(scontrol -o show nodes "$nodes" | grep -c ' State=\S*POWERING_UP')" = 1 ] || return
+        if ask_for_step "$job" "$name" | grep -q PrologSlurmctld; then return 1; fi
+    done <<<"$1"
+}
+
 report_back() {
-    local jobs job ids
+    local jobs job name
     jobs=$(set -o pipefail; unrecorded) || return
-    if [ -n "$jobs" ]; then
-        # This ends await-nodes, which would have the jobs launched as soon as the node registers.
-        scontrol update nodename="$node" nodeaddr="$(own_address)" || return
-        while read -r job ids; do
-            # shellcheck disable=SC2086
-            if ask_for_step "$job" $ids | grep -q PrologSlurmctld; then return; fi
-        done <<<"$jobs"
-    fi
+    [ -z "$jobs" ] || may_register "$jobs" || return
     echo "Slurm has $node as booting, so it registers again."
-    /usr/local/libexec/tigon/reload-daemon slurmd || return
-    taken_back || return
-    while read -r job ids; do
-        # shellcheck disable=SC2086
-        [ -z "$job" ] || echo "Job $job has begun here. Slurm is told so by a step, which it refuses: $(ask_for_step "$job" $ids)"
+    /usr/local/libexec/tigon/reload-daemon slurmd && taken_back || return
+    [ -z "$jobs" ] || while read -r job _ name _; do
+        echo "Job $job has begun here. Slurm is told so by a step, which it refuses: $(ask_for_step "$job" "$name")"
+        scontrol update jobid="$name" delayboot=0 # has the state saved
     done <<<"$jobs"
     scontrol update nodename="$node" extra="{\"ssh\":\"$(cut -d' ' -f2 /etc/ssh/ssh_host_ed25519_key.pub)\"}"
-    [ -n "$jobs" ] || return
-    scontrol update jobid="$(cut -d' ' -f1 <<<"$jobs" | paste -sd,)" delayboot=0 # has the state saved
 }
 
 well=0 lost=0

@@ -2,6 +2,7 @@
   tigon_ensure:
     files:
       - {path: /usr/local/libexec/tigon/rejoin, src: rejoin.sh, mode: "0755"}
+      - {path: /usr/local/libexec/tigon/finish-job, src: finish_job.py, mode: "0755"}
       - path: /etc/systemd/system/tigon-rejoin.service
         content: |
           [Unit]
