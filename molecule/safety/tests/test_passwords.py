@@ -33,7 +33,7 @@ def operator(lab):
             f"""useradd --uid 4001 --groups sudo --create-home --base-dir /var/lib second
             echo second:{PASSWORD} | chpasswd
             echo 'second ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/second
-            printf '%s yes\\n' PasswordAuthentication KbdInteractiveAuthentication PermitEmptyPasswords >{theirs}
+            printf '%s yes\\n' PasswordAuthentication KbdInteractiveAuthentication >{theirs}
             systemctl reload ssh""",
         )
     yield "second"
@@ -47,6 +47,7 @@ def test_only_a_login_node_takes_a_password(operator, logs_in):
 
 def test_a_user_who_has_no_password_is_not_let_in_without_one(lab, operator, logs_in):
     lab.admin("login1", f"passwd --delete {operator}")
+    lab.admin("login1", "echo PermitEmptyPasswords yes >>/etc/ssh/sshd_config.d/00-site.conf; systemctl reload ssh")
     assert not logs_in(f"{operator}@login1", "")
 
 
