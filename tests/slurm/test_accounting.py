@@ -59,6 +59,18 @@ def test_a_renamed_account_moves_beneath_its_heir():
     assert said(declared, used=frozenset({("physics", "a")}))[-1] == "move physics, with its usage, beneath astro"
 
 
+def test_no_account_moves_while_another_is_beneath_it():
+    tree = BUILT | {("optics", ""): Entry(False, parent="physics"), ("lasers", ""): Entry(False, parent="optics")}
+    accounts = {"science": {"parent": None, "values": {}}, "physics": PHYSICS["physics"] | {"parent": "science"}}
+    parents = {name: entry.parent for (name, user), entry in tree.items() if not user}
+    for step in steps(wanted(accounts, a="physics"), Database(associations=tree)):
+        if step.command[2] == "modify":
+            name, parent = (step.command[at].partition("=")[2] for at in (5, -1))
+            assert name not in parents.values()
+            parents[name] = parent
+    assert parents == {"physics": "science", "optics": "physics", "lasers": "optics"}
+
+
 def test_on_an_imported_account_only_declared_fields_are_set():
     imported = {("physics", ""): Entry(False, {"share": "9", "grptres": "cpu=5"}, "science")}
     assert said(wanted(), imported) == ["account physics: share 9 -> 3"]

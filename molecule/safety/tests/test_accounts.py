@@ -89,6 +89,8 @@ def test_usage_and_allocation_outlive_an_absence_and_a_new_name(lab, grant):
     renamed = json.loads(lab.tigon("plan", "--diff", "--json"))["accounts"]["renamed"]
     assert renamed == {grant: f"new{grant}", child: f"new{child}"}
     apply(lab)
+    lab.admin("mgmt", "systemctl restart slurmctld")  # which builds the tree anew from the database
+    lab.eventually(lambda: lab.host("mgmt").run("sudo sshare").succeeded)
     assert usage(lab, f"new{grant}") == pytest.approx(used, rel=0.01)
     assert lab.admin("mgmt", f"getent group {gid}").startswith(f"new{grant}:")
     assert not can_pay(lab, f"new{child}", 560)

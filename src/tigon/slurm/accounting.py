@@ -142,10 +142,31 @@ def _modify(says: str, where: Sequence[str], arguments: Sequence[str]) -> Iterat
         yield _sacctmgr(says, "modify", *where, "set", *arguments)
 
 
+def _beneath(name: str, parents: Mapping[str, str]) -> list[str]:
+    """The accounts beneath one, each before its own children."""
+    return [each for child in parents if parents[child] == name for each in (child, *_beneath(child, parents))]
+
+
+def _move(says: str, name: str, parent: str, parents: dict[str, str], here: str) -> Iterator[Step]:
+    """Before 25.05, slurmdbd records a move only for an account's direct children, and whatever lies deeper may lose
+    its parent when slurmctld next starts. So the accounts beneath it go ahead one by one, and are then put back.
+    """
+
+    def step(words: str, account: str, to: str) -> Step:
+        return _sacctmgr(words, "modify", "account", "where", f"names={account}", here, "set", f"parent={to}")
+
+    beneath = _beneath(name, parents)
+    yield from (step(f"set {each} aside while {name} moves", each, parent) for each in reversed(beneath))
+    yield step(says, name, parent)
+    yield from (step(f"put {each} back beneath {parents[each]}", each, parents[each]) for each in beneath)
+    parents[name] = parent
+
+
 def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
     """The policy's accounts have parents before their children, and each user's first account is the default."""
     here, known = f"cluster={policy['cluster']}", database.associations
     renamed = policy.get("renamed", {})
+    parents = {name: entry.parent for (name, user), entry in known.items() if not user}  # as the steps leave them
     for name in (name for name in policy["qos"] if name not in database.qos):
         yield _sacctmgr(f"add the QOS {name}", "add", "qos", name, f"description={MARK}")
     for name, values in policy["qos"].items():
@@ -159,12 +180,13 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
             old = Entry(True, parent=parent or "root")
             options = [f"names={name}", here, f"parent={old.parent}", f"comment={MARK}"]
             yield _sacctmgr(f"add the account {name}", "add", "account", *options)
+            parents[name] = old.parent
         where = ["account", "where", f"names={name}", here]
         parent = parent or ("root" if old.ours else old.parent)
         while parent in renamed and (parent, "") in known:  # it is about to move beneath its heir
             parent = known[parent, ""].parent
         if old.parent != parent:
-            yield from _modify(f"move {name} from {old.parent} to {parent}", where, [f"parent={parent}"])
+            yield from _move(f"move {name} from {old.parent} to {parent}", name, parent, parents, here)
         words, arguments = _settings(account["values"], old, ASSOCIATION)
         yield from _modify(f"account {name}: {words}", where, arguments)
 
@@ -187,7 +209,7 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
         if not any(other.parent == name or (key[0] == name and key[1]) for key, other in left.items())
     ]:
         for name in empty:
-            del left[name, ""]
+            del left[name, ""], parents[name]
             yield _sacctmgr(f"remove the account {name}", "delete", "account", "where", f"names={name}", here)
 
     # Its limits stay while jobs, or users whom Tigon did not add, are in it or beneath it.
@@ -199,10 +221,10 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
         words, arguments = _settings({"comment": RETIRED}, known[name, ""], ASSOCIATION)
         yield from _modify(f"account {name}: {words}", ["account", "where", f"names={name}", here], arguments)
     # Slurm cannot rename an account, but it counts the usage of one that is beneath another for both.
-    for name, heir in renamed.items():
+    for name, heir in sorted(renamed.items(), key=lambda pair: len(_beneath(pair[0], parents))):
         if (name, "") in left and known[name, ""].parent != heir:
             where = ["account", "where", f"names={name}", here]
-            yield from _modify(f"move {name}, with its usage, beneath {heir}", where, [f"parent={heir}"])
+            yield from _move(f"move {name}, with its usage, beneath {heir}", name, heir, parents, here)
             if name in in_use and heir != "root" and (had := _items(known[name, ""].values.get("grptresmins", ""))):
                 lifted = ",".join(sorted(f"{item.partition('=')[0]}=-1" for item in had))
                 yield from _modify(f"{name} spends the allocation of {heir}", where, [f"grptresmins={lifted}"])

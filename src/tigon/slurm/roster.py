@@ -23,7 +23,7 @@ def _accounts(policy: Policy, present: Policy) -> set[str]:
 def _contents(policy: Policy, account: str, present: Policy) -> set[tuple[str, str]]:
     users = {name for name, user in policy["users"].items() if account in user["accounts"]} - {present["proof_user"]}
     children = (name for name, other in policy["accounts"].items() if other["parent"] == account)
-    return {*(("user", name) for name in users), *(("account", name) for name in children)}
+    return {("user", name) for name in users} or {("account", name) for name in children}
 
 
 def _likeness(before: Policy, old: str, after: Policy, new: str) -> tuple[bool, float, bool] | None:
