@@ -42,10 +42,11 @@ def upgrade(site, lab):
     with lab.editing() as values:
         del values["cluster_directory"]
     seen.refusal += " ".join(site.run("ansible-playbook site.yml", fails=True).split())
-    seen.changed_before_the_step = lab.admin("mgmt", CHANGED_FILES)
-
     with lab.editing() as values:
         values["cluster_boot"]["admit"] = "network"
+    seen.refusal += " ".join(site.run("ansible-playbook playbooks/resize.yml", fails=True).split())
+    seen.changed_before_the_step = lab.admin("mgmt", CHANGED_FILES)
+
     site.run("ansible-playbook site.yml")
     seen.again = site.run("ansible-playbook site.yml")
     seen.nodes = lab.nodes()
@@ -58,6 +59,7 @@ def upgrade(site, lab):
 def test_a_run_that_needs_a_step_stops_first_and_names_it(upgrade):
     assert "cluster_boot.admit" in upgrade.refusal
     assert re.search(r"cluster_directory.*login_everyone", upgrade.refusal)
+    assert "Run site.yml, with no --limit" in upgrade.refusal
     assert upgrade.changed_before_the_step == ""
 
 

@@ -193,8 +193,18 @@ class Change(Door):
         run.put("shared", "new_addresses", new := bool(known and set(run.get("run", "addresses")) - set(known)))
         return new
 
+    def _require_whole_run(self, change: Transition) -> None:
+        """Slurm sends its settings to every node, and these count on files that only a run brings to each."""
+        had = {name for _, name, _ in change.current.settings}
+        partial = run.get("run", "scope")["limited"] or run.get("run", "only_changed")
+        if partial and not self.check and had and "JobContainerType" not in had:
+            raise Failed(
+                "An earlier Tigon built this cluster, and every host must change. Run site.yml, with no --limit."
+            )
+
     def prepare(self) -> Result:
         change = self._look()
+        self._require_whole_run(change)
         if not self._concerned(change):
             run.put("run", "apply", False)
             return {}
