@@ -50,4 +50,4 @@ def test_a_job_goes_free_only_if_the_database_shows_that_it_still_waits(restored
 
 
 def test_tasks_are_named_as_slurm_takes_them():
-    assert fold(["3", "8_4", "8_1", "8_2", "9_7"]) == ["3", "8_[1-2,4]", "9_7"]
+    assert fold(["9_7", "10", "3", "8_4", "8_1", "8_2"]) == ["3", "10", "8_[1-2,4]", "9_7"]

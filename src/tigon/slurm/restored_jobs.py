@@ -77,7 +77,7 @@ def reason(job: Job, history: Mapping[str, Collection[str]] | None) -> str | Non
 def fold(ids: Iterable[str]) -> list[str]:
     """An array's tasks as one word, so that Slurm splits its record no more than it must."""
     words, tasks = [], defaultdict(list)
-    for name in ids:
+    for name in sorted(ids, key=lambda name: int(name.partition("_")[0])):
         array, _, task = name.partition("_")
         if task:
             tasks[array].append(int(task))
