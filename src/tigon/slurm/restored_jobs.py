@@ -190,12 +190,24 @@ def _closed_controller(bundle: Mapping[str, str]) -> Iterator[Slurm]:
         shutil.rmtree(runtime, ignore_errors=True)
 
 
+@contextlib.contextmanager
+def _unit_left_alone() -> Iterator[None]:
+    """After each start that the unit refuses, systemd removes /run/slurmctld, where our daemon has its socket."""
+    guards = ["tigon-guard"] if attempt(["systemctl", "is-active", "tigon-guard"])[0] else []
+    attempt(["systemctl", "stop", *guards, "slurmctld"])
+    try:
+        yield
+    finally:
+        for unit in guards:
+            attempt(["systemctl", "start", unit])
+
+
 def hold(bundle: Mapping[str, str]) -> None:
     """Does nothing unless a restore has left its mark. `bundle` has the files that the controller is about to get."""
     if not (mark := pair.SLURM_STATE / UNCHECKED).exists():
         return
     given = json.loads(mark.read_text())
-    with _closed_controller(bundle) as slurm:
+    with _unit_left_alone(), _closed_controller(bundle) as slurm:
         held = _hold(slurm, given["history"] and {key: set(ids) for key, ids in given["history"].items()})
     write(pair.SLURM_STATE / HELD, json.dumps({"version": 1, "since": given["since"], "jobs": held}).encode())
     mark.unlink()
