@@ -79,6 +79,10 @@ def test_no_job_of_the_stream_was_refused_lost_or_run_twice(lab, upgrade):
     assert sorted(lab.admin("mgmt", listing).split()) == sorted(f"{job}|COMPLETED" for job in submitted)
 
 
+def test_a_login_still_gets_its_session(lab, upgrade):
+    assert "/session-" in lab.host(RESEARCHER).check_output("cat /proc/self/cgroup")
+
+
 def test_a_second_run_changes_nothing(upgrade):
     assert set(re.findall(r"changed=(\d+)", upgrade.again)) == {"0"}, upgrade.again
 

@@ -3,6 +3,7 @@
     groups:
       - {name: tigon-proc, members: ["{{ process_privacy_admin }}"], append: true}
     files:
+      - {path: /usr/local/libexec/tigon/exempt-running, src: exempt-running.sh, mode: "0755"}
       - {path: /etc/systemd/system/tigon-hidepid.service, src: tigon-hidepid.service}
       - {path: /etc/dbus-1/system.d/tigon-processes.conf, src: processes.xml}
       - {path: /etc/systemd/system/systemd-logind.service.d/tigon-proc.conf, src: exempt.conf}
@@ -12,7 +13,7 @@
       - {path: /etc/systemd/system/tigon-vm-audit@.service.d/tigon-proc.conf, src: exempt.conf}
     commands:
       - name: tigon-proc
-        run: [sh, -ec, systemctl daemon-reload; systemctl try-reload-or-restart dbus; systemctl try-restart systemd-logind]
+        run: [/usr/local/libexec/tigon/exempt-running]
         after: [/etc/dbus-1/system.d/tigon-processes.conf, /etc/systemd/system/*.service.d/tigon-proc.conf]
     services:
       - name: tigon-hidepid
