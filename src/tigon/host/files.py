@@ -37,6 +37,7 @@ def matching(patterns: Iterable[str]) -> list[str]:
 
 def _changes(path: Path, verb: str, work: Work) -> bool:
     work.touched.add(str(path))
+    work.written.add(str(path))
     return work.change(f"{verb} {path}")
 
 

@@ -37,8 +37,9 @@ class _Stamp:
         return hashlib.sha256(repr(files).encode()).hexdigest()
 
     def differs(self, key: str, work: Work) -> bool:
-        foreseen = work.check and watches(self.entry, work.touched, [key])
-        return key in self.now and (foreseen or self.now[key] != self.before.get(key))
+        # A file that is put back has its former digest, and yet the daemon may have taken up the edit meanwhile.
+        changed = watches(self.entry, work.touched if work.check else work.written, [key])
+        return key in self.now and (changed or self.now[key] != self.before.get(key))
 
     def save(self) -> None:
         write(self.path, json.dumps({"version": 1, **self.now}).encode())

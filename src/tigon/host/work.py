@@ -22,6 +22,7 @@ class Work:
     changes: list[str] = field(default_factory=list)
     diffs: list[dict[str, str]] = field(default_factory=list)
     touched: set[str] = field(default_factory=set)  # paths that changed in this run, or would have
+    written: set[str] = field(default_factory=set)  # those of them that this call changed
 
     def change(self, what: str) -> bool:
         """Notes a change, and says whether to make it."""
