@@ -106,3 +106,10 @@ def test_a_leaving_cloud_node_is_drained_even_if_withheld_but_not_while_it_boots
     leaving.live["nodes"]["n3"]["flags"] = ["ALLOCATED", "CLOUD", "POWERING_UP"]
     assert [step.says for step in leaving.preparations()] == ["drain n[2,4]"]
     assert "n3" in leaving.kept_nodes
+
+
+def test_a_refused_change_gives_back_the_nodes_that_were_drained_for_it_and_can_still_work():
+    before, after = files(dict.fromkeys(NODES, 0), {"a": NODES}), files({"n1": 1, "n4": 1}, {"a": NODES})
+    reasons = {"n1": "tigon: its hardware is changing", "n2": "tigon: leaving", "n3": "tigon: leaving", "n4": "bad fan"}
+    (step,) = change(before, after, reasons=reasons).reversals(intact=["n2"])
+    assert step.command == ["scontrol", "update", "node=n[1-2]", "state=resume"]
