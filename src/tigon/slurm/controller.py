@@ -247,6 +247,9 @@ def install(bundle: Mapping[str, str], work: Work, new_keys: bool = False) -> No
         except Failure as second:
             raise Failure(f"{refusal}\nThe last good configuration is back, and yet {second}") from None
         raise Failure(f"{refusal}\nThe last good configuration is back in use.") from None
+    if job_namespaces.begin(good, bundle) and not work.check:
+        with contextlib.suppress(Failure):
+            job_namespaces.provide(bundle)  # for a cloud node that has booted meanwhile
     if bundle != good and not work.check:
         draft = kept.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
