@@ -120,7 +120,7 @@ def test_a_group_that_the_directory_has_deleted_loses_its_account(lab):
 def test_once_the_directory_has_left_the_inventory_its_users_cannot_get_in(lab, site):
     def logs_in(user):
         hop = f"ssh -i /root/test-key -o BatchMode=yes -o IdentitiesOnly=yes -F none {user}@login1 true"
-        return lab.host("mgmt").run(f"sudo {hop}").succeeded
+        return lab.host("mgmt").run(f"sudo {hop} || exit 1").succeeded  # testinfra takes 255 for its own failure
 
     key = lab.admin("mgmt", "rm -f /root/test-key; ssh-keygen -qN '' -f /root/test-key; cat /root/test-key.pub")
     lab.admin("login1", f"runuser -l first -c 'mkdir -p .ssh; echo {key} >>.ssh/authorized_keys'")
