@@ -139,7 +139,7 @@ def test_a_uid_that_is_taken_is_refused_by_name(lab):
 
 def test_the_plan_gives_each_role_what_its_argument_specs_ask_for(lab):
     # Their values exist only with a cloud, or for a guest's image.
-    apart = ("cloud", "market_cloud", "market_node", "vm_services")
+    apart = ("cloud", "market_cloud", "market_node", "rejoin", "vm_services")
     roles = [role.name for role in (lab.scenario.parent.parent / "roles").iterdir() if role.name not in apart]
     output = lab.playbook(lab.scenario / "specs.yml", "--tags=always", specs_roles=roles)
     assert output.count("Validating arguments") == len(roles)

@@ -8,9 +8,10 @@ from . import pair
 
 def name() -> str:
     """Nothing for one that has never run a cluster. A share is not touched, since it may hang."""
-    saved = pair.SLURM_STATE / "clustername"
-    if not pair.folder() and saved.exists() and (text := saved.read_text(errors="replace").strip()):
-        return text.partition("|")[0].lower()
     conf = pair.CONF if pair.folder() else STATE / "slurm-good/slurm.conf"
-    found = re.search(r"^ClusterName=(\S+)", conf.read_text(errors="replace"), re.MULTILINE) if conf.exists() else None
-    return found[1].lower() if found else ""
+    if conf.exists() and (found := re.search(r"^ClusterName=(\S+)", conf.read_text(errors="replace"), re.MULTILINE)):
+        return found[1].lower()
+    saved = pair.SLURM_STATE / "clustername"
+    if not pair.folder() and saved.exists():
+        return saved.read_text(errors="replace").strip().partition("|")[0].lower()
+    return ""
