@@ -57,7 +57,7 @@ browser-tools:
 lint: setup
 	ruff check .
 	ruff format --check .
-	mypy src benchmarks
+	mypy src benchmarks roles/slurm_login/files/*.py roles/rejoin/files/*.py
 	for folder in $(PLUGINS); do mypy $$folder || exit; done
 	lint-imports
 	shellcheck .ci/run $$(find images roles molecule src -name '*.sh')
