@@ -80,7 +80,6 @@ def test_what_is_removed_goes_once_its_jobs_have_and_history_and_others_work_sta
     site.resize()
     assert "no longer a member" in lab.host(STUDENT).run("sbatch -A poor -t 1 --wrap true").stderr
     sacctmgr(lab, "modify account poor set rawusage=0")  # as when it has decayed
-    sacctmgr(lab, "modify user student set rawusage=0")
     lab.admin("mgmt", "rm /var/lib/slurm/slurmctld/tigon_allocations.json")
     site.resize()
     assert sacctmgr(lab, "list qos format=name").split() == ["normal", "byhand"]
