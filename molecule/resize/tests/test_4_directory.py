@@ -7,6 +7,7 @@ SLAPD = f"""
 include /etc/ldap/schema/core.schema
 include /etc/ldap/schema/cosine.schema
 include /etc/ldap/schema/nis.schema
+attributetype ( 2.16.840.1.113730.3.1.610 NAME 'nsAccountLock' SYNTAX 1.3.6.1.4.1.1466.115.121.1.15 )
 moduleload /usr/lib/ldap/back_mdb.so
 TLSCertificateFile /srv/ldap/cert.pem
 TLSCertificateKeyFile /srv/ldap/key.pem
@@ -24,6 +25,7 @@ def person(name, uid):
     return f"""dn: uid={name},{BASE}
 objectClass: account
 objectClass: posixAccount
+objectClass: extensibleObject
 cn: {name}
 uid: {name}
 uidNumber: {uid}
@@ -74,6 +76,21 @@ def directory(lab, site):
     assert "$ecret" not in lab.playbook("site.yml", "--diff", "--limit=mgmt,login1,rc1")
 
 
+@pytest.fixture
+def logs_in(lab):
+    """By a key, which works at first for the user `first`."""
+
+    def attempt(user):
+        hop = f"ssh -i /root/test-key -o BatchMode=yes -o IdentitiesOnly=yes -F none {user}@login1 true"
+        return lab.host("mgmt").run(f"sudo {hop} || exit 1").succeeded  # testinfra takes 255 for its own failure
+
+    key = lab.admin("mgmt", "rm -f /root/test-key; ssh-keygen -qN '' -f /root/test-key; cat /root/test-key.pub")
+    lab.eventually(lambda: lab.host("login1").file("/home/first").exists)
+    lab.admin("login1", f"runuser -l first -c 'mkdir -p .ssh; echo {key} >>.ssh/authorized_keys'")
+    lab.eventually(lambda: attempt("first"))
+    return attempt
+
+
 def test_a_member_of_the_group_gets_a_home_and_runs_a_job(lab):
     assert members(lab) == {"first", "second"}
     lab.eventually(lambda: lab.host("login1").file("/home/first").exists)
@@ -91,6 +108,18 @@ def test_with_sssd_a_node_still_admits_only_users_with_a_job(lab):
     for user in ("researcher", "first"):
         assert "no active jobs" in lab.admin("login1", hop.format(user))
     assert "pam_acct_mgmt: Success" not in lab.admin("mgmt", "sssctl user-checks researcher -s sshd 2>&1")
+
+
+@pytest.mark.parametrize("mark", ["shadowExpire: 1", "nsAccountLock: true"])
+def test_the_key_of_a_user_whom_the_directory_has_locked_or_expired_stops_working(lab, logs_in, mark):
+    name = mark.partition(":")[0]
+    change(lab, f"dn: uid=first,{BASE}\nchangetype: modify\nadd: {name}\n{mark}\n")
+    try:
+        lab.eventually(lambda: not logs_in("first"), 60)
+        assert lab.host("login1").run("id first").succeeded
+    finally:
+        change(lab, f"dn: uid=first,{BASE}\nchangetype: modify\ndelete: {name}\n")
+    lab.eventually(lambda: logs_in("first"))
 
 
 def test_the_timer_follows_the_group(lab):
@@ -117,14 +146,7 @@ def test_a_group_that_the_directory_has_deleted_loses_its_account(lab):
     lab.eventually(lambda: members(lab) == {"first", "third"})
 
 
-def test_once_the_directory_has_left_the_inventory_its_users_cannot_get_in(lab, site):
-    def logs_in(user):
-        hop = f"ssh -i /root/test-key -o BatchMode=yes -o IdentitiesOnly=yes -F none {user}@login1 true"
-        return lab.host("mgmt").run(f"sudo {hop} || exit 1").succeeded  # testinfra takes 255 for its own failure
-
-    key = lab.admin("mgmt", "rm -f /root/test-key; ssh-keygen -qN '' -f /root/test-key; cat /root/test-key.pub")
-    lab.admin("login1", f"runuser -l first -c 'mkdir -p .ssh; echo {key} >>.ssh/authorized_keys'")
-    lab.eventually(lambda: logs_in("first"))
+def test_once_the_directory_has_left_the_inventory_its_users_cannot_get_in(lab, site, logs_in):
     with site.editing() as keys:
         directory = keys.pop("cluster_directory")
         del keys["cluster_accounts"]["chemistry"]
@@ -138,6 +160,6 @@ def test_once_the_directory_has_left_the_inventory_its_users_cannot_get_in(lab, 
 
     with site.editing() as keys:
         keys["cluster_directory"] = directory | {"login_everyone": True}
-    lab.playbook("site.yml", "--tags=hosts", "--limit=login1")
+    lab.playbook("site.yml", "--tags=hosts", "--limit=mgmt,login1")  # whose firewall has shut out LDAP
     lab.eventually(lambda: logs_in("first"))
     assert "pam_acct_mgmt: Success" in lab.admin("login1", "sssctl user-checks second -s sshd 2>&1")

@@ -4,3 +4,5 @@ directory_settings: "{{ lookup('tigon_plan', 'directory') }}"
 directory_certificate: "{{ lookup('tigon_plan', 'directory_certificate') }}"
 # It is this host's job to make the users' home folders.
 directory_makes_homes: "{{ lookup('tigon_plan', 'makes_homes') }}"
+# People log in to this host, so it asks the directory whether their accounts are locked or expired.
+directory_checks_locks: "{{ lookup('tigon_plan', 'is_login') }}"

@@ -13,4 +13,4 @@ sss_cache --everything || true
 rm -f /var/lib/sss/db/*.ldb /var/lib/sss/db/ccache_* /var/lib/sss/mc/*
 rm -f /etc/systemd/system/tigon-homes.service /etc/systemd/system/tigon-homes.timer /usr/local/libexec/tigon/make-homes
 # Last, so that a run which was cut short is finished by the next.
-rm -f /etc/sssd/tigon-ca.pem /etc/sssd/sssd.conf
+rm -f /etc/pam.d/tigon-locks /etc/sssd/tigon-ca.pem /etc/sssd/sssd.conf

@@ -11,3 +11,6 @@ argument_specs:
       directory_makes_homes:
         description: It is this host's job to make the users' home folders.
         type: bool
+      directory_checks_locks:
+        description: People log in to this host, so it asks the directory whether their accounts are locked or expired.
+        type: bool

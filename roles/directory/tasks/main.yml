@@ -7,6 +7,10 @@
         mode: "0600"
       - path: /etc/sssd/tigon-ca.pem
         content: "{{ directory_certificate }}"
+      - path: /etc/pam.d/tigon-locks
+        src: pam-locks
+      - path: /etc/pam.d/tigon-directory
+        src: pam-directory
       - path: /usr/local/libexec/tigon/make-homes
         content: "{{ lookup('ansible.builtin.template', 'make-homes.sh.j2') }}"
         mode: "0755"
@@ -39,6 +43,8 @@
 - name: No user comes from a directory
   tigon_ensure:
     files:
+      - path: /etc/pam.d/tigon-directory
+        content: "# Written by Tigon. The cluster has no directory.\n"
       - path: /usr/local/libexec/tigon/leave-directory
         src: leave-directory.sh
         mode: "0755"

@@ -1,1 +1,1 @@
-directory_packages: [sssd-ldap, sssd-tools, libnss-sss, libpam-sss]
+directory_packages: [sssd-ldap, sssd-tools, libnss-sss, libpam-sss, pamtester]
