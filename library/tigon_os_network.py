@@ -7,9 +7,11 @@ description:
 options:
   cloud: {description: "One of C(cluster_clouds), or without a plan one in C(clouds.yaml).", type: str, required: true}
   owner: {description: The tag of what is this cluster's. Nothing without it is changed., type: str, required: true}
-  name: {description: The network's name or id., type: str, required: true}
+  name: {description: "The network's name or id. Without it, only the groups are kept.", type: str}
   subnet: {description: "Make the network with this subnet, and a router, if it is missing.", type: str}
   external: {description: "The router's external network. Unless given, the only one.", type: str}
+  dns_servers: {description: The DNS servers of a subnet that is the cluster's., type: list, elements: str, default: []}
+  only_add: {description: Remove no rule from the groups., type: bool, default: false}
   groups:
     description:
       - Security groups, each with C(name) and C(rules). Any other ingress rule in them is removed.

@@ -8,7 +8,7 @@ options:
   cloud: {description: "One of C(cluster_clouds), of kind C(aws) or C(gce).", type: str, required: true}
   image: {description: The name of an image that the cloud must have., type: str}
   path: {description: Its qcow2., type: path}
-  prune: {description: Delete the cluster's other images., type: bool, default: false}
+  prune: {description: Delete the cluster's other images and what uploads have left., type: bool, default: false}
   keep: {description: Names that O(prune) leaves alone., type: list, elements: str, default: []}
   terminate: {description: Delete the cluster's instances., type: bool, default: false}
 author: Tigon

@@ -18,3 +18,14 @@
         step: plan
         replace_keys: "{{ tigon_replace_keys | default(false) }}"
       run_once: true
+
+    - name: Each OpenStack's security group lets in the hosts and the other clouds
+      tigon_os_network:
+        cloud: "{{ item.cloud }}"
+        owner: "{{ item.owner }}"
+        groups: "{{ item.groups }}"
+      loop: "{{ lookup('tigon_plan', 'cloud_builds') if tigon_exclusive | default(true) else [] }}"
+      loop_control:
+        label: "{{ item.cloud }}"
+      run_once: true
+      tags: [cloud]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.site import firewall, slices
+from tigon.site import firewall, security_groups, slices
 from tigon.site.clouds import Survey
 from tigon.site.flavours import nova_flavours
 from tigon.site.plan import Plan
@@ -24,9 +24,11 @@ def sky(**keys):
     return {"sky": {"kind": "openstack", "host": HOST} | keys}
 
 
-def live(planned, **keys):
-    cluster = planned(**{"pools": POOLS, "clouds": sky(allow="10.1.0.0/16"), "addresses": ADDRESSES} | keys).cluster
-    return Plan(cluster, live=True, surveys={"sky": Survey(kind="openstack", subnets=["10.44.0.0/16"])})
+def live(planned, routing=None, **keys):
+    cluster = planned(**{"pools": POOLS, "clouds": sky(), "addresses": ADDRESSES} | keys).cluster
+    return Plan(
+        cluster, live=True, surveys={"sky": Survey(kind="openstack", subnets=["10.44.0.0/16"], routing=routing or {})}
+    )
 
 
 def test_a_flavour_is_pinned_and_laid_out_as_slurm_is_told(planned):
@@ -84,7 +86,7 @@ def test_a_cloud_node_mounts_what_is_exported_to_its_network(planned):
 @pytest.mark.parametrize(
     ("keys", "refusal"),
     [
-        ({"clouds": sky()}, r"sky\.allow: add the subnet of mgmt \(10\.1\.0\.1\)"),
+        ({"routing": {"beyond": "nat"}}, r"sky\.network: reaches 10\.1\.0\.1 only through its router's source NAT"),
         ({"slurm": {"suspendtime": 5}}, "use a pool's idle_time"),
     ],
 )
@@ -123,3 +125,18 @@ def test_a_pool_that_has_left_keeps_its_mounts_and_its_way_in_for_its_jobs(plann
     after = Plan(planned(addresses=ADDRESSES).cluster, live=True)
     assert let_in(replace(after, former_pools=list(live(planned).cloud_clients.values()))) == [True, True]
     assert let_in(after) == [False, False]
+
+
+def test_the_security_group_has_the_hosts_and_the_other_clouds_with_no_allow(planned):
+    plan = live(planned, routing={"beyond": "nat", "direct": ["10.1.0.0/24"]})
+    plan.require_addresses()
+    (group,) = security_groups.wanted(
+        plan.cluster, "sky", "own", [*plan.cloud_subnets, "10.9.0.0/24"], plan.own_addresses
+    )
+    assert [rule["source"] for rule in group["rules"]] == [
+        "members",
+        "10.44.0.0/16",
+        "10.9.0.0/24",
+        "10.1.0.1/32",
+        "10.1.0.2/31",
+    ]

@@ -131,3 +131,17 @@ def test_every_other_qos_preempts_pilots_and_no_job_lands_among_them(planned):
 )
 def test_pilots_follow_the_work_the_idle_nodes_and_the_limit(work, fresh, present, idle, more):
     assert pilots.wanted({"cpus": 4, "memory": 8000, "max_nodes": 5}, work, fresh, present, idle) == more
+
+
+def test_a_small_instance_in_aws_has_the_memory_that_slurm_is_told(planned):
+    sizes = dict.fromkeys(SIZES, Offered(id="", vcpus=2, ram_mib=4096))
+    plan = Plan(planned(**keys()).cluster, surveys={"amazon": Survey(kind="aws", subnets=[], flavours=sizes)})
+    assert 3500 < plan.nodes["bought001"].shape.real_memory <= 3664  # what Linux finds on a c5.large
+
+
+def test_a_disk_for_a_labs_instances_knows_no_metadata_service_but_the_labs(planned):
+    disk = recipe(planned(**keys(lab={"only": True, "virtual_instances": True})).cluster.site, {}, [])["disk"]
+    assert (disk["datasources"][2:], disk["metadata"]) == (
+        ["Ec2"],
+        {"Ec2": {"metadata_urls": ["http://10.213.0.1:6824"]}},
+    )

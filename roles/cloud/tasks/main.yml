@@ -27,7 +27,9 @@
     name: "{{ cloud_build.network.name }}"
     subnet: "{{ cloud_build.network.subnet }}"
     external: "{{ cloud_build.network.external }}"
+    dns_servers: "{{ cloud_build.network.dns_servers | default([]) }}"
     groups: "{{ cloud_build.groups }}"
+    only_add: true  # the hosts' addresses are not known yet
 
 - name: The cloud has the image
   when: cloud_build.images | length > 0

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .preflight import Preflight
 from .protocol import Cause, Cloud, CloudError
 from .shop import Shop
 
@@ -37,3 +38,20 @@ def shop(settings: Mapping[str, Any]) -> Shop:
         return GceShop(settings)
     except ImportError:
         raise CloudError(Cause.REFUSED, f"its SDK is missing. Run: pip install 'tigon[{settings['kind']}]'") from None
+
+
+def preflight(settings: Mapping[str, Any]) -> Preflight | None:
+    """None for a lab's own cloud, which has no permissions, quota, images or routes."""
+    if settings["kind"] == "aws":
+        from .aws.preflight import AwsPreflight
+
+        return AwsPreflight(settings)
+    if settings["kind"] == "gce":
+        from .gce.preflight import GcePreflight
+
+        return GcePreflight(settings)
+    if settings["kind"] == "openstack":
+        from .openstack.preflight import OpenStackPreflight
+
+        return OpenStackPreflight(settings)
+    return None

@@ -56,6 +56,14 @@ class Server:
     evicted: bool = False
 
 
+class PartlyAnswered(CloudError):
+    """A list lacks a part of the cloud, which may have further servers."""
+
+    def __init__(self, message: str, found: list[Server]) -> None:
+        super().__init__(Cause.UNANSWERED, message)
+        self.found = found
+
+
 @dataclass(frozen=True)
 class Order:
     node: str

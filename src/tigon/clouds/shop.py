@@ -23,6 +23,9 @@ class Shop(Protocol):
 
     def delete_image(self, image_id: str) -> None: ...
 
+    def remove_leftovers(self, for_real: bool) -> list[str]:
+        """What an interrupted upload or removal has left, and the cloud goes on charging for."""
+
 
 @contextlib.contextmanager
 def raw(disk: Path) -> Iterator[Path]:

@@ -14,9 +14,11 @@ from tigon.inventory.store import Store, servers_folder
 from tigon.lab import control, stand_in
 from tigon.lab.layout import OPENSTACK
 from tigon.programs import Failed
+from tigon.site import security_groups
 from tigon.site.clouds import UNREACHED, Survey
 from tigon.site.cluster import Cluster
 from tigon.site.flavours import nova_flavours
+from tigon.site.plan import Plan
 
 from . import run
 
@@ -93,16 +95,16 @@ def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: 
         found = flavour_of(cluster, name, survey, flavour or "")
         return {"vcpus": found["vcpus"], "ram_mib": found["ram_mib"], "count": count}
 
-    near = dict.fromkeys(
-        ["members", *survey.subnets, *cloud.allow, *(net.subnet for net in cluster.site.networks.values())]
-    )
-    groups = [{"name": owner, "rules": [{"source": source} for source in near]}]
-    if cloud.servers:
-        groups.append({"name": f"{owner}.ssh", "rules": [{"source": source, "port": 22} for source in cloud.ssh_from]})
+    groups = security_groups.wanted(cluster, name, owner, survey.subnets)
     return {
         "cloud": name,
         "owner": owner,
-        "network": {"name": reached.network, "subnet": reached.subnet, "external": cloud.external_network},
+        "network": {
+            "name": reached.network,
+            "subnet": reached.subnet,
+            "external": cloud.external_network,
+            "dns_servers": cloud.dns_servers,
+        },
         # In a lab, the network is the lab's own.
         "exposed": [] if run.get("run", "lab") else exposed(cluster, name, survey),
         "groups": groups,
@@ -115,6 +117,16 @@ def _build(cluster: Cluster, name: str, reached: Access, survey: Survey, store: 
         "disk_gib": math.ceil(cloud.disk / 1024),
         "boot_seconds": cloud.boot_time,
     }
+
+
+def with_hosts(plan: Plan) -> list[Values]:
+    """The builds, with the security groups that follow once the hosts have told their addresses."""
+    return [
+        build
+        | {"groups": security_groups.wanted(plan.cluster, name, build["owner"], plan.cloud_subnets, plan.own_addresses)}
+        for build in run.get("shared", "cloud_builds", [])
+        for name in [build["cloud"]]
+    ]
 
 
 def _servers(

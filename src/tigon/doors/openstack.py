@@ -76,15 +76,18 @@ class Quota(_Module):
 
 class Network(_Module):
     options: ClassVar = {
-        "name": _TEXT | _NEEDED,
+        "name": _TEXT,
         "subnet": _TEXT,
         "external": _TEXT,
+        "dns_servers": {"type": "list", "elements": "str", "default": []},
+        "only_add": _FLAG,
         "groups": _several(name=_TEXT | _NEEDED, rules=_several(source=_TEXT | _NEEDED, port=_NUMBER)),
     }
 
     def reconcile(self, job: Job, given: Result) -> None:
-        network.ensure(job, given["name"], given["subnet"], given["external"])
-        network.ensure_groups(job, given["groups"])
+        if given["name"]:
+            network.ensure(job, given["name"], given["subnet"], given["external"], given["dns_servers"])
+        network.ensure_groups(job, given["groups"], given["only_add"])
 
 
 class Flavours(_Module):

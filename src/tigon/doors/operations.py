@@ -50,7 +50,8 @@ _CODE = (
 )
 _MARKET_CODE = (
     "__init__.py",
-    *(f"elastic/{name}.py" for name in ("__init__", "bootstrap", "spot/__init__", "spot/agent", "spot/staging")),
+    *(f"elastic/{name}.py" for name in ("__init__", "bootstrap")),
+    *(f"elastic/spot/{name}.py" for name in ("__init__", "agent", "notice", "staging", "traffic")),
 )
 _CLOUD_MARGIN_SECONDS = 300  # for its former server to go
 

@@ -233,6 +233,7 @@ def _shared(source: Source, planned: Plan, secrets: Keys, answers: Collection[st
         "hooks": _hooks(source),
         "admin_public_key": "\n".join(secrets.admin_accepted),
         "policy": entitlements.policy(planned),
+        "cloud_builds": clouds.with_hosts(planned),
     }
     shared["names"]["keys"] = operations.known_hosts(shared["names"]["keys"], source, secrets)
     sources = software(site, source.files)

@@ -57,3 +57,4 @@ class Shop(Door):
             if for_real:
                 store.delete_image(present[image])
             yield f"- image {image}"
+        yield from (f"- {each}" for each in (store.remove_leftovers(for_real) if given["prune"] else ()))

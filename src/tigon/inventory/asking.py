@@ -66,9 +66,11 @@ class Answer(NamedTuple):
 
 
 def ask_controllers(
-    inventories: Sequence[str], vault_password_file: Path | None, command: Sequence[str]
+    inventories: Sequence[str], vault_password_file: Path | None, command: Sequence[str], seconds: int = 300
 ) -> dict[str, Answer]:
-    answers, _, error = _play("ask.yml", inventories, vault_password_file, tigon_command=list(command))
+    answers, _, error = _play(
+        "ask.yml", inventories, vault_password_file, tigon_command=list(command), tigon_seconds=str(seconds)
+    )
     if not answers:
         raise Failed(error)
     return {
@@ -80,9 +82,11 @@ def ask_controllers(
     }
 
 
-def ask_controller(inventories: Sequence[str], vault_password_file: Path | None, arguments: Sequence[str]) -> str:
+def ask_controller(
+    inventories: Sequence[str], vault_password_file: Path | None, arguments: Sequence[str], seconds: int = 300
+) -> str:
     """What `tigon-cloud` prints on the one that is in control."""
-    answer = min(ask_controllers(inventories, vault_password_file, ["tigon-cloud", *arguments]).values())
+    answer = min(ask_controllers(inventories, vault_password_file, ["tigon-cloud", *arguments], seconds).values())
     if answer.status == 127:
         raise Failed("This cluster has no cloud nodes. Declare a cloud pool, and run site.yml.")
     if answer.status:

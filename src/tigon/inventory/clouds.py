@@ -72,7 +72,6 @@ def settings(cluster: Cluster, name: str, access: Access, survey: Survey | None 
         **cloud.model_dump(include={"region", "bucket"}),
         "subnets": [] if access.subnet else cloud.subnets,  # a lab has a network of its own
         "groups": [] if access.subnet else cloud.security_groups,
-        "metadata_url": (survey and survey.metadata_url) or cloud.metadata_url,
         "unjoined_seconds": cloud.boot_time + cloud.orphan_time,
         "placing": survey.placing if survey else {},
     }
@@ -106,7 +105,7 @@ def survey(cluster: Cluster, name: str, access: Access) -> Survey:
     if access.kind == "lab":
         stand_in = {} if cloud.host else {each: Offered(id=each, vcpus=2, ram_mib=2048) for each in named.values()}
         return Survey(kind="lab", subnets=[access.subnet or ""], flavours=stand_in)
-    from tigon.clouds.openstack import flavours, network
+    from tigon.clouds.openstack import flavours, network, routing
     from tigon.clouds.openstack.api import Api
 
     api = Api(access.credentials, cloud.answer_time)
@@ -125,7 +124,8 @@ def survey(cluster: Cluster, name: str, access: Access) -> Survey:
         each: Offered(**flavours.size(offered[each], cloud.gpu_aliases)) for each in named.values() if not cloud.host
     }
     shared = bool(found and (found["shared"] or found["project_id"] != api.project))
-    return Survey(kind=access.kind, subnets=subnets, flavours=sizes, shared_network=shared)
+    routes = routing.of(api, found) if found else routing.to_be(api, subnets[0], cloud.external_network)
+    return Survey(kind=access.kind, subnets=subnets, flavours=sizes, shared_network=shared, routing=routes)
 
 
 def _seller_survey(cluster: Cluster, name: str, access: Access) -> Survey:
@@ -146,4 +146,4 @@ def _seller_survey(cluster: Cluster, name: str, access: Access) -> Survey:
     if problems:
         raise InvalidInventory(problems)
     in_lab = {"kind": "lab", "subnets": [access.subnet], "metadata_url": access.controllers["endpoint"]}
-    return found.model_copy(update=in_lab) if access.subnet else found
+    return found.model_copy(update=in_lab | {"stand_in_subnets": found.subnets}) if access.subnet else found

@@ -333,6 +333,10 @@ class _Checks:
         yield from settings.refusals("cluster_slurm", self.site.slurm, settings.CLUSTER_OWNED)
         yield from self.refer("cluster_lab.plain", "host", self.site.lab.plain, self.cluster.hosts)
         yield from self.refer("cluster_lab.virtual", "host", self.site.lab.virtual, self.cluster.hosts)
+        if self.site.lab.virtual_instances and not self.site.lab.only:
+            yield Problem(
+                "cluster_lab.virtual_instances", "puts the lab's address into the image, so it needs only: true"
+            )
         if both := sorted(set(self.site.lab.plain) & set(self.site.lab.virtual)):
             yield Problem("cluster_lab.virtual", f"{some(both)} cannot be both plain and virtual")
         for name, key in self.site.secrets:

@@ -1,21 +1,23 @@
 """The keys of `cluster_clouds`, and what a cloud says of itself."""
 
+import ipaddress
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr
 
-from .fields import AnyCase, Name, Positive, Seconds, Section, Several, Size, Subnet, Text, Word
+from .fields import Address, AnyCase, Name, Positive, Seconds, Section, Several, Size, Subnet, Text, Word
 from .hardware import Hardware
 from .market import AccessKey, Rates, ServiceAccount, Url
 from .sizing import FlavourRequest, Reserve
 from .units import parse_size
 
 USUAL_SUBNET = "10.44.0.0/16"
+USUAL_METADATA = "http://169.254.169.254"
 # Why a cloud of each kind may be out of reach.
 UNREACHED = {
     "openstack": "has no entry in clouds.yaml, and no application_credential",
     "aws": "has no profile in ~/.aws/credentials, and no access_key",
-    "gce": "has no service_account, or this is a lab",
+    "gce": "has no service_account",
     "lab": "exists only in a lab",
 }
 
@@ -57,12 +59,14 @@ class Cloud(Section):
     """Where nodes join: for AWS a VPC, for Google a subnetwork. In OpenStack, Tigon makes one unless given."""
     subnet: Subnet | None = None
     """Make the network with this subnet, if it is not there. For a network with no name given, 10.44.0.0/16."""
+    dns_servers: Several[Address] = []
+    """The DNS servers of the subnet that Tigon makes. Unless given, the cloud's own."""
     trust_network: bool = False
     """Export file systems to a network that OpenStack shares with other projects, whose servers can read them."""
     external_network: Text | None = None
     """Where floating addresses come from, and where Tigon's network is routed. Unless given, the only one."""
     allow: Several[Subnet] = []
-    """Who may reach the servers, beside each other and `cluster_networks`."""
+    """Who may reach the servers, beside the cluster's hosts, networks and clouds."""
     ssh_from: Several[Subnet] = ["0.0.0.0/0"]
     """Who may reach the hosts under `servers` by SSH."""
     zone: Text | None = None
@@ -103,8 +107,8 @@ class Cloud(Section):
     """Google's bucket that the image passes through."""
     endpoint: Url | None = None
     """Another address for all of AWS's or Google's APIs."""
-    metadata_url: Url = "http://169.254.169.254"
-    """Where a node of AWS or Google learns who it is, and that it will be evicted."""
+    metadata_url: Url = USUAL_METADATA
+    """Where a node of AWS or Google gets its user data, and learns that it will be evicted."""
     rates: Rates = Rates()
     """What AWS or Google charges the site for disks and traffic."""
     orphan_time: Annotated[Seconds, Field(ge=10)] = 1800
@@ -135,6 +139,26 @@ class Offered(BaseModel):
         )
 
 
+class Routing(BaseModel):
+    """Where the servers of an OpenStack network can send."""
+
+    direct: list[Subnet] = []  # with their own addresses
+    beyond: Literal["routed", "nat", "nothing"] = "routed"
+
+    def obstacle(self, address: str) -> str:
+        if self.beyond == "routed" or any(
+            ipaddress.IPv4Address(address) in ipaddress.IPv4Network(n) for n in self.direct
+        ):
+            return ""
+        if self.beyond == "nothing":
+            return f"has no route to {address}. Give it a router that has one, or make that host one of `servers`."
+        return (
+            f"reaches {address} only through its router's source NAT, which hides each node's address from Slurm. "
+            "Have an administrator run `openstack router set --disable-snat` and route the subnet, "
+            "or make that host one of `servers`."
+        )
+
+
 class Survey(BaseModel):
     kind: str  # in a lab, it may stand in for the declared one
     subnets: list[Subnet]
@@ -142,4 +166,6 @@ class Survey(BaseModel):
     zones: dict[str, list[str]] = {}  # where a cloud that sells has each of those
     placing: dict[str, str] = {}  # and the subnet in each zone
     metadata_url: str | None = None  # a lab's
+    stand_in_subnets: list[Subnet] = []  # in a lab, those that its AWS or Google claims to have
+    routing: Routing = Routing()
     shared_network: bool = False  # other projects may have servers on it

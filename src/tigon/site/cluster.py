@@ -202,7 +202,4 @@ class Cluster:
         return {name: fs for name, fs in by_path if needs(name, fs)}
 
     def network_for(self, traffic: str) -> str | None:
-        networks = self.site.networks
-        usual = {"slurm": "management", "mpi": "interconnect"}[traffic]
-        chosen = (name for name, network in networks.items() if traffic in network.carries)
-        return next(chosen, usual if usual in networks else None)
+        return self.site.network_for(traffic)

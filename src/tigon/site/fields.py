@@ -89,6 +89,14 @@ def _subnet(value: object) -> str:
     return str(network)
 
 
+def _address(value: object) -> str:
+    text = one_line(value)
+    try:
+        return str(ipaddress.IPv4Address(text))
+    except ValueError:
+        raise ValueError(f"{text!r} is not an IPv4 address, such as 10.10.0.53") from None
+
+
 def _accepts(title: str, *types: str) -> WithJsonSchema:
     return WithJsonSchema({"format": title, "type": list(types)})
 
@@ -115,6 +123,7 @@ Package = Annotated[str, BeforeValidator(_package)]
 SshKey = Annotated[str, BeforeValidator(lambda key: _ssh_key(key.strip() if isinstance(key, str) else key))]
 AbsolutePath = Annotated[str, BeforeValidator(_path), AfterValidator(lambda path: posixpath.normpath("/." + path))]
 Subnet = Annotated[str, BeforeValidator(_subnet), _accepts("subnet", "string")]
+Address = Annotated[str, BeforeValidator(_address), _accepts("address", "string")]
 Count = Annotated[int, Field(ge=0, le=nodelist.MAX_NODES), BeforeValidator(_not_boolean)]
 Positive = Annotated[int, Field(ge=1, le=nodelist.MAX_NODES), BeforeValidator(_not_boolean)]
 Number = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]

@@ -161,17 +161,24 @@ def job_memory(visible: int, system: int | None = None) -> int:
     return visible - (min(max(visible // 100, 256), 4096) if system is None else system)
 
 
-def visible_memory(fitted: int) -> int:
-    """Firmware and the kernel's page tables hide 2 to 3% of memory; 4% is safely more."""
-    return fitted * 96 // 100
+# Firmware and the kernel's page tables hide 2 to 3% of memory; 4% is safely more.
+HIDDEN_MEMORY = 0.04
+# Nitro keeps some for itself, and a c5.large has only 3,664 of its 4,096 MiB. Karpenter allows this much too.
+HIDDEN_IN_AWS = 0.075
 
 
-def declared_shape(hardware: Hardware, system_memory: int | None, seen: list[SeenGpu]) -> Shape:
+def visible_memory(fitted: int, hidden: float = HIDDEN_MEMORY) -> int:
+    return fitted * (1000 - round(1000 * hidden)) // 1000
+
+
+def declared_shape(
+    hardware: Hardware, system_memory: int | None, seen: list[SeenGpu], hidden: float = HIDDEN_MEMORY
+) -> Shape:
     """The declaration fixes the counts. What the host said of its GPUs gives their devices and sockets."""
     gpus = match_gpus(hardware.gpus, seen)
     if gpus is None or hardware.gpu_files or hardware.gpu_sockets:
         gpus = _spread_gpus(hardware)
-    memory = hardware.real_memory or job_memory(visible_memory(hardware.memory), system_memory)
+    memory = hardware.real_memory or job_memory(visible_memory(hardware.memory, hidden), system_memory)
     return replace(_shape(hardware, memory, gpus), cpu_is=hardware.cpu_is)
 
 

@@ -51,7 +51,9 @@ class Rates(Section):
     disk: Dollars = 0.10
     """US dollars for a GiB of disk and a month."""
     transfer: Dollars = 0.09
-    """US dollars for each GiB that a node sends."""
+    """US dollars for each GiB that a node sends out of the cloud's subnets."""
+    zone_transfer: Dollars = 0.01
+    """US dollars for each GiB between zones. AWS charges both the sender and the receiver."""
 
 
 class InstanceType(Section):

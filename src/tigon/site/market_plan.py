@@ -68,6 +68,7 @@ def terms(cluster: Cluster, pool: Pool, survey: Survey) -> dict[str, Any]:
         "orphan_seconds": cloud.orphan_time,
         "disk_price": math.ceil(cloud.disk / 1024) * cloud.rates.disk / _HOURS_IN_A_MONTH,
         "gib_price": cloud.rates.transfer,
+        "zone_gib_price": cloud.rates.zone_transfer,
         "data": market.data and market.data.model_dump() | {"cloud": market.data.cloud or pool.cloud},
     }
 

@@ -9,7 +9,16 @@ from functools import cached_property
 from . import market_plan, settings
 from .clouds import UNREACHED, Survey
 from .cluster import Cluster, is_address
-from .hardware import Hardware, Observed, Shape, declared_shape, match_gpus, observed_shape
+from .hardware import (
+    HIDDEN_IN_AWS,
+    HIDDEN_MEMORY,
+    Hardware,
+    Observed,
+    Shape,
+    declared_shape,
+    match_gpus,
+    observed_shape,
+)
 from .nodelist import fold, short_name
 from .problems import InvalidInventory, Problem, some
 from .schema import Pool, Switch
@@ -153,7 +162,8 @@ class Plan:
         offered = self.surveys[pool.cloud].flavours if pool.cloud in self.surveys else {}
         flavour = ({**offered} | {f.name: f for f in self.cluster.flavours[pool.cloud]}).get(pool.flavour or "")
         flavour = market_plan.node_size(pool.market, offered) if pool.market else flavour
-        shape = declared_shape(flavour.hardware(), pool.kept_memory, []) if flavour else None
+        hidden = HIDDEN_IN_AWS if self.cluster.site.clouds[pool.cloud].kind == "aws" else HIDDEN_MEMORY
+        shape = declared_shape(flavour.hardware(), pool.kept_memory, [], hidden) if flavour else None
         names = self.cluster.pool_nodes[name]
         yield NodeGroup(name, shape, names[: pool.static], {})
         yield NodeGroup(name, shape, names[pool.static :], {}, elastic=True)
@@ -300,12 +310,6 @@ class Plan:
         if self.cloud_pools:
             yield from settings.refusals("cluster_slurm", site.slurm, settings.POWER_OWNED)
         for name, survey in self.surveys.items():
-            given = [*survey.subnets, *site.clouds[name].allow, *(net.subnet for net in site.networks.values())]
-            let_in = list(map(ipaddress.IPv4Network, given))
-            outside = [
-                f"{host} ({address})"
-                for host, address in self.slurm_addresses.items()
-                if not any(ipaddress.IPv4Address(address) in subnet for subnet in let_in)
-            ]
-            if outside and self.cluster.pools_in(name) and survey.kind == "openstack":
-                yield Problem(f"cluster_clouds.{name}.allow", f"add the subnet of {some(outside)}, to let them in")
+            if self.cluster.pools_in(name) and survey.routing.beyond == "nat":
+                for why in filter(None, map(survey.routing.obstacle, self.controller_addresses)):
+                    yield Problem(f"cluster_clouds.{name}.network", why)

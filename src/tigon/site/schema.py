@@ -291,6 +291,8 @@ class Lab(Section):
     """Hosts that start as plain Debian, with only SSH and Python."""
     virtual: Several[Name] = []
     """Hosts that boot the image's disk under QEMU, with a kernel of their own."""
+    virtual_instances: bool = False
+    """AWS's and Google's instances boot the disk under QEMU, from the lab's metadata services. Only with `only`."""
     openstack: bool = False
     """Start a real OpenStack for the clouds of that kind. Otherwise a `lab` cloud stands in for them."""
 
@@ -376,3 +378,8 @@ class Site(Section):
     """Further settings for `slurm.conf`."""
     lab: Lab = Lab()
     """How `tigon lab` stands in for the hosts."""
+
+    def network_for(self, traffic: str) -> str | None:
+        usual = {"slurm": "management", "mpi": "interconnect"}[traffic]
+        chosen = (name for name, network in self.networks.items() if traffic in network.carries)
+        return next(chosen, usual if usual in self.networks else None)

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from . import firewall, health, monitoring, proofs
 from .cluster import PROOF_USER, Cluster
@@ -160,22 +161,35 @@ def for_kit_node(plan: Plan, name: str) -> Values:
         "makes_homes": not _holder(cluster, "home"),
         "rdma": pool.rdma,
         "market_node": _market_node(plan, pool),
+        "metadata_service": _metadata_service(plan, pool),
         "slurm_conf_digest": "",
         "admin": "root",
         "hidden_home": "",
     }
 
 
+def _metadata_url(plan: Plan, cloud: str) -> str:
+    return plan.surveys[cloud].metadata_url or plan.cluster.site.clouds[cloud].metadata_url
+
+
+def _metadata_service(plan: Plan, pool: Pool) -> Values | None:
+    if not pool.cloud:
+        return None
+    parts = urlsplit(_metadata_url(plan, pool.cloud))
+    return {"host": parts.hostname, "port": parts.port or {"http": 80, "https": 443}[parts.scheme]}
+
+
 def _market_node(plan: Plan, pool: Pool) -> Values | None:
     if not pool.cloud or not pool.market:
         return None
-    cloud = plan.cluster.site.clouds[pool.cloud]
+    cloud, survey = plan.cluster.site.clouds[pool.cloud], plan.surveys[pool.cloud]
+    markets = [each.market for each in plan.cluster.pools_in(pool.cloud).values() if each.market]
     return {
         "node": THIS_NODE,
         "kind": cloud.kind,
-        "metadata_url": plan.surveys[pool.cloud].metadata_url or cloud.metadata_url,
-        # In a lab, they share a subnet with the site's own hosts.
-        "subnets": [] if plan.in_lab else plan.surveys[pool.cloud].subnets,
+        "metadata_url": _metadata_url(plan, pool.cloud),
+        "subnets": survey.stand_in_subnets or survey.subnets,
+        "several_zones": len({zone for market in markets for zone in market.zones or survey.placing}) > 1,
         "orphan_seconds": cloud.orphan_time,
         "data": pool.market.data and pool.market.data.model_dump(include={"source", "path", "results", "max_results"}),
     }

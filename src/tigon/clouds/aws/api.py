@@ -1,6 +1,6 @@
 """AWS's APIs, with their errors classified."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -33,6 +33,21 @@ def filters(values: Mapping[str, Collection[str]]) -> list[Row]:
     return [{"Name": name, "Values": list(wanted)} for name, wanted in values.items()]
 
 
+def _classified(action: str, allow: Collection[str], ask: Callable[[], Row]) -> Row:
+    try:
+        return dict(ask())
+    except ClientError as error:
+        code, status = error.response["Error"].get("Code"), error.response["ResponseMetadata"]["HTTPStatusCode"]
+        if code in allow:
+            return {}
+        usual = Cause.UNANSWERED if status >= 500 or status == 429 else Cause.REFUSED
+        cause = next((cause for cause, codes in _CAUSES.items() if code in codes), usual)
+        raise CloudError(cause, f"{action}: {code}: {error.response['Error'].get('Message')}", status) from None
+    except Exception as error:  # a proxy's page in place of XML raises an error with no base of the SDK's
+        kind = "" if isinstance(error, BotoCoreError) else f"{type(error).__name__}: "
+        raise CloudError(Cause.UNANSWERED, f"{action}: {kind}{error}") from None
+
+
 class Api:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         given, seconds = settings["credentials"], settings["answer_seconds"]
@@ -47,26 +62,11 @@ class Api:
 
     def call(self, action: str, service: str = "ec2", allow: Collection[str] = (), **arguments: Any) -> Row:
         """An error whose code is allowed gives an empty answer."""
-        try:
-            return dict(getattr(self.client(service), xform_name(action))(**arguments))
-        except ClientError as error:
-            code, status = error.response["Error"].get("Code"), error.response["ResponseMetadata"]["HTTPStatusCode"]
-            if code in allow:
-                return {}
-            usual = Cause.UNANSWERED if status >= 500 or status == 429 else Cause.REFUSED
-            cause = next((cause for cause, codes in _CAUSES.items() if code in codes), usual)
-            raise CloudError(cause, f"{action}: {code}: {error.response['Error'].get('Message')}", status) from None
-        except Exception as error:  # a proxy's page in place of XML raises an error with no base of the SDK's
-            kind = "" if isinstance(error, BotoCoreError) else f"{type(error).__name__}: "
-            raise CloudError(Cause.UNANSWERED, f"{action}: {kind}{error}") from None
+        return _classified(action, allow, lambda: getattr(self.client(service), xform_name(action))(**arguments))
 
     def pages(self, action: str, key: str, **arguments: Any) -> list[Row]:
-        found: list[Row] = []
-        while True:
-            found += (page := self.call(action, **arguments)).get(key, [])
-            if not page.get("NextToken"):
-                return found
-            arguments["NextToken"] = page["NextToken"]
+        pages = self.client("ec2").get_paginator(xform_name(action)).paginate(**arguments)
+        return list(_classified(action, (), pages.build_full_result).get(key, ()))
 
     def images(self, **wanted: str) -> list[Row]:
         narrowed = filters(self.ours | {key: [value] for key, value in wanted.items()})

@@ -1,16 +1,20 @@
 """A cluster's nodes as EC2's instances."""
 
+import contextlib
 import re
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from ..pending import Pending
 from ..protocol import Cause, CloudError, Order, Purchase, Server, State
 from .api import OWNER, Api, Row, filters, tags
 
 ROOT_DEVICE = "/dev/xvda"
+_NODE = "tigon-node"  # a tag with a node and its launch. With -0, -1 and so on, those of the instance's whole batch
 _STATES = {
     "pending": State.BUILDING,
     "running": State.RUNNING,
@@ -24,68 +28,90 @@ _SETTLING_SECONDS = 120  # for which EC2 may deny an instance that it has just m
 class Aws:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings, self.api, self._image = settings, Api(settings), cache(self._find_image)
-        self._new: dict[str, tuple[float, Server]] = {}
+        self._pending = Pending(settings.get("pending"))
 
-    def _instances(self, wanted: Mapping[str, Collection[str]]) -> list[Row]:
-        narrowed = filters({**self.api.ours, **wanted})
-        found = self.api.pages("DescribeInstances", "Reservations", Filters=narrowed, MaxResults=1000)
-        return [instance for reservation in found for instance in reservation["Instances"]]
+    def _instances(self, wanted: Mapping[str, Collection[str]]) -> Iterator[tuple[Row, str]]:
+        """Each with its node and launch.
+
+        All of a batch get the same tags, and each one's launch index says which is its own. AWS promises distinct
+        indexes only to instances that start together, which spot instances need not. So where they repeat, the order
+        of the ids decides, and `servers` writes that into a tag before an eviction can change it.
+        """
+        narrowed, batches = filters({**self.api.ours, **wanted}), defaultdict[str, list[Row]](list)
+        for found in self.api.pages("DescribeInstances", "Reservations", Filters=narrowed, MaxResults=1000):
+            batches[found["ReservationId"]] += found["Instances"]
+        for rows in batches.values():
+            distinct = len({row["AmiLaunchIndex"] for row in rows}) == len(rows)
+            for place, row in enumerate(sorted(rows, key=_place)):
+                marks, promise = _marks(row), self._pending.promises.get(row["InstanceId"])
+                known = marks.get(_NODE) or (promise and f"{promise.node} {promise.launch}")
+                index = row["AmiLaunchIndex"] if distinct else place
+                yield row, known or marks.get(f"{_NODE}-{index}") or row["InstanceId"]
 
     def servers(self) -> list[Server]:
-        self._new = {key: each for key, each in list(self._new.items()) if time.monotonic() < each[0]}
-        return list(map(_server, self._instances({"instance-state-name": _STATES})))
+        found = list(self._instances({"instance-state-name": _STATES}))
+        for row, whose in found:
+            marks = _marks(row)
+            if whose != marks.get(_NODE, marks.get(f"{_NODE}-{row['AmiLaunchIndex']}", whose)):
+                with contextlib.suppress(CloudError):  # the next list tries again
+                    self.api.call("CreateTags", Resources=[row["InstanceId"]], Tags=tags({_NODE: whose}))
+        promises = self._pending.promises.items()
+        self._pending.drop(name for name, each in promises if time.time() > each.at + _SETTLING_SECONDS)
+        return [_server(*each) for each in found]
 
     def past(self) -> list[Server]:
-        return list(map(_server, self._instances({"instance-state-name": ["terminated"]})))
+        return [_server(*each) for each in self._instances({"instance-state-name": ["terminated"]})]
 
     def server(self, server_id: str) -> Server | None:
-        for row in self._instances({"instance-id": [server_id]}):
-            return _server(row) if row["State"]["Name"] in _STATES else None
-        until, new = self._new.get(server_id, (0, None))
-        return new if time.monotonic() < until else None
+        for row, whose in self._instances({"instance-id": [server_id]}):
+            return _server(row, whose) if row["State"]["Name"] in _STATES else None
+        promise = self._pending.promises.get(server_id)
+        return promise.server(server_id) if promise and time.time() < promise.at + _SETTLING_SECONDS else None
 
     def create(self, order: Order) -> str:
         return self.buy([order])[0]
 
     def buy(self, orders: Sequence[Order]) -> list[str]:
-        first = orders[0]
-        assert first.purchase
         try:
-            image = self._image(first.image)
+            request = self.request(orders)
         except CloudError as error:  # nothing has been asked for yet
             raise CloudError(Cause.REFUSED, str(error)) from None
-        # All of a batch get the same tags, and each instance's index in it says which node it is.
-        marks = {OWNER: self.api.owner, "Name": self.api.owner, "tigon-flavour": first.flavour}
-        nodes = {f"tigon-node-{index}": f"{order.node} {order.launch}" for index, order in enumerate(orders)}
-        disk = {"VolumeSize": self.settings["disk_gib"], "VolumeType": "gp3", "DeleteOnTermination": True}
-        port = {"DeviceIndex": 0, "SubnetId": self.settings["placing"][first.purchase.zone]}
-        port |= {"Groups": self.settings["groups"]} if self.settings["groups"] else {}
         try:
-            made = self.api.call(
-                "RunInstances",
-                ClientToken=first.launch,
-                MinCount=1,
-                MaxCount=len(orders),
-                ImageId=image,
-                InstanceType=first.purchase.type,
-                UserData=first.user_data,
-                NetworkInterfaces=[port | {"AssociatePublicIpAddress": False, "DeleteOnTermination": True}],
-                BlockDeviceMappings=[{"DeviceName": ROOT_DEVICE, "Ebs": disk | {"Encrypted": True}}],
-                MetadataOptions={"HttpTokens": "required", "HttpPutResponseHopLimit": 1},
-                TagSpecifications=[
-                    {"ResourceType": "instance", "Tags": tags(marks | nodes)},
-                    {"ResourceType": "volume", "Tags": tags(marks)},
-                ],
-                **_ending(first.purchase),
-            )["Instances"]
+            made = self.api.call("RunInstances", **request)["Instances"]
         except CloudError:
             self._image.cache_clear()  # it may have been uploaded anew
             raise
-        ids = [row["InstanceId"] for row in sorted(made, key=lambda row: row["AmiLaunchIndex"])]
-        for name, order in zip(ids, orders, strict=False):
-            new = Server(name, order.node, order.launch, State.BUILDING, flavour=order.flavour)
-            self._new[name] = time.monotonic() + _SETTLING_SECONDS, new
+        ids = [row["InstanceId"] for row in sorted(made, key=_place)]
+        self._pending.add(ids, orders)
         return ids
+
+    def request(self, orders: Sequence[Order]) -> Row:
+        """The arguments of RunInstances. Nothing in them is billed but the instance and its disk's size."""
+        first = orders[0]
+        assert first.purchase
+        marks = {OWNER: self.api.owner, "Name": self.api.owner, "tigon-flavour": first.flavour}
+        nodes = {f"{_NODE}-{index}": f"{order.node} {order.launch}" for index, order in enumerate(orders)}
+        disk = {"VolumeSize": self.settings["disk_gib"], "VolumeType": "gp3", "DeleteOnTermination": True}
+        port = {"DeviceIndex": 0, "SubnetId": self.settings["placing"][first.purchase.zone]}
+        port |= {"Groups": self.settings["groups"]} if self.settings["groups"] else {}
+        request = {
+            "ClientToken": first.launch,
+            "MinCount": 1,
+            "MaxCount": len(orders),
+            "ImageId": self._image(first.image),
+            "InstanceType": first.purchase.type,
+            "UserData": first.user_data,
+            "NetworkInterfaces": [port | {"AssociatePublicIpAddress": False, "DeleteOnTermination": True}],
+            "BlockDeviceMappings": [{"DeviceName": ROOT_DEVICE, "Ebs": disk | {"Encrypted": True}}],
+            "MetadataOptions": {"HttpTokens": "required", "HttpPutResponseHopLimit": 1},
+            "TagSpecifications": [
+                {"ResourceType": "instance", "Tags": tags(marks | nodes)},
+                {"ResourceType": "volume", "Tags": tags(marks)},
+            ],
+        }
+        if re.match(r"t[2-9]", first.purchase.type):  # or it would be billed for each vCPU-hour above its baseline
+            request["CreditSpecification"] = {"CpuCredits": "standard"}
+        return request | _ending(first.purchase)
 
     def _find_image(self, name: str) -> str:
         for row in self.api.images(name=name, state="available"):
@@ -94,7 +120,7 @@ class Aws:
 
     def delete(self, server_id: str) -> None:
         self.api.call("TerminateInstances", allow=_UNKNOWN_ID, InstanceIds=[server_id])
-        self._new.pop(server_id, None)
+        self._pending.drop([server_id])
 
     def console(self, server_id: str) -> str:
         if not self.server(server_id):
@@ -122,9 +148,16 @@ def _ending(purchase: Purchase) -> Row:
     return {"InstanceMarketOptions": {"MarketType": "spot", "SpotOptions": options}}
 
 
-def _server(row: Row) -> Server:
-    marks, reason = {tag["Key"]: tag["Value"] for tag in row.get("Tags", ())}, row.get("StateReason", {})
-    node, _, launch = str(marks.get(f"tigon-node-{row.get('AmiLaunchIndex')}", row["InstanceId"])).partition(" ")
+def _place(row: Row) -> tuple[int, str]:
+    return row["AmiLaunchIndex"], row["InstanceId"]
+
+
+def _marks(row: Row) -> dict[str, str]:
+    return {tag["Key"]: tag["Value"] for tag in row.get("Tags", ())}
+
+
+def _server(row: Row, whose: str) -> Server:
+    marks, reason, (node, _, launch) = _marks(row), row.get("StateReason", {}), whose.partition(" ")
     state = _STATES.get(row["State"]["Name"], State.DELETING)
     moment = re.search(r"\((\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", row.get("StateTransitionReason", ""))
     over = moment and state in (State.DELETING, State.STOPPED)

@@ -22,7 +22,7 @@ class AwsShop:
         self.settings, self.api = settings, Api(settings)
 
     def survey(self, types: Collection[str]) -> dict[str, Any]:
-        subnets = self._subnets()
+        subnets = self.subnets()
         placing = {row["AvailabilityZone"]: row["SubnetId"] for row in subnets}
         if len(placing) < len(subnets):
             raise CloudError(Cause.REFUSED, "a zone has several of the VPC's subnets. Name one for each in `subnets`.")
@@ -41,11 +41,13 @@ class AwsShop:
             },
         }
 
-    def _subnets(self) -> list[Row]:
+    def subnets(self) -> list[Row]:
         name, wanted = self.settings["network"], self.settings["subnets"]
         by = "vpc-id" if re.fullmatch(r"vpc-[0-9a-f]+", name) else "tag:Name"
         if len(found := self.api.pages("DescribeVpcs", "Vpcs", Filters=filters({by: [name]}))) != 1:
             raise CloudError(Cause.REFUSED, f"{self.settings['region']} has {len(found) or 'no'} VPC(s) called {name}")
+        if found[0].get("InstanceTenancy") == "dedicated":
+            raise CloudError(Cause.REFUSED, f"the VPC {name} has dedicated tenancy, whose fees the budget cannot count")
         rows = self.api.pages("DescribeSubnets", "Subnets", Filters=filters({"vpc-id": [found[0]["VpcId"]]}))
         if (unknown := sorted(set(wanted) - {row["SubnetId"] for row in rows})) or not rows:
             raise CloudError(Cause.REFUSED, f"the VPC {name} has no subnet {', '.join(unknown)}")
@@ -100,8 +102,22 @@ class AwsShop:
     def delete_image(self, image_id: str) -> None:
         for row in self.api.images(**{"image-id": image_id}):
             self.api.call("DeregisterImage", ImageId=image_id)
-            for device in (each for each in row["BlockDeviceMappings"] if "Ebs" in each):
-                self.api.call("DeleteSnapshot", SnapshotId=device["Ebs"]["SnapshotId"])
+            for snapshot in snapshots_of(row):
+                self.api.call("DeleteSnapshot", SnapshotId=snapshot)
+
+    def remove_leftovers(self, for_real: bool) -> list[str]:
+        rows = self.api.pages("DescribeSnapshots", "Snapshots", OwnerIds=["self"], Filters=filters(self.api.ours))
+        used = {snapshot for image in self.api.images() for snapshot in snapshots_of(image)}
+        unused = sorted({row["SnapshotId"] for row in rows} - used)
+        for snapshot in unused if for_real else ():
+            # A person may have made an image of their own from it.
+            gone_or_used = "InvalidSnapshot.NotFound", "InvalidSnapshot.InUse"
+            self.api.call("DeleteSnapshot", allow=gone_or_used, SnapshotId=snapshot)
+        return [f"snapshot {snapshot}" for snapshot in unused]
+
+
+def snapshots_of(image: Row) -> list[str]:
+    return [device["Ebs"]["SnapshotId"] for device in image["BlockDeviceMappings"] if "Ebs" in device]
 
 
 def _size(row: Row) -> Row:

@@ -21,6 +21,16 @@ Row = dict[str, Any]
 OWNER = "tigon-owner"  # the label on all that is the cluster's
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_SERVICES = {"objects": "storage", "buckets": "storage", "projects": "cloudresourcemanager"}  # the rest are compute's
+
+
+def label(owner: str) -> str:
+    """It has only lower-case letters, digits, - and _."""
+    return f"{re.sub('[^a-z0-9]', '-', owner.lower())}-{hashlib.sha256(owner.encode()).hexdigest()[:8]}"
+
+
+def image_id(owner_label: str, name: str) -> str:
+    return f"tigon-{hashlib.sha256(f'{owner_label} {name}'.encode()).hexdigest()[:24]}"
 
 
 def cause_of(words: str) -> Cause | None:
@@ -53,9 +63,7 @@ class Api:
             given["endpoint"],
         )
         self._key = given["key"]
-        # A label has only lower-case letters, digits, - and _.
-        digest = hashlib.sha256(settings["owner"].encode()).hexdigest()[:8]
-        self.owner = f"{re.sub('[^a-z0-9]', '-', settings['owner'].lower())}-{digest}"
+        self.owner = label(settings["owner"])
         self.ours = f'labels.{OWNER} = "{self.owner}"'
         self._service, self.collection = cache(self._build), cache(self._collection)
 
@@ -67,24 +75,49 @@ class Api:
         except ValueError:
             raise CloudError(Cause.REFUSED, "the service account's private_key cannot be read") from None
 
+    @cached_property
+    def in_part(self) -> Row:
+        """What keeps one zone from failing a list of all. From the API's version 2026-09-01 it takes no asking."""
+        method = json.loads(get_static_doc("compute", "v1"))["resources"]["instances"]["methods"]["aggregatedList"]
+        return {"returnPartialSuccess": True} if "returnPartialSuccess" in method["parameters"] else {}
+
     def _build(self, name: str) -> Any:
         description = json.loads(get_static_doc(name, "v1"))
         description |= {"rootUrl": self.endpoint.rstrip("/") + "/"} if self.endpoint else {}
         return build_from_document(description, http=httplib2.Http())
 
     def _collection(self, name: str) -> Any:
-        return getattr(self._service("storage" if name == "objects" else "compute"), name)()
+        return getattr(self._service(_SERVICES.get(name, "compute")), name)()
 
     def call(self, method: str, allow: Collection[int] = (), seconds: float = 0, **arguments: Any) -> Row:
         """`method` is like `instances.get`. An error whose status is allowed gives an empty answer."""
+        return self._execute(method, self._request(method, arguments), allow, seconds)
+
+    def answers(self, method: str, **arguments: Any) -> Iterator[Row]:
+        """Each page of a list."""
         collection, _, verb = method.partition(".")
-        arguments = ({} if collection == "objects" else {"project": self.project}) | arguments
+        request = self._request(method, arguments)
+        while request:
+            yield (page := self._execute(method, request))
+            request = getattr(self.collection(collection), f"{verb}_next")(request, page)
+
+    def pages(self, method: str, **arguments: Any) -> Iterator[Row]:
+        return (row for page in self.answers(method, **arguments) for row in page.get("items", ()))
+
+    def _request(self, method: str, arguments: Row) -> Any:
+        collection, _, verb = method.partition(".")
+        project = {} if collection in _SERVICES else {"project": self.project}
+        try:
+            return getattr(self.collection(collection), verb)(**project | arguments)
+        except TypeError as error:  # how the SDK refuses a name that its pattern does not allow
+            raise CloudError(Cause.REFUSED, f"{method}: {error}") from None
+
+    def _execute(self, method: str, request: Any, allow: Collection[int] = (), seconds: float = 0) -> Row:
         # One for each call, since threads cannot share it. To an upload, 308 means: go on.
         http = httplib2.Http(timeout=seconds or self.seconds)
         http.redirect_codes -= {308}
         http = AuthorizedHttp(self.credentials, http)
         try:
-            request = getattr(self.collection(collection), verb)(**arguments)
             return dict(request.execute(http=http, num_retries=2) or {})
         except HttpError as error:
             if (status := error.resp.status) in allow:
@@ -99,16 +132,5 @@ class Api:
         finally:
             http.close()
 
-    def pages(self, method: str, **arguments: Any) -> Iterator[Row]:
-        """An aggregated list has its items by zone, under the collection's name."""
-        while True:
-            items = (page := self.call(method, **arguments)).get("items", [])
-            for group in items.values() if isinstance(items, dict) else ():
-                yield from group.get(method.partition(".")[0], ())
-            yield from items if isinstance(items, list) else ()
-            if not page.get("nextPageToken"):
-                return
-            arguments["pageToken"] = page["nextPageToken"]
-
     def image_id(self, name: str) -> str:
-        return f"tigon-{hashlib.sha256(f'{self.owner} {name}'.encode()).hexdigest()[:24]}"
+        return image_id(self.owner, name)

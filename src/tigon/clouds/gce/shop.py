@@ -22,16 +22,21 @@ class GceShop:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings, self.api = settings, Api(settings)
 
-    def survey(self, types: Collection[str]) -> dict[str, Any]:
-        """A subnetwork of a shared VPC is written PROJECT/NAME."""
+    def subnetwork(self) -> tuple[Row, Row]:
+        """The arguments that name it, and its values. One of a shared VPC is written PROJECT/NAME."""
         region, (project, _, name) = self.settings["region"], self.settings["network"].rpartition("/")
-        where = {"project": project or self.api.project, "region": region, "subnetwork": name}
-        if not (subnet := self.api.call("subnetworks.get", allow=[404], **where)):
+        where = {"project": project or self.api.project, "region": region}
+        if not (subnet := self.api.call("subnetworks.get", allow=[404], subnetwork=name, **where)):
             raise CloudError(Cause.REFUSED, f"{region} has no subnetwork {name}")
+        return where, subnet
+
+    def survey(self, types: Collection[str]) -> dict[str, Any]:
+        region, (_, subnet) = self.settings["region"], self.subnetwork()
         zones = sorted(link.rpartition("/")[2] for link in self.api.call("regions.get", region=region)["zones"])
+        named = " OR ".join(f'(name = "{name}")' for name in sorted(types))
         offered = {
-            zone: {row["name"]: row for row in self.api.pages("machineTypes.list", zone=zone) if row["name"] in types}
-            for zone in zones
+            zone: {row["name"]: row for row in self.api.pages("machineTypes.list", zone=zone, filter=named)}
+            for zone in (zones if types else ())
         }
         sizes = {key: _size(row) for rows in offered.values() for key, row in rows.items() if not key.startswith(_ARM)}
         return {
@@ -49,7 +54,7 @@ class GceShop:
         image, bucket = self.api.image_id(name), self.settings["bucket"]
         self.delete_image(image)  # what an upload that failed has left
         with raw(disk) as path:
-            archive = path.with_name(f"{image}.tar.gz")
+            archive = path.with_name(f"{self.api.owner}.{image}.tar.gz")
             subprocess.run(["tar", "--format=oldgnu", "-Sczf", archive, "-C", path.parent, path.name], check=True)
             media = MediaFileUpload(str(archive), "application/gzip", resumable=True)
             self.api.call("objects.insert", seconds=_READY_SECONDS, bucket=bucket, name=archive.name, media_body=media)
@@ -68,6 +73,18 @@ class GceShop:
 
     def delete_image(self, image_id: str) -> None:
         self._await(self.api.call("images.delete", allow=[404], image=image_id))
+
+    def remove_leftovers(self, for_real: bool) -> list[str]:
+        bucket = self.settings["bucket"]
+        archives = [row["name"] for row in self.api.pages("objects.list", bucket=bucket, prefix=f"{self.api.owner}.")]
+        failed = [
+            row["name"] for row in self.api.pages("images.list", filter=self.api.ours) if row["status"] == "FAILED"
+        ]
+        for archive in archives if for_real else ():
+            self.api.call("objects.delete", allow=[404], bucket=bucket, object=archive)
+        for image in failed if for_real else ():
+            self.delete_image(image)
+        return [*(f"gs://{bucket}/{archive}" for archive in archives), *(f"failed image {image}" for image in failed)]
 
     def _await(self, operation: Row) -> None:
         deadline = time.monotonic() + _READY_SECONDS

@@ -5,12 +5,13 @@ Answers stay plain JSON: the SDK's own objects take longer to build than a large
 
 import re
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 import keystoneauth1.exceptions
 import openstack
 import requests
+from openstack.resource import QueryParameters, Resource
 
 from ..protocol import Cause, CloudError
 
@@ -18,13 +19,27 @@ T = TypeVar("T")
 Row = dict[str, Any]
 
 _MICROVERSIONS = {"compute": "compute 2.61", "placement": "placement 1.0"}
-_PAGE = 1000
-_BUSY = (429, 502, 503, 504)
+_TURNED_AWAY, _BUSY = [429], [429, 502, 503, 504]
+
+
+class _Plain(Row):
+    @property
+    def id(self) -> Any:
+        """The SDK's paging asks for it."""
+        return self.get("id")
+
+
+class _Listing(Resource):
+    allow_list = True
+
+    @classmethod
+    def existing(cls, connection: Any = None, microversion: Any = None, **row: Any) -> Any:
+        return _Plain(row)
 
 
 class Api:
     def __init__(self, credentials: Mapping[str, Any], seconds: float, tries: int = 4) -> None:
-        self.credentials, self.seconds, self.tries = credentials, seconds, tries
+        self.credentials, self.seconds, self.retries = credentials, seconds, tries - 1
         self.connection = self.guarded(
             lambda: openstack.connect(load_yaml_config=False, load_envvars=False, api_timeout=seconds, **credentials)
         )
@@ -60,31 +75,36 @@ class Api:
         """Empty for a status in `allow`. A POST may have taken effect, so it is repeated only if it was turned away."""
         wanted = options.pop("version", None) or _MICROVERSIONS.get(service)
         headers = ({"OpenStack-API-Version": wanted} if wanted else {}) | options.pop("headers", {})
-        once = method == "POST" or "data" in options
+        if "data" in options:  # a file that has been read cannot be sent again
+            options |= {"connect_retries": 0, "status_code_retries": 0}
+        elif method == "POST":
+            options |= {"connect_retries": 0, "retriable_status_codes": _TURNED_AWAY}
+        return _answer(
+            self.guarded(lambda: self._proxy(service).request(path, method, json=body, headers=headers, **options)),
+            allow,
+        )
 
-        def request() -> Any:
-            proxy = getattr(self.connection, service)
-            return proxy.request(path, method, json=body, headers=dict(headers), connect_retries=0, **options)
+    def pages(self, service: str, path: str, key: str, **query: Any) -> list[Row]:
+        values = {"base_path": path, "resources_key": key, "_query_mapping": QueryParameters(*query)}
+        listing: Any = type(key, (_Listing,), values)
+        version = _MICROVERSIONS.get(service, "").partition(" ")[2] or None
 
-        for attempt in range(1, self.tries + 1):
+        def every_page() -> list[Row]:
             try:
-                return _answer(self.guarded(request), allow)
-            except CloudError as error:
-                passing = error.cause is Cause.UNANSWERED and error.status in (None, *_BUSY)
-                if attempt == self.tries or not (error.status == 429 or (passing and not once)) or "data" in options:
-                    raise
-            time.sleep(2 ** (attempt - 2))
-        raise AssertionError("tries must be at least 1")
+                return [dict(row) for row in listing.list(self._proxy(service), microversion=version, **query)]
+            except openstack.exceptions.HttpException as error:
+                _answer(error.response, ())
+                raise
+            except (KeyError, TypeError):
+                raise CloudError(Cause.UNANSWERED, f"{path} answered with no list of {key}") from None
 
-    def pages(self, service: str, path: str, key: str, **query: Any) -> Iterator[Row]:
-        query["limit"] = _PAGE
-        while True:
-            page = self.call(service, "GET", path, params=query)
-            yield from page[key]
-            more = page.get("next") or any(link["rel"] == "next" for link in page.get(f"{key}_links", ()))
-            if not (more and page[key]):
-                return
-            query["marker"] = page[key][-1]["id"]
+        return self.guarded(every_page)
+
+    def _proxy(self, service: str) -> Any:
+        proxy = getattr(self.connection, service)
+        proxy.connect_retries = proxy.status_code_retries = self.retries
+        proxy.retriable_status_codes = _BUSY
+        return proxy
 
 
 def _answer(response: Any, allow: Collection[int]) -> Row:

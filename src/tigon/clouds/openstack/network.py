@@ -15,7 +15,7 @@ def _path(kind: str) -> str:
 
 
 def listed(api: Api, kind: str, **query: Any) -> list[Row]:
-    return list(api.pages("network", _path(kind), f"{kind}s", **query))
+    return api.pages("network", _path(kind), f"{kind}s", **query)
 
 
 def ours(job: Job, kind: str, **query: Any) -> list[Row]:
@@ -75,12 +75,13 @@ def external(api: Api, name: str | None) -> Row | None:
     return rows[0] if rows else None
 
 
-def ensure(job: Job, name: str, subnet: str | None, external_name: str | None) -> None:
+def ensure(job: Job, name: str, subnet: str | None, external_name: str | None, dns_servers: Sequence[str] = ()) -> None:
     """A network that is not the cluster's is used as it is."""
     network = find(job.api, name) if subnet else required(job.api, name)
     if network and not filters(network):
         job.notes.append(f"The network {name} has port security off, so no security group protects its servers.")
     if network and network["description"] != job.owner:
+        job.notes += [f"The network {name} is not the cluster's, so it keeps its DNS servers."] if dns_servers else []
         return
     if not network and job.change(f"+ network {name}"):
         network = create(job, "network", name=name)
@@ -89,6 +90,10 @@ def ensure(job: Job, name: str, subnet: str | None, external_name: str | None) -
         raise CloudError(Cause.REFUSED, f"The network {name} has {have[0]['cidr']}, and cannot change to {subnet}.")
     if not have and subnet and job.change(f"+ subnet {subnet}") and network:
         have = [create(job, "subnet", name=name, network_id=network["id"], cidr=subnet, ip_version=4)]
+    if dns_servers and have and have[0]["dns_nameservers"] != list(dns_servers):
+        change = {"subnet": {"dns_nameservers": list(dns_servers)}}
+        if job.change(f"~ subnet {have[0]['cidr']}: DNS servers {', '.join(dns_servers)}"):
+            job.api.call("network", "PUT", f"/subnets/{have[0]['id']}", change)
     if not (routes(job.api) and (outside := external(job.api, external_name))):
         return
     routers = ours(job, "router")
@@ -110,7 +115,7 @@ def _interfaces(job: Job, router: Row) -> list[Row]:
     ]
 
 
-def ensure_groups(job: Job, wanted: Sequence[Mapping[str, Any]]) -> None:
+def ensure_groups(job: Job, wanted: Sequence[Mapping[str, Any]], only_add: bool = False) -> None:
     """Each rule lets in `source` (a subnet, or `members`), on one TCP `port` or on all. Egress is left as it is."""
     present = {row["name"]: row for row in ours(job, "security_group")}
     for group in wanted:
@@ -130,7 +135,7 @@ def ensure_groups(job: Job, wanted: Sequence[Mapping[str, Any]]) -> None:
             if values not in have and job.change(f"+ {group['name']}: {says}") and row:
                 given = {key: value for key, value in zip(_RULE, values, strict=True) if value}
                 create(job, "security_group_rule", security_group_id=row["id"], direction="ingress", **given)
-        for values in have.keys() - should.keys():
+        for values in () if only_add else have.keys() - should.keys():
             if job.change(f"- {group['name']}: {' '.join(map(str, filter(None, values)))}"):
                 job.api.call("network", "DELETE", f"/security-group-rules/{have[values]['id']}", allow=[404])
 

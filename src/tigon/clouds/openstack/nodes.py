@@ -95,7 +95,8 @@ def console(api: Api, server_id: str) -> str:
 def _server(row: Row) -> Server:
     deleting = row.get("OS-EXT-STS:task_state") == "deleting"
     state = State.DELETING if deleting else _STATES.get(row["status"], State.RUNNING)
-    fixed = (a["addr"] for each in row["addresses"].values() for a in each if a["version"] == 4)
+    ports = (port for each in row["addresses"].values() for port in each)
+    fixed = (port["addr"] for port in ports if port["version"] == 4 and port.get("OS-EXT-IPS:type") != "floating")
     fault = " ".join(row.get("fault", {}).get("message", "").split())[:400]
     cause = None
     if state is State.FAILED:

@@ -8,7 +8,7 @@ from .changes import Job
 
 Size = Mapping[str, int]  # vcpus, ram_mib and count
 
-_LIMITS = {
+LIMITS = {
     "servers": ("maxTotalInstances", "totalInstancesUsed"),
     "cores": ("maxTotalCores", "totalCoresUsed"),
     "MiB of memory": ("maxTotalRAMSize", "totalRAMUsed"),
@@ -28,7 +28,7 @@ def check(job: Job, always: Sequence[Size], elastic: Sequence[Size]) -> None:
     ]
     refusals = []
     for (what, (limit, used)), ours, least, more in zip(
-        _LIMITS.items(), _sum(own), _sum(always), _sum(elastic), strict=True
+        LIMITS.items(), _sum(own), _sum(always), _sum(elastic), strict=True
     ):
         others = limits[used] - ours
         sums = f"the quota is {limits[limit]}, of which others use {others}"
