@@ -1,40 +1,35 @@
-"""What a bought node asks its cloud, of a server on loopback. The scenario `spot` has AWS's side with real nodes."""
+"""A bought node's own program, on a clock of its own. The scenarios `spot` and `instances` have real nodes."""
 
 import os
-import threading
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from werkzeug.serving import make_server
-from werkzeug.wrappers import Request, Response
 
-from tigon.elastic import bootstrap
 from tigon.elastic.spot import agent, staging
 
 
 @pytest.fixture
-def google():
-    answers = {"instance/name": "tigon-l2", "instance/preempted": "FALSE"}
+def node(monkeypatch):
+    """What it does is noted with its time."""
+    node = SimpleNamespace(now=0, did=[], pressed=False)
 
-    @Request.application
-    def serve(request):
-        fits = request.headers.get("Metadata-Flavor") == "Google"
-        return Response(answers[request.path.removeprefix("/computeMetadata/v1/")]) if fits else Response(status=403)
+    def sleep(seconds):
+        node.now += seconds
 
-    server = make_server("127.0.0.1", 0, serve)
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    yield f"http://127.0.0.1:{server.port}", answers
-    server.shutdown()
+    def noting(what):
+        return lambda *_, **__: node.did.append((what, node.now)) or True
 
-
-def test_a_node_in_google_finds_its_own_ticket_and_hears_its_notice(google):
-    url, answers = google
-    batch = [["b1", "t1", "l1"], ["b2", "t2", "l2"]]
-    assert bootstrap.own_ticket({"kind": "gce", "metadata_url": url, "batch": batch}) == batch[1]
-    assert (agent.warned("gce", url), agent.warned("aws", url)) == (False, False)
-    answers["instance/preempted"] = "TRUE"
-    assert agent.warned("gce", url)
+    shutdown = SimpleNamespace(begun=lambda: node.pressed, let_go=noting("let go"))
+    monkeypatch.setattr(agent, "time", SimpleNamespace(time=lambda: node.now, monotonic=lambda: node.now, sleep=sleep))
+    monkeypatch.setattr(agent, "subprocess", SimpleNamespace(run=noting("power off")))
+    monkeypatch.setattr(agent, "notice", SimpleNamespace(warned=lambda kind, url: False, Shutdown=lambda: shutdown))
+    monkeypatch.setattr(agent, "evict", noting("evict"))
+    monkeypatch.setattr(agent, "_CONSOLE", Path(os.devnull))
+    monkeypatch.setattr(agent, "_traffic", lambda: 0)
+    monkeypatch.setattr(agent, "_paid_until", lambda node: 0)
+    node.watch = lambda: agent.watch({"node": "b1", "orphan_seconds": 60, "kind": "aws", "metadata_url": ""})
+    return node
 
 
 def test_results_are_sent_up_to_their_limit(tmp_path, monkeypatch):
@@ -49,18 +44,20 @@ def test_results_are_sent_up_to_their_limit(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("ends", "limit", "off"), [(0, 0, 60), (500, 9000, 560), (9000, 500, 500)])
-def test_without_a_controller_a_node_stays_for_its_job_but_not_past_the_jobs_limit(monkeypatch, ends, limit, off):
-    clock, commands = [0], []
-    timer = SimpleNamespace(
-        time=lambda: clock[0], monotonic=lambda: clock[0], sleep=lambda s: clock.append(clock.pop() + s)
-    )
-    monkeypatch.setattr(agent, "time", timer)
-    monkeypatch.setattr(agent, "subprocess", SimpleNamespace(run=lambda command, check: commands.append(command)))
-    monkeypatch.setattr(agent, "_CONSOLE", Path(os.devnull))
-    monkeypatch.setattr(agent, "warned", lambda kind, url: False)
-    monkeypatch.setattr(agent, "_sent", lambda: 0)
-    monkeypatch.setattr(agent, "_wanted", lambda node: clock[0] < 20 or None)
-    monkeypatch.setattr(agent, "_paid_until", lambda node: limit)
-    monkeypatch.setattr(agent, "job_runs", lambda: clock[0] < ends)
-    agent.watch({"node": "b1", "orphan_seconds": 60, "kind": "aws", "metadata_url": ""})
-    assert (commands, clock[0]) == ([["systemctl", "poweroff"]], pytest.approx(off, abs=16))
+def test_without_a_controller_a_node_stays_for_its_job_but_not_past_the_jobs_limit(node, monkeypatch, ends, limit, off):
+    monkeypatch.setattr(agent, "_wanted", lambda name: node.now < 20 or None)
+    monkeypatch.setattr(agent, "_paid_until", lambda name: limit)
+    monkeypatch.setattr(agent, "job_runs", lambda: node.now < ends)
+    node.watch()
+    assert node.did[-1] == ("power off", pytest.approx(off, abs=16))
+
+
+@pytest.mark.parametrize(
+    ("busy", "wanted", "first"), [(True, True, "evict"), (False, True, "let go"), (True, False, "let go")]
+)
+def test_the_power_button_is_an_eviction_only_for_a_node_that_still_works(node, monkeypatch, busy, wanted, first):
+    monkeypatch.setattr(agent, "_wanted", lambda name: wanted and node.now < 20)
+    monkeypatch.setattr(agent, "job_runs", lambda: busy)
+    node.pressed = True
+    node.watch()
+    assert node.did[0] == (first, 0)

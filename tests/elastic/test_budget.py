@@ -85,6 +85,7 @@ def days(tmp_path):
     sqlite3.connect(tmp_path / books.FILE).executescript(Path(__file__).with_name("costs-1.sql").read_text())
     with books.opened(tmp_path) as kept:
         assert [(row.node, row.purchase) for row in kept.open_instances()] == [("b001", ("c5.large", "a", True, None))]
+        assert [(row.crossed, row.zone_gib_price) for row in kept.open_instances()] == [(0, 0.01)]
         assert (len(kept.trends("amazon")), len(kept.setbacks("amazon"))) == (1, 1)
         return kept.days("2030-01-01", "2030-01-31")
 

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import random
 import sqlite3
 from dataclasses import replace
@@ -131,11 +132,11 @@ def test_instances_that_a_restored_ledger_lacks_are_billed_from_their_start(tmp_
 
 def test_a_ledger_of_a_later_format_is_left_alone_and_nothing_is_bought(tmp_path):
     sim = MarketSimulation(tmp_path, 1)
-    sim.books("PRAGMA user_version = 2")
+    sim.books("PRAGMA user_version = 3")
     sim.sim_jobs["1"], before = PaidJob(1), (tmp_path / books.FILE).read_bytes()
     run(sim, 20)
     assert (sim.made, (tmp_path / books.FILE).read_bytes()) == ({}, before)
-    assert "has format 2" in sim.reconciler.buyer.report["error"]
+    assert "has format 3" in sim.reconciler.buyer.report["error"]
 
 
 def test_a_cloud_that_does_not_answer_still_counts_against_the_cap(tmp_path):
@@ -234,3 +235,15 @@ def test_the_nodes_of_jobs_that_are_refused_are_not_bought_for_nobody(tmp_path, 
     sim.sim_nodes[min(sim.sim_nodes)].since = sim.now
     run(sim, 5)
     assert len(sim.made) == 1
+
+
+def test_traffic_is_billed_once_at_the_rate_of_where_it_went(tmp_path):
+    sim = MarketSimulation(tmp_path, 1, terms=replace(TERMS, gib_price=0.09, zone_gib_price=0.01))
+    sim.sim_jobs = {"1": PaidJob(1, lasts=100)}
+    while sim.sim_jobs["1"].state != "RUNNING":
+        sim.tick()
+    nodes, said = sim.nodes, json.dumps({"key": "key", "sent": 2**30, "crossed": 5 * 2**30})
+    sim.nodes = lambda: {name: node | {"comment": said} for name, node in nodes().items()}
+    for _ in range(3):
+        sim.tick()
+    assert sim.books("SELECT TOTAL(transfer_usd) FROM days") == [(pytest.approx(0.14),)]

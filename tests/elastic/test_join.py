@@ -1,4 +1,5 @@
 import json
+import secrets
 import socket
 import sqlite3
 import threading
@@ -7,7 +8,7 @@ from io import BytesIO
 
 import pytest
 
-from tigon.elastic import join, names
+from tigon.elastic import bootstrap, join, names
 from tigon.elastic.ledger import Ledger, Unreadable
 from tigon.elastic.model import Launch, Standing
 from tigon.elastic.scheduler import plain
@@ -16,8 +17,9 @@ FOREVER = 2**40
 
 
 @pytest.fixture
-def door(tmp_path):
+def door(tmp_path, monkeypatch):
     """Asks a join service on loopback, through the code that a node's user data has."""
+    monkeypatch.setattr(join, "_ADDRESS_SECONDS", 0)
     (tmp_path / "kits").mkdir()
     (tmp_path / "kits/rc.json").write_text('{"the": "keys"}')
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -30,7 +32,7 @@ def door(tmp_path):
                 return
 
         def ask(line, **ticket):
-            exec(user_data("sky", [("rc1", "unused", "l")]), node := {"__name__": "node"})
+            exec(user_data("sky", "unused"), node := {"__name__": "node"})
             node["TICKET"] |= ticket
             (server := threading.Thread(target=serve)).start()
             try:
@@ -43,42 +45,73 @@ def door(tmp_path):
         yield ask
 
 
-def request(node, token, **more):
-    return json.dumps({"node": node, "token": token, "host_key": "AAAA", **more}).encode()
+def request(token, **more):
+    return json.dumps({"token": token, "host_key": "AAAA", **more}).encode()
 
 
-def issue(folder, node, expires=FOREVER):
-    return Ledger(folder).add(Launch("l", node, "rc", "sky", "small", 0), expires)
+def issue(folder, node, address="127.0.0.1", expires=FOREVER, token=None):
+    token = token or secrets.token_urlsafe()
+    Ledger(folder).add(Launch("l", node, "rc", "sky", "small", 0, address=address), expires, token)
+    return token
+
+
+def joined(folder):
+    return [node for node, launch in Ledger(folder).launches().items() if launch.joined]
 
 
 def test_a_token_buys_the_kit_once(door, tmp_path):
     token = issue(tmp_path, "rc1")
-    length, kit = door(request("rc1", token))
-    assert (int(length), zipfile.ZipFile(BytesIO(kit)).read("tigon/kit.json")) == (len(kit), b'{"the": "keys"}')
-    assert door(request("rc1", token)) == ("the token is unknown, used, expired or another node's", b"")
+    length, rest = door(request(token))
+    kit, node = rest[: int(length)], rest[int(length) :]
+    assert (zipfile.ZipFile(BytesIO(kit)).read("tigon/kit.json"), node) == (b'{"the": "keys"}', b"rc1\n")
+    assert door(request(token)) == ("the token is unknown, used or expired", b"")
     assert token.encode() not in (tmp_path / "ledger.sqlite").read_bytes()
 
 
-def test_a_token_is_good_only_for_its_own_node_its_own_launch_and_its_own_time(door, tmp_path):
+def test_a_job_on_the_first_node_of_a_batch_cannot_join_as_another(door, tmp_path):
+    token = issue(tmp_path, "rc1", "127.0.0.2")
+    issue(tmp_path, "rc2", token=token)
+    assert door(request(token))[1].endswith(b"rc2\n")
+    said, kit = door(request(token, node="rc1"))
+    assert (kit, joined(tmp_path)) == (b"", ["rc2"])
+    assert said.startswith("its token came from 127.0.0.1, which is not its server's address. Is there NAT")
+    assert Ledger(tmp_path).events(1)[0]["what"] == said
+
+
+def test_a_server_whose_address_the_cloud_has_not_reported_is_told_to_ask_again(door, tmp_path):
+    token = issue(tmp_path, "rc1", address="")
+    assert door(request(token)) == (bootstrap.LATER, b"")
+    Ledger(tmp_path).update(Ledger(tmp_path).launches()["rc1"], address="127.0.0.1")
+    assert door(request(token))[1]
+
+
+def test_a_token_is_good_only_for_its_own_launch_and_its_own_time(door, tmp_path):
     replaced, own, expired = issue(tmp_path, "rc1"), issue(tmp_path, "rc1"), issue(tmp_path, "rc2", expires=1)
-    issue(tmp_path, "rc3")
-    for node, token in (("rc3", own), ("rc1", replaced), ("rc2", expired)):
-        assert door(request(node, token))[1] == b""
-    assert door(request("rc1", own))[1]
+    assert (door(request(replaced))[1], door(request(expired))[1]) == (b"", b"")
+    assert door(request(own))[1].endswith(b"rc1\n")
+
+
+def test_only_a_node_that_has_joined_can_say_that_it_has_failed(door, tmp_path):
+    token = issue(tmp_path, "rc1")
+    door(request(token, wants="failed", why="a job says so"))
+    door(request(token, secret="own"))
+    assert Ledger(tmp_path).launches()["rc1"].error == ""
+    door(request("own", wants="failed", why='no "disk"\n'))
+    assert Ledger(tmp_path).launches()["rc1"].error == "no disk"
 
 
 @pytest.mark.parametrize(
-    "line", [b"", b"[]", b'{"node": 1}', b"\xff", b"[" * 1000, request("rc1\nrc2", "x"), request("rc1", None)]
+    "line",
+    [b"", b"[]", b'{"token": 1}', b"\xff", b"[" * 1000, request("a\nb"), request(None), request("a", why=[1])],
 )
 def test_anything_else_is_turned_away(door, line):
     assert door(line) == ("that is not a request to join", b"")
 
 
 def test_a_node_keeps_its_token_from_a_controller_with_another_certificate(door, tmp_path):
-    token = issue(tmp_path, "rc1")
     with pytest.raises(ValueError, match="is not the cluster's controller"):
-        door(request("rc1", token), certificate="0" * 64)
-    assert not Ledger(tmp_path).launches()["rc1"].joined
+        door(request(issue(tmp_path, "rc1")), certificate="0" * 64)
+    assert not joined(tmp_path)
 
 
 def test_a_ledger_of_format_1_opens_whole_and_a_later_one_is_refused(tmp_path, project):
@@ -114,13 +147,10 @@ def test_a_clouds_words_cannot_break_out_of_slurms_fields():
 def test_a_nodes_own_secret_gets_it_credentials_for_its_data_and_never_a_kit(door, tmp_path):
     (tmp_path / "passes").mkdir()
     (tmp_path / "passes/rc.json").write_text("{}")
-    token, _ = issue(tmp_path, "rc1"), issue(tmp_path, "rc2")
-    assert door(request("rc1", token, wants="passes"))[1] == b""
-    assert door(request("rc1", token, secret="own"))[1]
-    assert door(request("rc1", "own", wants="passes")) == ("2", b"{}")
-    for refused in (
-        request("rc1", "own"),
-        request("rc1", token, wants="passes"),
-        request("rc2", "own", wants="passes"),
-    ):
-        assert door(refused)[1] == b""
+    token = issue(tmp_path, "rc1")
+    assert door(request(token, wants="passes"))[1] == b""
+    assert door(request(token, secret="own"))[1]
+    assert door(request("own", wants="passes")) == ("2", b"{}")
+    assert (door(request("own"))[1], door(request(token, wants="passes"))[1]) == (b"", b"")
+    Ledger(tmp_path).update(Ledger(tmp_path).launches()["rc1"], address="127.0.0.2")
+    assert door(request("own", wants="passes"))[1] == b""

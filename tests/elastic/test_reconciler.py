@@ -4,7 +4,7 @@ import random
 import pytest
 from simulation import SimJob, Simulation
 
-from tigon.clouds.protocol import Cause, CloudError
+from tigon.clouds.protocol import Cause, CloudError, PartlyAnswered
 
 
 def settled(sim):
@@ -132,3 +132,40 @@ def test_a_job_that_was_lent_the_right_to_be_requeued_gives_it_back_although_slu
     while job.state != "RUNNING":
         sim.tick()
     assert not job.requeue
+
+
+def test_a_server_in_a_part_of_the_cloud_that_did_not_answer_is_not_taken_for_gone(tmp_path):
+    def partly():
+        raise PartlyAnswered("zone b did not answer", [])
+
+    sim = Simulation(tmp_path, {"near": 1})
+    sim.sim_jobs = {"1": SimJob(1)}
+    while sim.sim_jobs["1"].state != "RUNNING":
+        sim.tick()
+    sim.ledger.forget("near0")  # so not even its id is known
+    sim.servers = partly
+    for _ in range(5):
+        sim.tick()
+    assert (sim.sim_jobs["1"].state, sim.sim_jobs["1"].runs) == ("COMPLETED", 1)
+
+
+def test_the_rest_of_a_cloud_goes_on_working_while_a_part_does_not_answer(tmp_path):
+    def partly():
+        raise PartlyAnswered("zone b did not answer", Simulation.servers(sim))
+
+    sim = Simulation(tmp_path, {"near": 1})
+    sim.sim_jobs, sim.servers = {"1": SimJob(1)}, partly
+    for _ in range(40):
+        sim.tick()
+    assert (sim.sim_jobs["1"].state, sim.rows) == ("COMPLETED", {})
+
+
+def test_a_node_that_says_that_it_could_not_join_has_its_console_kept_at_once(tmp_path):
+    sim = Simulation(tmp_path, {"near": 1})
+    sim.sim_jobs = {"1": SimJob(1)}
+    while not sim.rows:
+        sim.tick()
+    sim.ledger.update(sim.ledger.launches()["near0"], error="its image lacks lustre")
+    sim.tick()
+    assert "it could not join: its image lacks lustre" in sim.sim_jobs["1"].note
+    assert [path.read_text() for path in (tmp_path / "consoles").iterdir()] == ["it booted"]

@@ -11,6 +11,8 @@
   ansible.builtin.import_role: {name: recovery, rolespec_validate: false}
 - name: Private processes
   ansible.builtin.import_role: {name: process_privacy, rolespec_validate: false}
+- name: Private user data
+  ansible.builtin.import_role: {name: user_data_privacy, rolespec_validate: false}
 - name: Secrets
   ansible.builtin.import_role: {name: secrets, rolespec_validate: false}
 - name: Users from LDAP

@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """A node's user data. It trades its token for its kit, and runs that. The controller fills in TICKET."""
 
+import contextlib
 import hashlib
 import itertools
 import json
@@ -11,34 +12,13 @@ import ssl
 import subprocess
 import sys
 import time
-import urllib.request
 from pathlib import Path
 from typing import Any
 
 TICKET: dict[str, Any] = {}
 KEPT = Path("/run/tigon-node/ticket.json")  # with which it asks for its data's credentials
-
-
-def metadata(kind: str, url: str, path: str) -> str:
-    def ask(place: str, method: str, headers: dict[str, str]) -> str:
-        request = urllib.request.Request(f"{url.rstrip('/')}/{place}", method=method, headers=headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=2) as answer:
-            return str(answer.read().decode())
-
-    if kind == "gce":
-        return ask(f"computeMetadata/v1/{path}", "GET", {"Metadata-Flavor": "Google"})
-    token = ask("latest/api/token", "PUT", {"X-aws-ec2-metadata-token-ttl-seconds": "60"})
-    return ask(f"latest/meta-data/{path}", "GET", {"X-aws-ec2-metadata-token": token})
-
-
-def own_ticket(ticket: dict[str, Any]) -> list[str]:
-    """Servers that are made together get the same user data, and the cloud tells each which it is."""
-    batch: list[list[str]] = ticket["batch"]
-    if len(batch) == 1:
-        return batch[0]
-    if ticket["kind"] == "gce":
-        return {f"tigon-{each[2]}": each for each in batch}[metadata("gce", ticket["metadata_url"], "instance/name")]
-    return batch[int(metadata("aws", ticket["metadata_url"], "ami-launch-index"))]
+_HOST_KEY = Path("/etc/ssh/ssh_host_ed25519_key.pub")
+LATER = "the cloud has not yet reported an address for the server"
 
 
 def connect(ticket: dict[str, Any]) -> ssl.SSLSocket:
@@ -62,40 +42,57 @@ def connect(ticket: dict[str, Any]) -> ssl.SSLSocket:
         return channel
 
 
-def ask(ticket: dict[str, Any], **asked: str) -> tuple[bytes, str]:
-    """The controller's answer, and this node's address."""
-    asked["host_key"] = Path("/etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[1]
-    with connect(ticket) as channel, channel.makefile("rb") as answer:
-        channel.sendall(json.dumps(asked).encode() + b"\n")
-        verdict = answer.readline().decode().strip()
-        if not verdict.isdigit():
-            raise ValueError(f"the controller said: {verdict or 'nothing'}")
-        return answer.read(int(verdict)), channel.getsockname()[0]
+def ask(ticket: dict[str, Any], **asked: str) -> tuple[bytes, str, str]:
+    """The controller's answer, the node that it says this is, and this node's address."""
+    asked["host_key"] = _HOST_KEY.read_text().split()[1]
+    while True:  # the token expires
+        with connect(ticket) as channel, channel.makefile("rb") as answer:
+            channel.sendall(json.dumps(asked).encode() + b"\n")
+            verdict = answer.readline().decode().strip()
+            if verdict.isdigit():
+                return answer.read(int(verdict)), answer.readline().decode().strip(), channel.getsockname()[0]
+            if verdict != LATER:
+                raise ValueError(f"the controller said: {verdict or 'nothing'}")
 
 
 def passes() -> Any:
     kept = json.loads(KEPT.read_text())
-    return json.loads(ask(kept, node=kept["node"], token=kept["secret"], wants="passes")[0])
+    return json.loads(ask(kept, token=kept["secret"], wants="passes")[0])
 
 
-def join() -> str:
-    if seconds := TICKET["unjoined_seconds"]:  # it costs money, and nothing else would end it if this hangs
-        subprocess.run(["systemd-run", "--unit=tigon-unjoined", f"--on-active={seconds}", "systemctl", "poweroff"])
-    (node, token, _), secret = own_ticket(TICKET), secrets.token_urlsafe(32)
-    packed, address = ask(TICKET, node=node, token=token, secret=secret)
+def join(secret: str) -> str:
+    packed, node, address = ask(TICKET, token=TICKET["token"], secret=secret)
     KEPT.parent.mkdir(0o700, exist_ok=True)
-    KEPT.write_text(json.dumps(TICKET | {"batch": [], "node": node, "secret": secret}))
+    KEPT.write_text(json.dumps(TICKET | {"token": "", "secret": secret}))
     os.write(kit := os.memfd_create("kit", 0), packed)
-    subprocess.run([sys.executable, f"/proc/self/fd/{kit}", node, address], pass_fds=[kit], check=True)
-    if seconds:
-        subprocess.run(["systemctl", "stop", "tigon-unjoined.timer"], check=True)
+    command = [sys.executable, f"/proc/self/fd/{kit}", node, address]
+    done = subprocess.run(command, pass_fds=[kit], stderr=subprocess.PIPE, text=True, errors="replace")
+    print(done.stderr, end="", flush=True)
+    if done.returncode:
+        raise ValueError(done.stderr.strip().rpartition("\n")[2].removeprefix(f"tigon: {node}: "))
     return node
 
 
-if __name__ == "__main__":
+def main() -> None:
+    secret = secrets.token_urlsafe(32)
+    if seconds := TICKET["unjoined_seconds"]:  # it costs money, and nothing else would end it if this hangs
+        timer = ["systemd-run", "--unit=tigon-unjoined", f"--on-active={seconds}", "systemctl", "poweroff"]
+        if not subprocess.run(timer).returncode:  # the image's own is for a server that never gets this far
+            subprocess.run(["systemctl", "stop", "tigon-deadline.timer"], capture_output=True)
     try:
-        print("tigon: joined as", join(), flush=True)
-    except (OSError, ValueError, LookupError, subprocess.CalledProcessError) as error:
+        print("tigon: joined as", join(secret), flush=True)
+    except (OSError, ValueError) as error:
         print("tigon: could not join:", error, flush=True)
-        subprocess.run(["systemctl", "poweroff"])  # which the reconciler sees at once
+        with contextlib.suppress(OSError, ValueError):
+            if KEPT.exists():
+                ask(TICKET, token=secret, wants="failed", why=str(error)[:240])
+        # The reconciler sees that at once. But AWS and Google keep the console only of a server that runs.
+        if not seconds:
+            subprocess.run(["systemctl", "poweroff"])
         sys.exit(1)
+    if seconds:
+        subprocess.run(["systemctl", "stop", "tigon-unjoined.timer"], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -10,14 +10,18 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tigon.slurm.commands import SlurmError, run
 
 from . import kit, places
+from .bootstrap import LATER
 from .ledger import Ledger
+from .model import Launch
+from .scheduler import plain
 
-_LONGEST_REQUEST = 1024
+_LONGEST_REQUEST = 2048
+_ADDRESS_SECONDS = 20
 
 
 def user_data(
@@ -26,8 +30,8 @@ def user_data(
     port: int = places.JOIN_PORT,
     backups: Sequence[str] = (),
     clouds: Mapping[str, Mapping[str, Any]] | None = None,
-) -> Callable[[str, Sequence[Sequence[str]]], str]:
-    """What makes user data from a cloud and tickets. The controller's certificate is made at first use."""
+) -> Callable[[str, str], str]:
+    """What makes user data from a cloud and a token. The controller's certificate is made at first use."""
     pem = state / "join.pem"
     if not pem.exists():
         options = ["-x509", "-newkey", "ed25519", "-noenc", "-days", "36500", "-subj", "/CN=tigon", "-keyout", "-"]
@@ -43,20 +47,50 @@ def user_data(
     ticket["backups"] = list(backups)
     script = Path(__file__).with_name("bootstrap.py").read_text()
 
-    def made(cloud: str, batch: Sequence[Sequence[str]]) -> str:
-        own = {key: (clouds or {}).get(cloud, {}).get(key) for key in ("kind", "metadata_url", "unjoined_seconds")}
-        return script.replace("Any] = {}", f"Any] = {ticket | own | {'batch': list(map(list, batch))}!r}", 1)
+    def made(cloud: str, token: str) -> str:
+        own = {"token": token, "unjoined_seconds": (clouds or {}).get(cloud, {}).get("unjoined_seconds")}
+        return script.replace("Any] = {}", f"Any] = {ticket | own!r}", 1)
 
     return made
 
 
-def _fields(line: bytes) -> list[str]:
-    asked = json.loads(line)
-    values = [asked[name] for name in ("node", "token", "host_key")]
-    values += [asked.get("secret", "-"), asked.get("wants", "kit")]
-    if not all(re.fullmatch(r"[\w+/=-]{1,128}", value, re.ASCII) for value in values):
-        raise ValueError
-    return values
+class Request(NamedTuple):
+    wants: str  # kit, passes, or failed
+    token: str  # after it has joined, its own secret
+    host_key: str
+    secret: str
+    why: str
+
+    @classmethod
+    def of(cls, line: bytes) -> "Request":
+        given = {"wants": "kit", "secret": "", "why": ""} | json.loads(line)
+        request = cls(*(given[name] for name in cls._fields))
+        words = request.wants, request.token, request.host_key, request.secret or "-"
+        if not all(re.fullmatch(r"[\w+/=-]{1,128}", word, re.ASCII) for word in words):
+            raise ValueError
+        return request._replace(why=plain(request.why))
+
+
+def _await_address(ledger: Ledger, token: str, address: str, wake: Path) -> list[Launch]:
+    """The token's launches, once the cloud has said where each one's server is, or that one is here."""
+    deadline = time.monotonic() + _ADDRESS_SECONDS
+    while True:
+        holders = ledger.holders(token, time.time())
+        known = {launch.address for launch in holders}
+        if address in known or "" not in known or time.monotonic() > deadline:
+            return holders
+        wake.touch()
+        time.sleep(0.5)
+
+
+def _refusal(ledger: Ledger, holders: Sequence[Launch], address: str) -> str:
+    if not holders:
+        return "the token is unknown, used or expired"
+    if not all(launch.address for launch in holders):
+        return LATER
+    why = f"its token came from {address}, which is not its server's address. Is there NAT between?"
+    ledger.record(time.time(), holders[0].node, why)
+    return why
 
 
 def serve(
@@ -72,29 +106,34 @@ def serve(
     context.load_cert_chain(state / "join.pem")
     address = connection.getpeername()[0].removeprefix("::ffff:")
     connection.settimeout(30)
-    with context.wrap_socket(connection, server_side=True) as channel, channel.makefile("rb") as request:
+    with context.wrap_socket(connection, server_side=True) as channel, channel.makefile("rb") as lines:
         try:
-            node, token, key, secret, wants = _fields(request.readline(_LONGEST_REQUEST))
-        except (ValueError, KeyError, TypeError, RecursionError):
+            asked = Request.of(lines.readline(_LONGEST_REQUEST))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             channel.sendall(b"that is not a request to join\n")
             return f"{address} sent something that is not a request to join"
-        ledger, now = Ledger(state), time.time()
-        if wants == "passes" and (pool := ledger.pool_for(node, token, address)):
-            packed = (passing / "passes" / f"{pool}.json").read_bytes()
+        ledger = Ledger(state)
+        if asked.wants == "passes" and (launch := ledger.joined(asked.token, address)):
+            packed = (passing / "passes" / f"{launch.pool}.json").read_bytes()
             channel.sendall(b"%d\n" % len(packed) + packed)
-            return f"{node} was given credentials for its data"
-        if wants != "kit" or not (
-            launch := ledger.redeem(node, token, address, key, now, secret.strip("-") and secret)
-        ):
-            channel.sendall(b"the token is unknown, used, expired or another node's\n")
-            return f"{address} was refused as {node}"
+            return f"{launch.node} was given credentials for its data"
+        if asked.wants == "failed" and (launch := ledger.joined(asked.token, address)):
+            ledger.update(launch, cause="", error=asked.why or "it gave no reason")
+            (passing / "wake").touch()
+            channel.sendall(b"0\n")
+            return f"{launch.node} could not carry out its kit: {asked.why}"
+        holders = _await_address(ledger, asked.token, address, passing / "wake") if asked.wants == "kit" else []
+        now = time.time()
+        if not (holders and (launch := ledger.redeem(asked.token, address, asked.host_key, now, asked.secret))):
+            channel.sendall(f"{(why := _refusal(ledger, holders, address))}\n".encode())
+            return f"{address} was refused: {why}"
         packed, digest = kit.pack(settings, launch.pool)
-        channel.sendall(b"%d\n" % len(packed) + packed)
-    announce(node, key)
+        channel.sendall(b"%d\n%b%b\n" % (len(packed), packed, launch.node.encode()))
+    announce(launch.node, asked.host_key)
     with ledger.together():
         ledger.update(launch, kit=digest)
-        ledger.record(now, node, f"joined from {address}, {now - launch.created:.1f} s after it was asked for")
-    return f"{address} joined as {node}"
+        ledger.record(now, launch.node, f"joined from {address}, {now - launch.created:.1f} s after it was asked for")
+    return f"{address} joined as {launch.node}"
 
 
 def _announce(node: str, key: str) -> None:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tigon.clouds.protocol import BATCH, Cause, Cloud, CloudError, Order, Purchase, Seller
 
@@ -14,14 +14,7 @@ from .ledger import Ledger, Unreadable
 from .model import Job, Launch, Pool, World
 from .spot.buyer import Buyer
 
-
-class Ticket(NamedTuple):
-    node: str
-    token: str
-    launch: str
-
-
-UserData = Callable[[str, Sequence[Ticket]], str]  # from a cloud, and the tickets of servers that are made together
+UserData = Callable[[str, str], str]  # from a cloud, and the token of servers that are made together
 
 
 @dataclass
@@ -64,9 +57,11 @@ class Launcher:
         launches = [Launch(secrets.token_hex(8), node, pool.name, pool.cloud, pool.flavour, now) for node in nodes]
         if purchase and self.buyer:
             self.buyer.order(self.world, launches)
+        token = secrets.token_urlsafe(32)
         with self.ledger.together():
-            tickets = [Ticket(e.node, self.ledger.add(e, now + pool.boot_seconds), e.id) for e in launches]
-        user_data = self.user_data(pool.cloud, tickets)
+            for launch in launches:
+                self.ledger.add(launch, now + pool.boot_seconds, token)
+        user_data = self.user_data(pool.cloud, token)
         orders = [Order(e.node, e.id, pool.flavour, image, user_data, pool.shared, purchase) for e in launches]
         how = f": {purchase.type} in {purchase.zone}, {'spot' if purchase.spot else 'on demand'}" if purchase else ""
 

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import secrets
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import astuple, fields
@@ -60,12 +59,10 @@ class Ledger:
     def launches(self) -> dict[str, Launch]:
         return {row[1]: Launch(*row) for row in self.db.execute(f"SELECT {_LAUNCH} FROM launches")}
 
-    def add(self, launch: Launch, expires: float) -> str:
-        """Returns the launch's token, of which only a hash is kept."""
-        token = secrets.token_urlsafe(32)
-        values = (*astuple(launch), _hash(token), expires)
+    def add(self, launch: Launch, expires: float, token: str = "") -> None:
+        """Of the token, only a hash is kept."""
+        values = (*astuple(launch), _hash(token) if token else None, expires)
         self.db.execute(f"REPLACE INTO launches VALUES ({','.join('?' * len(values))})", values)
-        return token
 
     def update(self, launch: Launch, **values: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in values)
@@ -76,19 +73,25 @@ class Ledger:
     def forget(self, node: str) -> None:
         self.db.execute("DELETE FROM launches WHERE node = ?", (node,))
 
-    def redeem(self, node: str, token: str, address: str, host_key: str, now: float, secret: str = "") -> Launch | None:
-        """Succeeds once, for the token's own node, and before it expires. The node's secret then takes its place."""
+    def holders(self, token: str, now: float) -> list[Launch]:
+        """The launches that may still join with it. Servers that are made together have the same."""
+        query = f"SELECT {_LAUNCH} FROM launches WHERE token_hash = ? AND expires >= ?"
+        return [Launch(*row) for row in self.db.execute(query, (_hash(token), now))]
+
+    def redeem(self, token: str, address: str, host_key: str, now: float, secret: str = "") -> Launch | None:
+        """Succeeds once for each server, from the address that its cloud gave it. Its secret then takes its place."""
         rows = self.db.execute(
-            "UPDATE launches SET joined = ?, address = ?, host_key = ?, token_hash = ?, expires = 0 "
-            f"WHERE node = ? AND token_hash = ? AND expires >= ? RETURNING {_LAUNCH}",
-            (now, address, host_key, _hash(secret) if secret else None, node, _hash(token), now),
+            "UPDATE launches SET joined = ?, host_key = ?, token_hash = ?, expires = 0 WHERE node = "
+            "(SELECT node FROM launches WHERE token_hash = ? AND address = ? AND expires >= ?) "
+            f"RETURNING {_LAUNCH}",
+            (now, host_key, _hash(secret) if secret else None, _hash(token), address, now),
         ).fetchall()
         return Launch(*rows[0]) if rows else None
 
-    def pool_for(self, node: str, secret: str, address: str) -> str:
-        """Only for a node that has joined, from where it did."""
-        query = "SELECT pool FROM launches WHERE node = ? AND token_hash = ? AND address = ? AND joined > 0"
-        return next((row[0] for row in self.db.execute(query, (node, _hash(secret), address))), "")
+    def joined(self, secret: str, address: str) -> Launch | None:
+        """The node that has joined with this secret, from there."""
+        query = f"SELECT {_LAUNCH} FROM launches WHERE token_hash = ? AND address = ? AND joined > 0"
+        return next((Launch(*row) for row in self.db.execute(query, (_hash(secret), address))), None)
 
     def standings(self) -> dict[str, Standing]:
         return {row[0]: Standing(*row[1:]) for row in self.db.execute("SELECT * FROM standings")}

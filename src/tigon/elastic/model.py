@@ -106,9 +106,9 @@ class Launch:
     created: float
     server: str = ""
     cause: str = ""  # why the request failed, if it did
-    error: str = ""
+    error: str = ""  # without a cause, why the server could not carry out its kit
     joined: float = 0
-    address: str = ""
+    address: str = ""  # as the cloud reports it
     host_key: str = ""
     kit: str = ""
 
@@ -153,6 +153,7 @@ class World:
     launches: Mapping[str, Launch] = field(default_factory=dict)  # by node
     standings: Mapping[str, Standing] = field(default_factory=dict)
     silences: Mapping[str, Silence] = field(default_factory=dict)
+    partly: Mapping[str, str] = field(default_factory=dict)  # why a cloud's list may lack servers
     undeletable: frozenset[str] = frozenset()  # servers whose last delete failed
     # What the budget and the markets say.
     picks: frozenset[str] = frozenset()  # nodes that may be bought

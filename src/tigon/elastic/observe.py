@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any
 
-from tigon.clouds.protocol import Cloud, CloudError, Server, State
+from tigon.clouds.protocol import Cloud, CloudError, PartlyAnswered, Server, State
 
 from .ledger import Ledger
 from .model import Launch, Node, Pool, Silence, Standing, World
@@ -13,8 +13,12 @@ from .model import Launch, Node, Pool, Silence, Standing, World
 _PATIENCE_SECONDS = 3  # with several clouds, one that hangs must not hold up the rest
 
 
-def _listing(cloud: Cloud, expected: list[Launch]) -> list[Server]:
-    servers = cloud.servers()
+def _listing(cloud: Cloud, expected: list[Launch]) -> tuple[list[Server], str]:
+    """With why it may lack others than those expected."""
+    try:
+        servers, partly = cloud.servers(), ""
+    except PartlyAnswered as error:
+        servers, partly = error.found, str(error)
     listed, answers = {server.id for server in servers}, True
     for launch in (launch for launch in expected if launch.server not in listed):
         try:
@@ -22,14 +26,15 @@ def _listing(cloud: Cloud, expected: list[Launch]) -> list[Server]:
         except CloudError:
             answers = False  # each of the others might take as long to fail
         servers += [] if answers else [Server(launch.server, launch.node, launch.id, State.UNKNOWN)]
-    return servers
+    return servers, partly
 
 
 class Observer:
     def __init__(self, clouds: Mapping[str, Cloud], ledger: Ledger, clock: Callable[[], float]) -> None:
         self.clouds, self.ledger, self.clock = clouds, ledger, clock
         self.threads = ThreadPoolExecutor(max(len(clouds), 1))
-        self.asked: dict[str, Future[list[Server]]] = {}
+        self.asked: dict[str, Future[tuple[list[Server], str]]] = {}
+        self.partly: dict[str, str] = {}
         self.expected: dict[str, set[str]] = {}
 
     def world(self, pools: Mapping[str, Pool], shown: Mapping[str, Any]) -> World:
@@ -38,7 +43,8 @@ class Observer:
         servers = self._servers(launches, now)
         nodes = {name: Node.of(name, node) for name, node in shown.items() if "CLOUD" in node["flags"]}
         self._remember_servers(launches, servers)
-        return World(now, pools, nodes, servers, launches, self._standings(launches, nodes), self.ledger.silences())
+        standings, partly = self._standings(launches, nodes), {n: self.partly[n] for n in servers if self.partly[n]}
+        return World(now, pools, nodes, servers, launches, standings, self.ledger.silences(), partly)
 
     def _servers(self, launches: Mapping[str, Launch], now: float) -> dict[str, list[Server]]:
         made = {name: {e.server for e in launches.values() if e.cloud == name and e.server} for name in self.clouds}
@@ -52,7 +58,7 @@ class Observer:
         servers, silences = {}, self.ledger.silences()
         for name in [name for name, future in self.asked.items() if future.done()]:
             try:
-                servers[name] = self.asked.pop(name).result()
+                servers[name], self.partly[name] = self.asked.pop(name).result()
             except CloudError as error:
                 self.ledger.set_silence(name, Silence(silences[name].since if name in silences else now, str(error)))
         for name in silences.keys() & servers.keys():
@@ -63,11 +69,15 @@ class Observer:
         }
 
     def _remember_servers(self, launches: dict[str, Launch], servers: Mapping[str, list[Server]]) -> None:
-        """For a request whose answer was lost."""
+        """The id, in case the answer to the request was lost, and the one address from which it may join."""
         for server in (server for listed in servers.values() for server in listed):
-            if (launch := launches.get(server.node)) and launch.id == server.launch and not launch.server:
-                self.ledger.update(launch, server=server.id)
-                launches[server.node] = replace(launch, server=server.id)
+            launch = launches.get(server.node)
+            if not launch or launch.id != server.launch or launch.server not in ("", server.id):
+                continue
+            address = launch.address if launch.joined else server.address or launch.address
+            if (launch.server, launch.address) != (server.id, address):
+                self.ledger.update(launch, server=server.id, address=address)
+                launches[server.node] = replace(launch, server=server.id, address=address)
 
     def _standings(self, launches: Mapping[str, Launch], nodes: Mapping[str, Node]) -> dict[str, Standing]:
         """A pool is well again once a node that was asked for after its last failure works."""

@@ -33,7 +33,7 @@ def settle(given: Settings, ledger: Ledger, strict: bool = False) -> dict[str, l
     if former := given.clouds.keys() - given.declared:
         seen = fresh_status()["clouds"]
         for name in sorted(former):
-            if seen.get(name, {}).get("servers") == 0:
+            if seen.get(name, {}).get("servers") == 0 and not seen[name]["error"]:
                 (places.SETTINGS / "clouds" / f"{name}.json").unlink()
                 changes.append(f"forget the cloud {name}")
             else:

@@ -19,6 +19,9 @@ from . import names
 
 _MARKET_NODE = Path("/usr/local/libexec/tigon/market-node")
 _CHECKED = ("files", "commands", "mounts", "services")
+# A job needs SSH and the directory's users at once, and must not get at the user data or others' processes.
+# The clock and the firewall can follow.
+_FIRST = ("ssh", "sssd", "tigon-market", "tigon-hidepid", "tigon-user-data")
 _LAST = "slurmd"  # so that no job starts on a node that is half built
 
 
@@ -79,9 +82,7 @@ def _first_boot(requests: Sequence[dict[str, Any]], work: Work, node: str, addre
     disabled = [service["name"] for service, state in zip(wanted, states, strict=True) if state == "disabled"]
     run(["systemctl", "enable", *disabled] if disabled else ["systemctl", "daemon-reload"])
     others = [service for service in wanted if service["name"] != _LAST]
-    # A job needs SSH and the directory's users at once, and must not get at the user data or others' processes.
-    # The clock and the firewall can follow.
-    first = [service for service in others if service["name"] in ("ssh", "sssd", "tigon-market", "tigon-hidepid")]
+    first = [service for service in others if service["name"] in _FIRST]
     services.start_afresh(first)
     for request in last:
         _ensure(request | {"services": []}, work)

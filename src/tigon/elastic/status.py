@@ -43,7 +43,8 @@ def report(world: World, ledger: Ledger) -> dict[str, Any]:
             "counts": {state: len(names) for state, names in states.items()},
         }
     clouds: dict[str, Any] = {
-        name: {"answers": True, "servers": len(found), "error": ""} for name, found in world.servers.items()
+        name: {"answers": True, "servers": len(found), "error": world.partly.get(name, "")}
+        for name, found in world.servers.items()
     }
     clouds |= {name: {"answers": False, "servers": None, "error": each.error} for name, each in world.silences.items()}
     return {"version": 1, "at": world.now, "pools": pools, "clouds": clouds, "events": ledger.events(20)}
@@ -72,9 +73,10 @@ def lines(saved: dict[str, Any]) -> Iterator[str]:
         since = f"since {clock(saved['at'])}" if saved["at"] else "yet"
         yield f"The reconciler has made no pass {since}. On the controller, see: journalctl -u tigon-cloud"
     for name, cloud in saved["clouds"].items():
-        yield f"Cloud {name}: " + (
-            f"{cloud['servers']} server(s)" if cloud["answers"] else f"DOES NOT ANSWER: {cloud['error']}"
-        )
+        if not cloud["answers"]:
+            yield f"Cloud {name}: DOES NOT ANSWER: {cloud['error']}"
+        else:
+            yield f"Cloud {name}: {cloud['servers']} server(s)" + (f", but {cloud['error']}" if cloud["error"] else "")
     yield from budget_lines(saved.get("market") or {})
     for name, pool in saved["pools"].items():
         how = pool["reason"].removeprefix(f"pool {name} is ") or "open"

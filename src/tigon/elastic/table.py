@@ -87,6 +87,10 @@ def decide(world: World) -> Iterator[Action]:
             yield from [Action(Do.FORGET, name)] if launch else []
             continue
         home = launch.cloud if launch else pool.cloud if pool else ""
+        # A server whose id is known is asked for by that. Any other may be in the part that did not answer.
+        unnamed = (
+            not launch.server and launch.cause in ("", Cause.UNANSWERED.value) if launch else node.power is Power.ON
+        )
         stuck = any(server.id in world.undeletable for _, server in strays)
         case = Case(
             node,
@@ -95,7 +99,7 @@ def decide(world: World) -> Iterator[Action]:
             own,
             [s for _, s in strays],
             stuck,
-            home in world.servers,
+            home in world.servers and not (home in world.partly and unnamed),
             closed[pool.name] if pool else "",
             world.now,
             name in world.picks,
@@ -171,6 +175,8 @@ def _starting(case: Case) -> Action | None:
         return action
     if launch.cause and launch.cause != Cause.UNANSWERED.value:
         return case.action(Do.GIVE_UP, f"{launch.cause}: {launch.error}", Blame.ROOM)
+    if launch.error and not launch.cause:
+        return case.action(Do.GIVE_UP, f"it could not join: {launch.error}", Blame.BOOT) if case.heard else None
     age = case.now - launch.created
     late = pool is not None and age > pool.boot_seconds
     match server:
@@ -210,7 +216,7 @@ def _bought(case: Case, launch: Launch) -> Action | None:
     if case.evicted:
         return case.action(Do.GIVE_UP, "it was evicted")
     if launch.server and case.heard and (not server or server.state is State.DELETING):
-        # One that cannot join shuts down, and so is deleted. Unless that counts, it is bought again for ever.
+        # One that cannot boot may shut down, and so be deleted. Unless that counts, it is bought again for ever.
         return case.action(Do.GIVE_UP, "its instance ended before it joined", Blame.BOOT)
     return None
 

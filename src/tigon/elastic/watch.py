@@ -62,7 +62,10 @@ def watch() -> None:
         time.sleep(_BOOTING_SECONDS)
     with locked(places.STATE):
         written, given, ledger = _written(), settings.read(places.SETTINGS), Ledger(places.STATE)
-        clouds = {name: connect(values) for name, values in given.clouds.items()}
+        clouds = {
+            name: connect(values | {"pending": places.STATE / f"pending-{name}.json"})
+            for name, values in given.clouds.items()
+        }
         user_data = join.user_data(places.STATE, given.controller, backups=given.backups, clouds=given.clouds)
         reconciler = Reconciler(
             given.pools, clouds, Scheduler(), ledger, places.STATE / "consoles", user_data, time.time, _log

@@ -10,6 +10,8 @@ from typing import Any
 import yaml
 
 from tigon.share import PACKAGE, share
+from tigon.site import lab_network
+from tigon.site.clouds import USUAL_METADATA
 from tigon.site.problems import InvalidInventory, Problem
 from tigon.site.schema import Site
 from tigon.site.vms import Image
@@ -18,6 +20,7 @@ from tigon.supply.mirrors import DEBIAN, Mirror
 
 Recipe = dict[str, Any]  # plain data, since it crosses sudo
 
+_DATASOURCES = {"aws": "Ec2", "gce": "GCE"}
 _NOT_IN_IMAGES = ("templates", "meta", "defaults", "main.yml", "configure.yml")
 
 
@@ -51,10 +54,13 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], mo
     }
     code = [share() / "playbooks/image_roles.yml", PACKAGE / "host"]
     tree["name"] = "node-" + digest([base, tree], [*code, *installing(roles), *site_roles])
+    services = _metadata_services(site)
     disk = {
         "software": sources,
         "roles": ours["disk"]["roles"] + ours["disk"]["nvidia"] * image.nvidia,
-        "datasources": image.datasources or [*ours["disk"]["datasources"], *_datasources(site)],
+        "datasources": image.datasources or [*ours["disk"]["datasources"], *(_DATASOURCES[kind] for kind in services)],
+        "metadata": _metadata(services),
+        "bought": bool(services),
     }
     disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *installing(disk["roles"])])
     net = {"software": sources, "roles": ours["net"] + ours["disk"]["nvidia"] * image.nvidia}
@@ -62,11 +68,24 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], mo
     return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk, "net": net}
 
 
-def _datasources(site: Site) -> list[str]:
-    """A disk that a lab boots must never look for a metadata service."""
-    kinds = {site.clouds[pool.cloud].kind for pool in site.pools.values() if pool.cloud}
-    in_lab = site.lab.only or site.lab.virtual or site.lab.openstack
-    return [name for kind, name in (("aws", "Ec2"), ("gce", "GCE")) if kind in kinds and not in_lab]
+def _metadata_services(site: Site) -> dict[str, str]:
+    """For each kind of cloud that sells. A disk that a lab boots must never look for any but the lab's."""
+    clouds = (site.clouds[pool.cloud] for pool in site.pools.values() if pool.cloud and pool.market)
+    urls: dict[str, str] = {cloud.kind: cloud.metadata_url for cloud in sorted(clouds, key=lambda cloud: cloud.kind)}
+    if site.lab.virtual_instances:
+        return {kind: lab_network.stand_in_url(site, kind) for kind in urls}
+    return {} if site.lab.only or site.lab.virtual or site.lab.openstack else urls
+
+
+def _metadata(services: Mapping[str, str]) -> dict[str, Any]:
+    """cloud-init's settings for those that are not at the usual address."""
+    moved = {kind: url.rstrip("/") for kind, url in services.items() if url != USUAL_METADATA}
+    return {
+        _DATASOURCES[kind]: {"metadata_urls": [url]}
+        if kind == "aws"
+        else {"metadata_url": f"{url}/computeMetadata/v1/"}
+        for kind, url in moved.items()
+    }
 
 
 def _for_kits(site: Site) -> list[str]:

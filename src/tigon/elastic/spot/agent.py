@@ -6,16 +6,15 @@ import json
 import math
 import os
 import re
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from .. import bootstrap
+from . import notice, traffic
 
 SETTINGS = Path("/etc/tigon/market.json")
 _SAID = bootstrap.KEPT.with_name("said.json")
@@ -37,19 +36,8 @@ def _slurm(*command: str) -> str | None:
     return None if done.returncode else done.stdout
 
 
-def warned(kind: str, url: str) -> bool:
-    """Both clouds' addresses are there before any notice: AWS's says 404, and Google's FALSE."""
-    try:
-        if kind == "gce":
-            return bootstrap.metadata(kind, url, "instance/preempted").strip() == "TRUE"
-        return "action" in json.loads(bootstrap.metadata(kind, url, "spot/instance-action"))
-    except (OSError, ValueError):
-        return False
-
-
-def _sent() -> int:
-    shown = subprocess.run(["nft", "list", "counter", "inet", "tigon_market", "sent"], capture_output=True, text=True)
-    return int(found[1]) if (found := re.search(r"bytes (\d+)", shown.stdout)) else 0
+def _traffic() -> int:
+    return sum(traffic.counted().values())
 
 
 def report(node: str, **news: object) -> bool:
@@ -58,7 +46,9 @@ def report(node: str, **news: object) -> bool:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         key = Path("/etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[1][-16:]
-        said = json.dumps(json.loads(file.read() or "{}") | {"key": key, "sent": _sent()} | news, separators=(",", ":"))
+        said = json.dumps(
+            json.loads(file.read() or "{}") | {"key": key} | traffic.counted() | news, separators=(",", ":")
+        )
         file.truncate(0)
         file.write(said)
         file.flush()
@@ -128,9 +118,15 @@ def watch(given: Mapping[str, Any]) -> None:
     """A job outlives a silent controller, as it does on any other node, but not its own time limit."""
     node, evicted, sent = given["node"], _SAID.exists() and '"evicted"' in _SAID.read_text(), 0
     heard = worked = asked = reported = time.monotonic()
-    paid_until, folders = 0.0, set[Path]()
+    paid_until, folders, shutdown = 0.0, set[Path](), notice.Shutdown()
     while time.monotonic() - (max(heard, worked) if time.time() < paid_until else heard) < given["orphan_seconds"]:
-        evicted = evicted or (warned(given["kind"], given["metadata_url"]) and evict(node))
+        if not evicted and notice.warned(given["kind"], given["metadata_url"]):
+            evicted = evict(node)
+        elif not evicted and shutdown.begun():
+            # The reconciler's deletion presses the button too, and by then the node may be another machine.
+            evicted = job_runs() and bool(_wanted(node)) and evict(node)
+            if not evicted:
+                shutdown.let_go()
         before, folders = folders, set(_JOBS.glob("[0-9]*"))  # a new job's limit is asked for at once
         if folders - before or time.monotonic() - asked >= min(_CONTACT_SECONDS, given["orphan_seconds"] / 4):
             asked = time.monotonic()
@@ -139,32 +135,13 @@ def watch(given: Mapping[str, Any]) -> None:
             elif wanted:
                 heard = time.monotonic()
                 paid_until = paid_until if (until := _paid_until(node)) is None else until
-                if (heard - reported > _REPORT_SECONDS or _sent() - sent > _REPORT_BYTES) and report(node):
-                    reported, sent = heard, _sent()
+                if (heard - reported > _REPORT_SECONDS or _traffic() - sent > _REPORT_BYTES) and report(node):
+                    reported, sent = heard, _traffic()
         time.sleep(_LOOK_SECONDS)
     with contextlib.suppress(OSError), _CONSOLE.open("w") as console:
         print("tigon: no controller has wanted this node for too long, so it shuts down", file=console)
+    shutdown.let_go()
     subprocess.run(["systemctl", "poweroff"], check=True)
-
-
-def filter_traffic(given: Mapping[str, Any]) -> None:
-    """Keeps jobs from the user data, which has the tokens of the whole batch. And counts what leaves the cloud."""
-    parts = urlsplit(given["metadata_url"])
-    address, port = socket.gethostbyname(parts.hostname or ""), parts.port or {"http": 80, "https": 443}[parts.scheme]
-    to, free = f"ip daddr {address} tcp dport {port}", ", ".join([*given["subnets"], "127.0.0.0/8"])
-    staging = "meta skuid 0 tcp dport 443 accept;" * (given["kind"] == "aws" and bool(given["data"]))
-    rules = f"""table inet tigon_market
-    flush table inet tigon_market
-    table inet tigon_market {{
-        counter sent {{ }}
-        chain output {{ type filter hook output priority 0; {to} meta skuid != 0 reject; }}
-        chain forward {{ type filter hook forward priority 0; {to} reject; }}
-        chain leaving {{
-            type filter hook postrouting priority 0; {staging} ip daddr != {{ {free} }} counter name sent;
-        }}
-    }}
-    """
-    subprocess.run(["nft", "-f", "-"], input=rules, text=True, check=True)
 
 
 def main(command: str) -> None:
@@ -172,8 +149,8 @@ def main(command: str) -> None:
     data = given["data"] or {}
     if command == "watch":
         watch(given)
-    elif command == "filter":
-        filter_traffic(given)
+    elif command == "count":
+        traffic.count(given)
     elif command == "stage-in" and data.get("source"):
         from . import staging
 

@@ -71,6 +71,8 @@ class Billing:
                 row.price = present
             self.books.keep(row)
         for row in (row for row in rows if row.cloud == name and row.launch not in seen):
+            if name in self.world.partly and not row.server and not self._refused(row):
+                continue  # it may be in the part that did not answer
             self._absent(row, row.server in gone)
             self.books.keep(row)
 
@@ -85,6 +87,10 @@ class Billing:
     def _launch(self, row: Instance) -> Launch | None:
         launch = self.world.launches.get(row.node)
         return launch if launch and launch.id == row.launch else None
+
+    def _refused(self, row: Instance) -> bool:
+        launch = self._launch(row)
+        return bool(launch and launch.cause and launch.cause != Cause.UNANSWERED.value)
 
     def _found(self, cloud: str, server: Server) -> Instance | None:
         """One that the ledger does not know, as after a restore. At worst, its price is the pool's highest."""
@@ -123,7 +129,7 @@ class Billing:
         if row.server and gone and row.began:
             self._accrue(row, min(row.latest, self.now))
             self._close(row)
-        elif launch and launch.cause and launch.cause != Cause.UNANSWERED.value and not row.server:
+        elif self._refused(row) and not row.server:
             row.ended = self.now
         elif gone or (not row.server and not launch and self.now - row.asked < _NEVER_CAME_SECONDS):
             row.ended = self.now  # it is opened again if the cloud makes it after all
@@ -137,9 +143,10 @@ class Billing:
         """Traffic and evictions."""
         launch, node = self._launch(row), self.world.nodes.get(row.node)
         said = report_of(self.shown.get(row.node, {}).get("comment", ""), launch)
-        if (sent := said.get("sent", 0)) > row.sent:
-            self.books.add(day(self.now), row.account, row.pool, transfer_usd=(sent - row.sent) / 2**30 * row.gib_price)
-            row.sent = sent
+        sent, crossed = max(said.get("sent", 0), row.sent), max(said.get("crossed", 0), row.crossed)
+        if cost := ((sent - row.sent) * row.gib_price + (crossed - row.crossed) * row.zone_gib_price) / 2**30:
+            self.books.add(day(self.now), row.account, row.pool, transfer_usd=cost)
+        row.sent, row.crossed = sent, crossed
         if said.get("unsent"):
             rest = ": the rest is in its user's ~/unsent-results" if said.get("kept") else ""
             self.events.append((row.node, f"the results of job {said['unsent']} could not be staged out{rest}"))
@@ -214,4 +221,5 @@ def entry(
     now: float,
 ) -> Instance:
     prices = price, terms.disk_price, terms.gib_price
-    return Instance(launch, node, pool, cloud, *bought[:3], terms.cpus, *prices, account, now, now + _unattended(terms))
+    whose, times = (launch, node, pool, cloud), (now, now + _unattended(terms))
+    return Instance(*whose, *bought[:3], terms.cpus, *prices, account, *times, zone_gib_price=terms.zone_gib_price)

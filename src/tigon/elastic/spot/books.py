@@ -14,7 +14,7 @@ from ..ledger import Unreadable
 from .choice import Setback
 from .engine import Market, Trend
 
-VERSION = 1
+VERSION = 2
 FILE, BEGUN = "costs.sqlite", "costs-begun"
 AMOUNTS = ("instance_seconds", "idle_seconds", "core_seconds", "lost_core_seconds", "evictions")
 AMOUNTS_USD = ("compute_usd", "disk_usd", "transfer_usd")
@@ -34,6 +34,11 @@ CREATE TABLE trends (
 CREATE TABLE setbacks (
     cloud TEXT, type TEXT, zone TEXT, spot INT, at REAL, recent REAL, why TEXT, PRIMARY KEY (cloud, type, zone, spot));
 """
+# What makes each format from the one before it.
+_MIGRATIONS = (
+    _SCHEMA,
+    "ALTER TABLE instances ADD crossed INT DEFAULT 0; ALTER TABLE instances ADD zone_gib_price REAL DEFAULT 0.01",
+)
 
 
 @dataclass
@@ -60,6 +65,8 @@ class Instance:
     ended: float = 0
     sent: int = 0
     evicted: bool = False
+    crossed: int = 0  # bytes between zones
+    zone_gib_price: float = 0
 
     @property
     def market(self) -> Market:
@@ -84,8 +91,9 @@ def opened(folder: Path) -> Iterator["Books"]:
             db.execute("BEGIN IMMEDIATE")
             if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
                 raise Unreadable(f"{path} has format {version}, and this Tigon reads {VERSION}. Upgrade Tigon.")
-            for statement in () if version else [*_SCHEMA.split(";"), f"PRAGMA user_version = {VERSION}"]:
-                db.execute(statement)
+            for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+                for statement in (*script.split(";"), f"PRAGMA user_version = {number}"):
+                    db.execute(statement)
             yield Books(db)
             db.execute("COMMIT")
         if not begun.exists():

@@ -21,6 +21,7 @@ class Terms:
     orphan_seconds: float = 1800
     disk_price: float = 0  # for an hour
     gib_price: float = 0
+    zone_gib_price: float = 0
     data: Mapping[str, Any] | None = None
 
     @classmethod
@@ -33,6 +34,7 @@ class Terms:
             policy=Policy(given["policy"], given["job_time"], given["max_share"]),
             stated={name: each["spot"] for name, each in types if each["spot"]},
             **{key: given[key] for key in ("cpus", "buy", "idle_seconds", "orphan_seconds", "disk_price", "gib_price")},
+            zone_gib_price=given.get("zone_gib_price", 0.01),  # a rollback may put back a plan without it
             data=given["data"],
         )
 
