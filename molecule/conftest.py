@@ -21,6 +21,8 @@ from tigon.programs import as_root
 
 PROJECT = Path(__file__).parent.parent
 
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}  # no SDK may look for a metadata service
+
 
 class Lab:
     """A scenario's cluster, as its users and its operator reach it."""

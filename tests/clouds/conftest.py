@@ -17,8 +17,6 @@ def _only_loopback(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", checked)
     for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"):
-        monkeypatch.setenv(name, "true")
     yield
     assert not strays
 

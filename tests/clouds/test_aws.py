@@ -6,17 +6,19 @@ import random
 import shutil
 import subprocess
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from cloud_contract import Rig, SellerContract
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.ebs.models import ebs_backends
 from moto.sts.models import sts_backends
+from sellers import ROLE, amazon_stand_in
 
 from tigon.clouds import shop as shops
 from tigon.clouds.aws import passes
 from tigon.clouds.kinds import connect, shop
-from tigon.clouds.protocol import Cause, CloudError, Order, Purchase, State
+from tigon.clouds.protocol import Cause, CloudError, Order, Purchase
 from tigon.lab import aws
 
 MARKET = Purchase("c5.large", "eu-west-1b", True)
@@ -24,16 +26,8 @@ MARKET = Purchase("c5.large", "eu-west-1b", True)
 
 @pytest.fixture(scope="module")
 def served():
-    front, server = aws.start(None, "key", ("127.0.0.1", 0), "research")
-    yield (
-        front,
-        {
-            **{"kind": "aws", "owner": "tigon.one.amazon", "region": "eu-west-1", "network": "research"},
-            **{"subnets": [], "groups": [], "disk_gib": 20, "answer_seconds": 60},
-            "credentials": {"id": "key", "secret": "secret", "endpoint": f"http://127.0.0.1:{server.port}"},
-        },
-    )
-    server.shutdown()
+    with amazon_stand_in() as both:
+        yield both
 
 
 @pytest.fixture
@@ -66,7 +60,7 @@ def rig(front, settings, dead_port):
         connect(settings | {"owner": "tigon.two.amazon"}),
         connect(settings | {"credentials": settings["credentials"] | {"endpoint": f"http://127.0.0.1:{dead_port}"}}),
         Order("", "", "2cpu-4096m", "node", "#!/bin/sh", purchase=MARKET),
-        lambda server: cloud.api.call("StopInstances", InstanceIds=[server]),
+        lambda server: front.regions["eu-west-1"].stop_instances([server]),
         lambda: under(room={"c5.large eu-west-1b": 0}),
         lambda: under(quota=0),
         (Cause.CAPACITY, Cause.QUOTA),
@@ -74,6 +68,27 @@ def rig(front, settings, dead_port):
 
 
 class TestAws(SellerContract):
+    @staticmethod
+    def unlisted(rig):
+        return mock.patch.object(type(rig.cloud), "_instances", return_value=[])
+
+    @pytest.mark.parametrize("spot", [True, False])
+    def test_each_of_a_batch_stays_its_own_node_through_evictions_and_a_lost_memory(self, rig, front, settings, spot):
+        orders = [replace(order, purchase=MARKET._replace(spot=spot)) for order in self.batch(rig, 4)]
+        made = dict(zip(rig.cloud.buy(orders), (order.node for order in orders), strict=True))
+        assert {server.id: server.node for server in connect(settings).servers()} == made
+        front._end(first := next(iter(made)), "Server.SpotInstanceTermination")
+        del made[first]
+        assert {server.id: server.node for server in connect(settings).servers()} == made
+        assert {name: connect(settings).server(name).node for name in made} == made
+
+    @pytest.mark.parametrize(
+        ("kind", "credits"), [("t3.large", "standard"), ("t3a.small", "standard"), ("c5.large", None)]
+    )
+    def test_no_instance_can_run_up_cpu_credits(self, rig, front, kind, credits):
+        made = rig.cloud.create(replace(rig.order, launch=kind, purchase=MARKET._replace(type=kind)))
+        assert front.made[made]["credits"] == credits
+
     def test_a_batch_gets_what_room_there_is_in_one_call(self, rig, front):
         front.conditions.room, before = {"c5.large eu-west-1b": 3}, len(front.calls)
         assert len(rig.cloud.buy(self.batch(rig, 5))) == 3
@@ -98,12 +113,6 @@ class TestAws(SellerContract):
         (gone,) = (server for server in rig.cloud.past() if server.id == made)
         assert (rig.cloud.server(made), gone.evicted) == (None, True)
         assert gone.ended == pytest.approx(front.made[made]["ended"], abs=2)
-
-    def test_a_new_instance_that_ec2_does_not_yet_list_is_not_gone(self, rig, monkeypatch):
-        made, _ = rig.create()
-        with monkeypatch.context() as patch:
-            patch.setattr(rig.cloud, "_instances", lambda wanted: [])
-            assert rig.cloud.server(made).state is State.BUILDING
 
 
 def test_a_wrong_key_is_a_refusal(settings):
@@ -133,21 +142,50 @@ def test_an_image_arrives_without_its_empty_blocks_and_goes_with_its_snapshot(fr
     subprocess.run(["qemu-img", "convert", "-Oqcow2", tmp_path / "disk.raw", tmp_path / "disk.qcow2"], check=True)
     store = shop(settings | {"owner": "tigon.three.amazon"})
     store.upload("three.node-1", tmp_path / "disk.qcow2")
-    ((name, snapshot),) = ebs_backends[DEFAULT_ACCOUNT_ID]["eu-west-1"].snapshots.items()
+    *_, (name, snapshot) = ebs_backends[DEFAULT_ACCOUNT_ID]["eu-west-1"].snapshots.items()
     assert sorted(snapshot.blocks) == [3, 4]
     assert (snapshot.blocks[3].block_data + snapshot.blocks[4].block_data).rstrip(b"\0") == data.rstrip(b"\0")
     assert snapshot.volume_size * shops.GIB == 2**30
+    assert store.remove_leftovers(for_real=True) == []
     store.delete_image(store.images()["three.node-1"])
     assert (store.images(), name in front.regions["eu-west-1"].snapshots) == ({}, False)
 
 
+def test_the_snapshot_of_an_upload_that_was_cut_short_is_removed_and_no_other(front, settings):
+    store, snapshots = shop(settings), front.regions["eu-west-1"].snapshots
+    ours, theirs = (
+        store.api.call("StartSnapshot", "ebs", VolumeSize=1, Tags=[{"Key": "tigon-owner", "Value": owner}])[
+            "SnapshotId"
+        ]
+        for owner in (settings["owner"], "tigon.two.amazon")
+    )
+    assert (store.remove_leftovers(for_real=False), ours in snapshots) == ([f"snapshot {ours}"], True)
+    store.remove_leftovers(for_real=True)
+    assert (ours in snapshots, theirs in snapshots) == (False, True)
+
+
+def test_a_vpc_whose_instances_would_be_dedicated_is_refused(front, settings):
+    front.regions["eu-west-1"].create_vpc("10.9.0.0/16", instance_tenancy="dedicated").add_tags({"Name": "apart"})
+    with pytest.raises(CloudError, match="dedicated tenancy"):
+        shop(settings | {"network": "apart"}).survey([])
+
+
 def test_a_data_sets_credentials_can_only_read_it_and_those_for_results_only_write(settings):
-    data = {"role": "arn:aws:iam::123456789012:role/data", "source": "s3://sky/dr1/", "results": "s3://sky/out"}
+    data = {"role": ROLE, "source": "s3://sky/dr1/", "results": "s3://sky/out"}
     allowed = {}
     for direction, given in passes.issue(settings, data).items():
         role = sts_backends[DEFAULT_ACCOUNT_ID]["aws"].get_assumed_role_from_access_key(given["aws_access_key_id"])
         allowed[direction] = {(a, e["Resource"]) for e in json.loads(role.policy)["Statement"] for a in e["Action"]}
     assert allowed == {
-        "source": {("s3:GetObject", "arn:aws:s3:::sky/dr1/*"), ("s3:ListBucket", "arn:aws:s3:::sky")},
-        "results": {("s3:PutObject", "arn:aws:s3:::sky/out/*"), ("s3:AbortMultipartUpload", "arn:aws:s3:::sky/out/*")},
+        "source": {
+            ("s3:GetObject", "arn:aws:s3:::sky/dr1/*"),
+            ("s3:ListBucket", "arn:aws:s3:::sky"),
+            ("kms:Decrypt", "*"),
+        },
+        "results": {
+            ("s3:PutObject", "arn:aws:s3:::sky/out/*"),
+            ("s3:AbortMultipartUpload", "arn:aws:s3:::sky/out/*"),
+            ("kms:Decrypt", "*"),
+            ("kms:GenerateDataKey", "*"),
+        },
     }

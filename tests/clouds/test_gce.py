@@ -2,38 +2,23 @@ import contextlib
 import io
 import subprocess
 import tarfile
-import threading
+from dataclasses import replace
 
 import pytest
 from cloud_contract import Rig, SellerContract
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
-from fake_gce import ZONES, FakeGce
-from werkzeug.serving import make_server
+from sellers import google_stand_in
 
 from tigon.clouds.gce.api import cause_of
 from tigon.clouds.kinds import connect, shop
-from tigon.clouds.protocol import Cause, CloudError, Order, Purchase, State
+from tigon.clouds.protocol import Cause, CloudError, Order, PartlyAnswered, Purchase, State
+
+ZONES = ("europe-west4-a", "europe-west4-b")
 
 
 @pytest.fixture(scope="module")
 def served():
-    server = make_server("127.0.0.1", 0, fake := FakeGce(), threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    pem = rsa.generate_private_key(65537, 2048).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    endpoint = f"http://127.0.0.1:{server.port}"
-    key = {"project_id": "laboratory", "client_email": "tigon@lab.test", "private_key": pem.decode()}
-    yield (
-        fake,
-        {
-            **{"kind": "gce", "owner": "tigon.one_1.Google", "region": "europe-west4", "network": "research"},
-            **{"groups": ["slurm"], "disk_gib": 20, "answer_seconds": 60, "bucket": "images"},
-            "credentials": {"key": key | {"token_uri": f"{endpoint}/token"}, "endpoint": endpoint},
-        },
-    )
-    server.shutdown()
+    with google_stand_in() as both:
+        yield both
 
 
 @pytest.fixture
@@ -75,6 +60,39 @@ def rig(fake, settings, dead_port):
 
 
 class TestGce(SellerContract):
+    @staticmethod
+    def unlisted(rig):
+        return contextlib.nullcontext()  # until its operation has been asked about twice
+
+    @pytest.mark.parametrize("kind", ["e2-standard-4", "n4-standard-4", "g2-standard-4", "h3-standard-88"])
+    @pytest.mark.parametrize("spot", [True, False])
+    def test_every_series_is_sold_both_ways_with_a_disk_that_costs_only_its_size(self, rig, fake, kind, spot):
+        made = rig.cloud.create(replace(rig.order, launch=f"{kind}{spot:d}", purchase=Purchase(kind, ZONES[0], spot)))
+        rig.until(made, State.RUNNING)
+        assert fake.made[made.partition("/")[2]]["billed_iops"] == 0
+
+    def test_a_zone_that_does_not_answer_is_not_empty_and_hides_no_other(self, rig, fake):
+        there, _ = rig.create()
+        here = rig.cloud.create(replace(rig.order, launch="here", purchase=Purchase("n2-standard-4", ZONES[0], True)))
+        rig.until(here, State.RUNNING)
+        fake.silent_zones = {ZONES[1]}
+        with pytest.raises(PartlyAnswered, match="europe-west4-b did not answer") as partly:
+            rig.cloud.servers()
+        with pytest.raises(CloudError) as refusal:
+            rig.create()
+        fake.silent_zones = {"us-east1-b"}
+        assert {server.id: server.state for server in partly.value.found} == {here: State.RUNNING, there: State.UNKNOWN}
+        assert refusal.value.cause is Cause.CAPACITY
+        rig.until(there, State.RUNNING)
+        assert len(rig.cloud.servers()) == 2
+        fake.silent_zones = set()
+
+    def test_a_failure_that_only_the_operation_tells_is_known_after_a_restart(self, rig, settings, tmp_path):
+        settings = settings | {"pending": tmp_path / "pending.json"}
+        with rig.no_quota():
+            made, _ = rig.create(connect(settings))
+            assert rig.until(made, State.FAILED, connect(settings)).cause is Cause.QUOTA
+
     def test_an_evicted_instance_is_deleted_and_not_only_stopped(self, rig, fake):
         made, _ = rig.create()
         rig.until(made, State.RUNNING)
@@ -141,3 +159,12 @@ def test_an_image_arrives_as_the_archive_that_google_wants_and_leaves_nothing_in
     assert (list(store.images()), fake.objects) == (["one.node-1"], {})
     store.delete_image(store.images()["one.node-1"])
     assert store.images() == {}
+
+
+def test_what_an_interrupted_upload_has_left_is_removed_and_no_other_clusters(fake, settings):
+    store = shop(settings)
+    fake.objects = dict.fromkeys([f"{store.api.owner}.tigon-1.tar.gz", "tigon-two-google-1.tigon-2.tar.gz"], b"")
+    fake.images["tigon-1"] = {"name": "tigon-1", "status": "FAILED", "labels": {"tigon-owner": store.api.owner}}
+    assert len(store.remove_leftovers(for_real=False)) == len(store.remove_leftovers(for_real=True)) == 2
+    assert (list(fake.objects), "tigon-1" in fake.images) == (["tigon-two-google-1.tigon-2.tar.gz"], False)
+    fake.objects = {}

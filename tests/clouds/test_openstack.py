@@ -37,7 +37,8 @@ def nova(monkeypatch):
 
 
 def page(*ids, more=False):
-    return 200, {"servers": [{"id": each} for each in ids], "servers_links": [{"rel": "next"}] * more}
+    links = [{"rel": "next", "href": f"/servers?marker={ids[-1]}"}] if more else []
+    return 200, {"servers": [{"id": each} for each in ids], "servers_links": links}
 
 
 def test_a_list_follows_its_pages_through_passing_faults(nova):

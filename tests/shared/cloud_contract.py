@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from tigon.clouds.protocol import BATCH, Cause, Cloud, CloudError, Order, State
+from tigon.clouds.kinds import connect
+from tigon.clouds.protocol import BATCH, Cause, Cloud, CloudError, Order, Server, State
 
 
 @dataclass
@@ -93,7 +94,7 @@ class Contract:
 
 
 class SellerContract(Contract):
-    """The rig's order has a purchase."""
+    """The rig's order has a purchase. Within the subclass's `unlisted`, a new instance is in no list."""
 
     def batch(self, rig, count):
         return [replace(rig.order, node=f"batch{number}", launch=uuid.uuid4().hex[:16]) for number in range(count)]
@@ -113,6 +114,16 @@ class SellerContract(Contract):
         rig.until(made[-1], State.RUNNING)
         assert rig.cloud.buy(orders) == made
         assert sorted(server.id for server in rig.cloud.servers()) == sorted(made)
+
+    def test_what_is_promised_and_not_yet_listed_outlasts_a_restart(self, rig, tmp_path):
+        settings = rig.cloud.settings | {"pending": tmp_path / "pending.json"}
+        with self.unlisted(rig):
+            made, order = rig.create(connect(settings))
+            assert connect(settings).server(made) == Server(
+                made, order.node, order.launch, State.BUILDING, flavour=order.flavour
+            )
+            assert rig.cloud.server(made) is None
+        rig.until(made, State.RUNNING, connect(settings))
 
     def test_every_page_is_read(self, rig):
         made = [rig.create(node=f"paged{number}")[0] for number in range(5)]

@@ -54,7 +54,7 @@ class Simulation:
         self.ledger.db.execute("PRAGMA synchronous = OFF")
         self.reconciler = Reconciler(
             self.pools, {"sky": self}, self, self.ledger, self.folder / "consoles",
-            lambda cloud, tickets: {t.node: t.token for t in tickets}, lambda: self.now, lambda line: None,
+            lambda cloud, token: token, lambda: self.now, lambda line: None,
         )  # fmt: skip
 
     def _step(self):
@@ -81,9 +81,9 @@ class Simulation:
         for key, (server, order, made) in list(self.rows.items()):
             if server.state is State.DELETING:
                 del self.rows[key]
-            elif server.state is State.BUILDING and self.now >= made + BOOT_SECONDS:
+            elif server.state in (State.BUILDING, State.RUNNING) and self.now >= made + BOOT_SECONDS:
                 self.rows[key] = replace(server, state=State.RUNNING), order, made
-                if self.ledger.redeem(order.node, order.user_data[order.node], server.address, "key", self.now):
+                if self.ledger.redeem(order.user_data, server.address, "key", self.now):
                     node = self.sim_nodes[order.node]
                     node.flags -= {"POWERING_UP", "POWERED_DOWN", "POWERING_DOWN", "NOT_RESPONDING"}
                     node.address, node.since = server.address, self.now

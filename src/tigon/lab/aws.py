@@ -1,4 +1,4 @@
-"""A lab's AWS: moto's server, with a container for each instance, and with what moto lacks of a spot market."""
+"""A lab's AWS: moto's server, with a lab's server for each instance, and with what moto lacks of a spot market."""
 
 import base64
 import hmac
@@ -22,9 +22,9 @@ from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from tigon.clouds.aws.api import OWNER
-from tigon.clouds.protocol import State
-from tigon.site.operations import STATE_PATH
 
+from . import aws_metadata, aws_rules
+from .aws_rules import error
 from .servers import Servers
 
 _OWNER = "aws"  # of the containers
@@ -38,16 +38,12 @@ class Conditions(BaseModel):
 
     prices: dict[str, float] = {}  # unless given, a cent for each vCPU, and a tenth more in each further zone
     room: dict[str, int] = {}  # how many spot instances fit
-    quota: int | None = None
+    quota: int | None = None  # of instances
+    vcpu_quota: int = 1000  # what Service Quotas says
     no_prices: bool = False
     throttles: int = 0
     late_answers: int = 0  # to RunInstances, after the instances are made
     late_seconds: float = 600
-
-
-def _error(status: int, code: str, message: str) -> Response:
-    body = f"<Response><Errors><Error><Code>{code}</Code><Message>{message}</Message></Error></Errors></Response>"
-    return Response(body, status)
 
 
 class Front:
@@ -58,22 +54,30 @@ class Front:
         self.made: dict[str, dict[str, Any]] = {}  # the truth about each instance
         self.answers: dict[str, bytes] = {}  # by client token
         self.regions: dict[str, Any] = {}
+        self.allowed = ["*"]  # the actions of the key's policy
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         return self._answer(Request(environ))(environ, start_response)
 
     def _answer(self, request: Request) -> Response:
-        if request.path.startswith("/latest/"):
-            return self._metadata(request)
+        if aws_metadata.PATHS.match(request.path):
+            return aws_metadata.answer(request, dict(self.made))
         if request.path == "/lab/up":
             return Response("up")
         scope = re.search(r"Credential=([^/]+)/\d+/([\w-]+)/(\w+)/", request.headers.get("Authorization", ""))
         key, region, service = scope.groups() if scope else (request.headers.get("Authorization", ""), "", "")
         issued = service == "s3" and sts_backends[DEFAULT_ACCOUNT_ID]["aws"].get_assumed_role_from_access_key(key)
         if not issued and not hmac.compare_digest(key.encode(), self.token.encode()):
-            return _error(401, "AuthFailure", "the key is not this lab's")
+            return error(401, "AuthFailure", "the key is not this lab's")
         if not service:
             return Response(json.dumps(self._control(request.path.split("/")[2:], json.loads(request.data or "{}"))))
+        asked = dict(parse_qsl(request.get_data(as_text=True))) if service in ("ec2", "sts") else {}
+        if service != "s3" and (denied := aws_rules.unauthorised(request, service, asked, self.allowed)):
+            return denied
+        if service == "servicequotas":
+            return Response(json.dumps({"Quota": {"QuotaName": "vCPUs", "Value": self.conditions.vcpu_quota}}))
+        if service == "sts":
+            return self._forward(request, asked)
         if service != "ec2":
             self.calls.append({"call": f"{service} {request.method} {request.path}", "from": request.remote_addr})
             answer = Response.from_app(self.moto, request.environ)
@@ -81,8 +85,7 @@ class Front:
                 answer.set_data(json.dumps(json.loads(answer.get_data()) | {"BlockSize": 2**19}))
             return answer
         with self.lock:
-            asked = dict(parse_qsl(request.get_data(as_text=True)))
-            answer = self._ec2(request, self._region(region), asked)
+            answer = self._ec2(request, self.region(region), asked)
             late = asked["Action"] == "RunInstances" and self._use("late_answers")
         time.sleep(self.conditions.late_seconds * late)
         return answer
@@ -92,12 +95,14 @@ class Front:
         setattr(self.conditions, count, max(left - 1, 0))
         return left > 0
 
-    def _region(self, name: str) -> Any:
+    def region(self, name: str) -> Any:
         if name not in self.regions:
             backend = self.regions[name] = ec2_backends[DEFAULT_ACCOUNT_ID][name]
             (vpc := backend.create_vpc("10.250.0.0/16")).add_tags({"Name": self.network})
             for index, zone in enumerate(backend.describe_availability_zones()[:3]):
                 backend.create_subnet(vpc.id, f"10.250.{index}.0/24", availability_zone=zone.name)
+            (table,) = backend.describe_route_tables(filters={"vpc-id": [vpc.id]})
+            backend.create_route(table.id, "0.0.0.0/0", gateway_id=backend.create_vpn_gateway().id)
         return self.regions[name]
 
     def _forward(self, request: Request, asked: dict[str, str]) -> Response:
@@ -108,7 +113,12 @@ class Front:
     def _ec2(self, request: Request, backend: Any, asked: dict[str, str]) -> Response:
         self.calls.append({"call": (action := asked["Action"]), "count": int(asked.get("MaxCount", 0))})
         if self._use("throttles"):
-            return _error(503, "RequestLimitExceeded", "Request limit exceeded.")
+            return error(503, "RequestLimitExceeded", "Request limit exceeded.")
+        if refusal := aws_rules.refusal(asked):
+            return refusal
+        if action == "GetConsoleOutput" and self.servers:
+            output = base64.b64encode(self.servers.console(self.made[asked["InstanceId"]]["server"]).encode())
+            return Response(f"<Response><output>{output.decode()}</output></Response>")
         if action == "RunInstances":
             return self._run(request, backend, asked)
         if action == "DescribeSpotPriceHistory":
@@ -139,7 +149,7 @@ class Front:
 
     def _prices(self, backend: Any, kinds: list[str]) -> Response:
         if self.conditions.no_prices:
-            return _error(403, "UnauthorizedOperation", "You are not authorized to perform this operation.")
+            return error(403, "UnauthorizedOperation", "You are not authorized to perform this operation.")
         items = (
             f"<item><instanceType>{kind}</instanceType><availabilityZone>{zone.name}</availabilityZone>"
             f"<spotPrice>{self._price(backend, kind, zone.name):.6f}</spotPrice>"
@@ -156,36 +166,35 @@ class Front:
         market, spot = f"{asked['InstanceType']} {zone}", "InstanceMarketOptions.MarketType" in asked
         alive = [each for each in self.made.values() if not each["ended"]]
         if self.conditions.quota is not None and len(alive) >= self.conditions.quota:
-            return _error(400, "VcpuLimitExceeded", "Quota exceeded: you have asked for more vCPUs than your limit.")
+            return error(400, "VcpuLimitExceeded", "Quota exceeded: you have asked for more vCPUs than your limit.")
         count = int(asked["MaxCount"])
         if spot and market in self.conditions.room:
             count = min(count, self.conditions.room[market] - sum(e["market"] == market and e["spot"] for e in alive))
         if count < int(asked["MinCount"]):
-            return _error(500, "InsufficientInstanceCapacity", "There is no Spot capacity that matches your request.")
+            return error(500, "InsufficientInstanceCapacity", "There is no Spot capacity that matches your request.")
         answer = self._forward(request, asked | {"MinCount": str(count)})
         if answer.status_code != 200:
             return answer
+        if spot:
+            # The EC2 User Guide gives distinct launch indexes only to instances that start together, and a spot
+            # instance is a request of its own. This is the worst that it allows.
+            answer.set_data(re.sub(rb"<amiLaunchIndex>\d+", b"<amiLaunchIndex>0", answer.get_data()))
         self.answers[asked["ClientToken"]] = answer.get_data()
         for name in re.findall(r"<instanceId>(i-\w+)<", answer.get_data(as_text=True)):
             instance = backend.get_instance(name)
+            instance.ami_launch_index = 0 if spot else instance.ami_launch_index
             truth = {"market": market, "spot": spot, "bid": asked.get("InstanceMarketOptions.SpotOptions.MaxPrice")}
             truth |= {"began": instance.launch_time.replace(tzinfo=UTC).timestamp(), "ended": 0, "notice": None}
-            self.made[name] = truth | {"region": backend.region_name, "index": instance.ami_launch_index}
-            self.made[name]["price"] = self._price(backend, asked["InstanceType"], zone) if spot else None
-            self._boot(
-                name, instance, backend.amis[asked["ImageId"]].name, base64.b64decode(asked["UserData"]).decode()
-            )
+            truth |= {"region": backend.region_name, "index": instance.ami_launch_index}
+            truth |= {"price": self._price(backend, asked["InstanceType"], zone) if spot else None}
+            user_data = base64.b64decode(asked.get("UserData", "")).decode()
+            self.made[name] = truth | {"credits": aws_rules.cpu_credits(asked), "user_data": user_data}
+            if self.servers:
+                self.made[name] |= self.servers.boot_instance(
+                    _OWNER, name, backend.amis[asked["ImageId"]].name, user_data
+                )
+                instance.nics[0].private_ip_address = self.made[name]["address"]
         return answer
-
-    def _boot(self, name: str, instance: Any, image: str, user_data: str) -> None:
-        if not self.servers:
-            return
-        shared = {path for host in self.servers.lab.hosts.values() for path in host.shared} - {STATE_PATH}
-        # As in EC2, its host name is not its node's.
-        order = {"node": name, "launch": "", "flavour": "", "image": image, "user_data": user_data}
-        server = self.servers.create(_OWNER, order | {"shared": sorted(shared)})
-        self.made[name] |= {"server": server, "address": self.servers.rows[server]["address"]}
-        instance.nics[0].private_ip_address = self.made[name]["address"]
 
     def _end(self, name: str, why: str) -> None:
         if (truth := self.made[name])["ended"]:
@@ -202,7 +211,7 @@ class Front:
         """An instance that shuts down is terminated, and so is one whose notice has run out."""
         while self.servers:
             time.sleep(0.5)
-            stopped = {row["node"] for row in self.servers.listed(_OWNER) if row["state"] == State.STOPPED.value}
+            stopped = self.servers.stopped(_OWNER)
             with self.lock:
                 for name, truth in self.made.items():
                     if name in stopped:
@@ -210,28 +219,14 @@ class Front:
                     elif truth["notice"] and time.time() > truth["notice"]:
                         self._end(name, "Server.SpotInstanceTermination")
 
-    def _metadata(self, request: Request) -> Response:
-        own = [
-            each
-            for each in list(self.made.values())
-            if each.get("address") == request.remote_addr and not each["ended"]
-        ]
-        if own and (request.method, request.path) == ("PUT", "/latest/api/token"):
-            return Response(own[0]["server"])
-        if not own or request.headers.get("X-aws-ec2-metadata-token") != own[0]["server"]:
-            return Response(status=401)
-        if request.path == "/latest/meta-data/ami-launch-index":
-            return Response(str(own[0]["index"]))
-        if request.path == "/latest/meta-data/spot/instance-action" and (at := own[0]["notice"]):
-            return Response(json.dumps({"action": "terminate", "time": f"{datetime.fromtimestamp(at, UTC):%FT%T}Z"}))
-        return Response(status=404)
-
     def _control(self, path: list[str], body: Any) -> Any:
         """What a test does behind the cluster's back."""
         with self.lock:
             match path:
                 case ["conditions"]:
                     self.conditions = Conditions(**body)
+                case ["button", name] if self.servers:
+                    self.servers.press_power_button(self.made[name]["server"])
                 case ["evict", name] if body["seconds"]:
                     self.made[name]["notice"] = time.time() + body["seconds"]
                 case ["evict", name]:

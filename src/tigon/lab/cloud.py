@@ -2,6 +2,7 @@
 
 import contextlib
 import hmac
+import importlib
 import ipaddress
 import json
 import sys
@@ -11,12 +12,13 @@ from socketserver import TCPServer
 from typing import Any
 
 from tigon.clouds.protocol import Cause, CloudError
+from tigon.site.lab_network import PORTS
 
 from .layout import Lab, find
 from .servers import Faults, Servers
 
-PORT, AWS_PORT = 6822, 6824
-AWS_NETWORK = "lab"
+PORT = PORTS["lab"]
+NETWORK = "lab"  # its AWS's VPC, and its Google's subnetwork
 _LOST_SECONDS = 600
 
 
@@ -64,10 +66,9 @@ def answer(servers: Servers, owner: str, method: str, path: list[str], body: Any
 def serve(lab: Lab) -> None:
     servers, token = Servers(lab), (lab.folder / "hosts/cloud_token").read_bytes()
 
-    if lab.has_aws:
-        from .aws import start
-
-        start(servers, token.decode(), (address(lab), AWS_PORT), AWS_NETWORK)
+    for kind in lab.sellers:
+        stand_in = importlib.import_module(f"{__package__}.{kind}")
+        stand_in.start(servers, token.decode(), (address(lab), PORTS[kind]), NETWORK)
 
     class Handler(BaseHTTPRequestHandler):
         def handle_call(self) -> None:

@@ -13,6 +13,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import yaml
+from cryptography.hazmat.primitives.asymmetric.rsa import generate_private_key
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tigon.images.recipe import recipe
 from tigon.images.updates import Names
@@ -24,6 +26,7 @@ from tigon.programs import Failed, as_root, require, run, say
 from . import guest, machine, openstack, processes
 from .layout import LABS, OPENSTACK, Lab, find, lab_id, lay_out
 
+GOOGLE_KEY = "google.secret"
 _SECRETS = ("token", "password", "admin_password")
 _BOOT_SECONDS = {"virtual": 900, "openstack": 1200, "image": 180, "plain": 180}
 
@@ -34,8 +37,8 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     wanted = lay_out(source.cluster, found or Lab(id=identity, inventory=str(source.folder), owner=os.getuid()))
     image = recipe(source.cluster.site, source.files, roles_path, bool(source.cluster.group("monitor")))
     require({"ssh": "openssh-client"})
-    if wanted.has_aws and not all(map(importlib.util.find_spec, ("moto", "flask", "flask_cors"))):
-        raise Failed("In a lab, moto stands in for AWS. Run: pip install 'tigon[lab]'")
+    if wanted.sellers and not all(map(importlib.util.find_spec, ("moto", "flask", "flask_cors", "googleapiclient"))):
+        raise Failed("A lab's AWS and Google need more packages. Run: pip install 'tigon[lab]'")
     if found and not (folder / "key").exists():
         raise Failed(f"This lab's key, in {folder}, is gone. Run `tigon lab down` first.")
     if not found:
@@ -45,6 +48,9 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     write_private(folder / "ssh_config", _ssh_config(wanted, folder))
     if not (folder / "clouds.secret").exists():
         write_private(folder / "clouds.secret", json.dumps({name: secrets.token_hex(24) for name in _SECRETS}))
+    if wanted.has_gce and not (folder / GOOGLE_KEY).exists():
+        pem = generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        write_private(folder / GOOGLE_KEY, pem.decode())
     clouds = cloud_secrets(source.folder) | openstack.wishes(source.cluster)
     names = Names(asks=not found)  # a lab stays on the image that it began with
     image = names.of_node(image)
@@ -60,8 +66,8 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     say("Waiting for SSH")
     for name in (name for name, host in lab.hosts.items() if not host.netboot):  # those wait for a controller
         _wait_for_ssh(lab, name)
-    if lab.has_aws:
-        _wait_for_aws(lab)
+    for kind in lab.sellers:
+        _wait_for_seller(lab, kind)
     if OPENSTACK in lab.hosts:
         _check_openstack(lab)
         entries = {
@@ -75,13 +81,13 @@ def cloud_secrets(inventory_folder: Path) -> dict[str, str]:
     return dict(json.loads((lab_folder(inventory_folder) / "clouds.secret").read_text()))
 
 
-def _wait_for_aws(lab: Lab) -> None:
+def _wait_for_seller(lab: Lab, kind: str) -> None:
     deadline, direct = time.monotonic() + 180, urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while processes.running(lab, "cloud") and time.monotonic() < deadline:
-        with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{lab.ports['aws']}/lab/up", timeout=10):
+        with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{lab.ports[kind]}/lab/up", timeout=10):
             return
         time.sleep(0.3)
-    raise Failed(f"The lab's AWS did not start:\n{(lab.folder / 'cloud.log').read_text(errors='replace')[-2000:]}")
+    raise Failed(f"The lab's {kind} did not start:\n{(lab.folder / 'cloud.log').read_text(errors='replace')[-2000:]}")
 
 
 def _check_openstack(lab: Lab) -> None:

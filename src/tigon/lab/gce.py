@@ -24,7 +24,6 @@ from .servers import Servers
 
 _LINK = "https://www.googleapis.com/compute/v1/projects/laboratory"
 _NETWORK = f"{_LINK}/global/networks/lab"
-_TYPES = {"t2a-standard-4": 4} | {f"{s}-standard-{n}": n for s in ("e2", "n2", "n4", "t2d") for n in (2, 4)}
 _SELLER = "gce"
 _PAGE = 2
 _NOTICE_SECONDS = 30
@@ -111,13 +110,17 @@ class Google:
     def _call(self, request: Request) -> Response:
         api, (method, arguments) = next((api, found) for api in self.apis if (found := api.route(request)))
         name, body = method["id"].partition(".")[2], json.loads(request.data) if request.data else None
+        # REST reference, instances.aggregatedList: without this, one zone fails the whole list. The API's version
+        # 2026-09-01 has made it the rule, and has dropped the parameter.
+        partly = arguments.pop("returnPartialSuccess", "") or request.headers.get("x-goog-api-version", "") >= "2026-09"
         self.faults += api.request_faults(method, arguments, body)
         if self.throttles > 0:
             self.throttles -= 1
             raise Refusal(403, "rateLimitExceeded")
         for lacking in set(NEEDS[name].split()) - self.granted:
             raise Refusal(403, f"Required '{lacking}' permission")
-        if arguments.get("zone") in self.silent_zones:
+        whole = name.endswith("aggregatedList") and not partly
+        if arguments.get("zone") in self.silent_zones or (whole and self.silent_zones):
             raise Refusal(503, "backendError")
         answer = getattr(self, name.replace(".", "_"))(arguments, body)
         if isinstance(answer, Response):
@@ -165,7 +168,7 @@ class Google:
     def _make(self, zone: str, name: str, given: Row, image: str) -> None:
         self.faults += [f"{name} is made twice"] if (zone, name) in self.instances else []
         attributes = {item["key"]: item["value"] for item in given["metadata"]["items"]}
-        truth = {"zone": zone, "attributes": attributes, "address": f"10.8.0.{next(self.numbers) % 250}"}
+        truth: Row = {"zone": zone, "attributes": attributes, "address": f"10.8.0.{next(self.numbers) % 250}"}
         truth |= {"began": time.time(), "ended": 0, "notice": None, "billed_iops": gce_rules.billed_iops(given)}
         if self.servers:
             truth |= self.servers.boot_instance(_SELLER, name, image, attributes["user-data"])
@@ -178,9 +181,6 @@ class Google:
         }
 
     def instances_aggregatedList(self, asked: Row, body: Any) -> Row:
-        # REST reference, instances.aggregatedList, returnPartialSuccess: without it, one zone fails the whole list.
-        if self.silent_zones and asked.get("returnPartialSuccess") != "true":
-            raise Refusal(503, "backendError")
         rows, more = _page((row for (zone, _), row in self.instances.items() if zone not in self.silent_zones), asked)
         items: Row = {f"zones/{zone}": {"warning": {"code": "UNREACHABLE"}} for zone in self.silent_zones}
         for row in rows:
@@ -220,7 +220,9 @@ class Google:
         }
 
     def machineTypes_list(self, asked: Row, body: Any) -> Row:
-        here = ((name, cpus) for name, cpus in _TYPES.items() if asked["zone"][-1] == "b" or "t2d" not in name)
+        """Any type whose name has its vCPUs, with 4 GiB for each. One zone lacks a series."""
+        named = re.findall(r'name = "(\w+-\w+-(\d+)[\w-]*)"', asked["filter"])
+        here = ((name, int(cpus)) for name, cpus in named if asked["zone"][-1] == "b" or "t2d" not in name)
         return _list(({"name": name, "guestCpus": cpus, "memoryMb": 4096 * cpus} for name, cpus in here), asked)
 
     def routes_list(self, asked: Row, body: Any) -> Row:

@@ -39,6 +39,10 @@ def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
     run(["mformat", "-C", "-f", "1440", "-v", "CIDATA", "-i", home / "seed.img", "::"])
     for file, text in seed.items():
         run(["mcopy", "-i", home / "seed.img", "-", f"::{file}"], stdin=text)
+    make_disk(lab, home)
+
+
+def make_disk(lab: Lab, home: Path) -> None:
     run(["qemu-img", "create", "-f", "qcow2", "-F", "qcow2", "-b", lab.images["virtual"], home / "disk.qcow2", "20G"])
 
 
@@ -55,6 +59,7 @@ def command(lab: Lab, name: str) -> list[str]:
     ]  # fmt: skip
     if not host.netboot:
         words += ["-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe"]
+    if (home / "seed.img").exists():
         words += ["-drive", f"file={home}/seed.img,if=virtio,format=raw,readonly=on"]
     words += ["-boot", "reboot-timeout=5000"] * host.netboot
     for index, subnet in enumerate(host.addresses):

@@ -2,7 +2,6 @@
 
 import hashlib
 import ipaddress
-import itertools
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 
 from tigon.site.cluster import Cluster
 from tigon.site.flavours import nova_flavours
+from tigon.site.lab_network import first_subnet
 from tigon.site.operations import STATE_PATH
 from tigon.site.problems import BadInput
 
@@ -18,7 +18,6 @@ FIRST_SERVER, MAX_SERVERS = 100, 64  # the numbers of the lab cloud's servers
 OPENSTACK = "tigon-openstack"  # the name of its host
 VOLUMES = "/srv/tigon-volumes"  # where that keeps Cinder's files
 LABS = Path("/var/lib/tigon-labs")
-_OWN_SUBNET = "10.213.0.0/16"
 
 
 def lab_id(inventory_folder: Path) -> str:
@@ -46,8 +45,14 @@ class Lab(BaseModel):
     cgroups: list[str] = []  # none where systemd keeps the processes
     has_cloud: bool = False
     has_aws: bool = False
+    has_gce: bool = False
+    virtual_instances: bool = False
     server_gpus: dict[str, int] = {}  # for each of that cloud's flavours
     ports: dict[str, int] = {}  # on loopback, for each service of its clouds
+
+    @property
+    def sellers(self) -> list[str]:
+        return [kind for kind, there in (("aws", self.has_aws), ("gce", self.has_gce)) if there]
 
     @property
     def folder(self) -> Path:
@@ -88,7 +93,7 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
     if (count := len({*hosts, *cluster.hosts} - {OPENSTACK})) > MAX_HOSTS:
         raise BadInput(f"A lab holds up to {MAX_HOSTS} hosts, and this inventory has {count:,}.")
     first = cluster.network_for("slurm")
-    subnets = {first or "": _spare_subnet(cluster)} | {name: net.subnet for name, net in site.networks.items()}
+    subnets = {first or "": first_subnet(site)} | {name: net.subnet for name, net in site.networks.items()}
     if lab.networks and set(lab.networks) != set(subnets.values()):
         raise BadInput("The inventory's networks have changed since the lab was made. Run `tigon lab down` first.")
     networks, clouds = lab.networks or list(subnets.values()), cloud_kinds(cluster)
@@ -124,8 +129,9 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
         for flavour in cluster.flavours[name]
         if flavour.gpus
     }
-    has_aws = lab.has_aws or "aws" in clouds.values()
-    has = {"has_aws": has_aws, "has_cloud": lab.has_cloud or has_aws or "lab" in clouds.values()}
+    kinds = {*lab.sellers, *clouds.values()}
+    has = {"has_aws": "aws" in kinds, "has_gce": "gce" in kinds, "virtual_instances": site.lab.virtual_instances}
+    has["has_cloud"] = lab.has_cloud or bool(kinds - {"openstack"})
     return lab.model_copy(update={"hosts": hosts, "networks": networks, "server_gpus": gpus, **has})
 
 
@@ -140,11 +146,3 @@ def cloud_kinds(cluster: Cluster) -> dict[str, str]:
     """What stands in for each cloud. A lab never reaches a real one."""
     site = cluster.site
     return {name: c.kind if site.lab.openstack or c.sells else "lab" for name, c in site.clouds.items()}
-
-
-def _spare_subnet(cluster: Cluster) -> str:
-    taken = [ipaddress.IPv4Network(network.subnet) for network in cluster.site.networks.values()]
-    choices = itertools.chain(
-        [_OWN_SUBNET, "172.29.0.0/16", "192.168.213.0/24"], (f"100.{n}.0.0/16" for n in range(64, 128))
-    )
-    return next(choice for choice in choices if not any(ipaddress.IPv4Network(choice).overlaps(net) for net in taken))

@@ -14,17 +14,19 @@ from tigon.images.recipe import Recipe
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.programs import locked, require, run, say
 from tigon.share import cache
+from tigon.site.lab_network import PORTS
 
-from . import cloud, container, firmware, guest, network, openstack, processes
+from . import cloud, container, firmware, guest, instance, network, openstack, processes
 from .layout import LABS, OPENSTACK, Lab, find
 
 
 def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: dict[str, Any]) -> dict[str, str]:
     """Starts each host that is not running, and returns every host's public key."""
     lab = Lab.model_validate(wanted)
-    virtual = any(host.kind == "virtual" for host in lab.hosts.values())
-    with_disk = any(host.kind == "virtual" and not host.netboot for host in lab.hosts.values())
+    virtual = lab.virtual_instances or any(host.kind == "virtual" for host in lab.hosts.values())
+    with_disk = lab.virtual_instances or any(host.kind == "virtual" and not host.netboot for host in lab.hosts.values())
     require({"ip": "iproute2", "socat": "socat"} | container.TOOLS | (guest.TOOLS if virtual else {}))
+    require(instance.TOOLS if lab.virtual_instances else {})
     os.umask(0o022)
     if not lab.images or (with_disk and "virtual" not in lab.images):
         image = build(recipe, with_disk)
@@ -33,7 +35,7 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
     if OPENSTACK in lab.hosts and "openstack" not in lab.images:
         lab.images["openstack"] = str(build_openstack(recipe["base"]["mirror"]))
     services = {"cloud": f"{cloud.address(lab)}:{cloud.PORT}"} if lab.has_cloud else {}
-    services |= {"aws": f"{cloud.address(lab)}:{cloud.AWS_PORT}"} if lab.has_aws else {}
+    services |= {kind: f"{cloud.address(lab)}:{PORTS[kind]}" for kind in lab.sellers}
     if OPENSTACK in lab.hosts:
         address = lab.hosts[OPENSTACK].addresses[lab.networks[0]].partition("/")[0]
         services |= {name: f"{address}:{port}" for name, port in openstack.PORTS.items()}
@@ -54,7 +56,7 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
         (lab.folder / "ssh").mkdir(mode=0o700, exist_ok=True)
         os.chown(lab.folder / "ssh", lab.owner, -1)
         network.make_switch(lab)
-        if recorded and lab.has_aws and not recorded.has_aws:
+        if recorded and lab.sellers != recorded.sellers:
             processes.end(lab, "cloud")
         if lab.has_cloud and not processes.running(lab, "cloud"):
             (lab.folder / "hosts/cloud_token").write_text(clouds["token"])

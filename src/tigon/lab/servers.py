@@ -1,4 +1,4 @@
-"""The `lab` cloud's servers: containers on the node image, with the faults that real clouds have."""
+"""The `lab` cloud's servers: containers or guests on the node image, with the faults that real clouds have."""
 
 import contextlib
 import ipaddress
@@ -17,8 +17,9 @@ from pydantic import BaseModel, ConfigDict
 from tigon.clouds.protocol import Cause, CloudError, State
 from tigon.inventory.keys import new_ssh_key
 from tigon.programs import Failed, run
+from tigon.site.operations import STATE_PATH
 
-from . import container, network, processes
+from . import container, instance, network, processes
 from .layout import FIRST_SERVER, MAX_SERVERS, OPENSTACK, Host, Lab
 
 Row = dict[str, Any]
@@ -138,10 +139,12 @@ class Servers:
         gpus = self.lab.server_gpus.get(row["order"]["flavour"], 0)
         shared = sorted(served.intersection(row["order"]["shared"]))
         host = Host(number=row["number"], kind="image", addresses=addresses, gpus=gpus, shared=shared, memory=0)
-        images = {"image": self.trees().get(row["order"]["image"], self.lab.images["image"])}
+        if self.lab.virtual_instances and row["owner"] in self.lab.sellers:
+            host = host.model_copy(update={"kind": "virtual", "memory": 1536})
+        images = self.lab.images | {"image": self.trees().get(row["order"]["image"], self.lab.images["image"])}
         return self.lab.model_copy(update={"hosts": {row["node"]: host}, "images": images}), host
 
-    def _boot(self, row: Row) -> None:
+    def _container(self, row: Row) -> list[str]:
         (lab, host), asked = self._as_host(row), time.time()
         broken = "sh -c 'echo The root file system is damaged; systemctl poweroff'"
         unit = _FIRST_BOOT.format(
@@ -152,10 +155,16 @@ class Servers:
             "etc/systemd/system/user-data.service": (unit, 0o644),
             "etc/systemd/system/multi-user.target.d/user-data.conf": ("[Unit]\nWants=user-data.service\n", 0o644),
         }
+        container.prepare(lab, row["node"], files)
+        network.plug_in(lab, host)
+        return [*_own_uptime(asked), *container.command(lab, row["node"])]
+
+    def _boot(self, row: Row) -> None:
+        lab, host = self._as_host(row)
         try:
-            container.prepare(lab, row["node"], files)
-            network.plug_in(lab, host)
-            command = [*_own_uptime(asked), *container.command(lab, row["node"])]
+            command = (
+                instance.command(lab, row["node"], row["owner"]) if host.kind == "virtual" else self._container(row)
+            )
             processes.start(lab, f"host{host.number}", command, lab.home(host) / "log")
             outcome = {"state": State.RUNNING.value}
         except (Failed, OSError) as error:
@@ -187,8 +196,25 @@ class Servers:
     def stop(self, server_id: str) -> None:
         processes.end(self.lab, f"host{self.rows[server_id]['number']}")
 
+    def press_power_button(self, server_id: str) -> None:
+        """A container has none."""
+        instance.press_power_button(*self._as_host(self.rows[server_id]))
+
     def console(self, server_id: str) -> str:
         with contextlib.suppress(FileNotFoundError):
             if (row := self.rows.get(server_id)) and row["number"]:
-                return (self.lab.home(self._as_host(row)[1]) / "upper/var/log/console").read_text(errors="replace")
+                host = self._as_host(row)[1]
+                log = self.lab.home(host) / ("log" if host.kind == "virtual" else "upper/var/log/console")
+                return log.read_text(errors="replace")
         return ""
+
+    def boot_instance(self, seller: str, name: str, image: str, user_data: str) -> Row:
+        """For the lab's AWS or Google. As there, its host name is not its node's."""
+        shared = {path for host in self.lab.hosts.values() for path in host.shared} - {STATE_PATH}
+        order = {"node": name, "launch": "", "flavour": "", "image": image, "user_data": user_data}
+        row = self.rows[self.create(seller, order | {"shared": sorted(shared)})]
+        lab, host = self._as_host(row)
+        return {"server": row["id"], "address": row["address"], "mac": network.mac(lab, host, lab.networks[0])}
+
+    def stopped(self, seller: str) -> set[str]:
+        return {row["node"] for row in self.listed(seller) if row["state"] == State.STOPPED.value}

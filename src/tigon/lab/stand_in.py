@@ -3,15 +3,17 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from tigon.inventory.clouds import Access, real_access
 from tigon.inventory.source import Source
 from tigon.inventory.store import Store, lab_folder
 from tigon.programs import Failed
+from tigon.site.lab_network import PORTS
 from tigon.site.nova import Nova
 
 from . import cloud, openstack
-from .control import cloud_secrets
+from .control import GOOGLE_KEY, cloud_secrets
 from .layout import OPENSTACK, Lab, cloud_kinds, find, lab_id
 from .processes import running
 
@@ -36,16 +38,13 @@ def cloud_access(source: Source, name: str) -> Access | None:
     if not (lab := lab_for_run(source)):
         return real_access(source.cluster, name)
     kind = cloud_kinds(source.cluster)[name]
-    if kind == "gce":
-        return None  # nothing stands in for it
-    if not {"lab": lab.has_cloud, "aws": lab.has_aws}.get(kind, OPENSTACK in lab.hosts):
+    if not (kind in lab.sellers or {"lab": lab.has_cloud, "openstack": OPENSTACK in lab.hosts}.get(kind)):
         raise Failed(f"The lab has no cloud for {name}. Run: tigon lab up")
     secrets = cloud_secrets(source.folder)
-    if kind == "aws":
-        key = {"id": secrets["token"], "secret": "unchecked"}
-        ends = f"127.0.0.1:{lab.ports['aws']}", f"{cloud.address(lab)}:{cloud.AWS_PORT}"
-        ours, controllers = (key | {"endpoint": f"http://{each}"} for each in ends)
-        return Access(kind, cloud.AWS_NETWORK, lab.networks[0], ours, controllers)
+    if kind in lab.sellers:
+        ends = f"http://127.0.0.1:{lab.ports[kind]}", f"http://{cloud.address(lab)}:{PORTS[kind]}"
+        ours, controllers = (_seller_key(source, kind, secrets["token"], each) for each in ends)
+        return Access(kind, cloud.NETWORK, lab.networks[0], ours, controllers)
     if kind == "lab":
         outside, inside = f"127.0.0.1:{lab.ports['cloud']}", f"{cloud.address(lab)}:{cloud.PORT}"
         return Access(
@@ -62,6 +61,14 @@ def cloud_access(source: Source, name: str) -> Access | None:
     )
     ours, controllers = (openstack.credentials(lab, secrets, inside) for inside in (False, True))
     return Access(kind, openstack.NETWORK, None, ours, controllers, admin)
+
+
+def _seller_key(source: Source, kind: str, token: str, endpoint: str) -> dict[str, Any]:
+    """The stand-ins check no signature. They know the lab's token by the key's name."""
+    if kind == "aws":
+        return {"id": token, "secret": "unchecked", "endpoint": endpoint}
+    key = {"project_id": "laboratory", "client_email": f"{token}@lab.test", "token_uri": f"{endpoint}/token"}
+    return {"key": key | {"private_key": (lab_folder(source.folder) / GOOGLE_KEY).read_text()}, "endpoint": endpoint}
 
 
 def nova(source: Source) -> Nova | None:

@@ -1,0 +1,3 @@
+controller:
+  hosts:
+    mgmt:
