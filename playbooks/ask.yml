@@ -13,7 +13,7 @@
       vars:
         tigon_script: >-
           [ -x "/usr/local/bin/$1" ] || { echo it has not been set up >&2; exit 127; };
-          PATH=/usr/local/bin:$PATH timeout -v 300 "$@"
+          PATH=/usr/local/bin:$PATH timeout -v {{ tigon_seconds | int }} "$@"
       register: tigon_answer
       changed_when: false
       failed_when: false

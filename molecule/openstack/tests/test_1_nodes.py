@@ -55,6 +55,8 @@ def test_a_quota_refusal_reaches_the_jobs_owner_and_then_the_job_runs_on_our_ima
     assert user.check_output(inside + "cat /etc/tigon-image") == lab.admin("mgmt", "cat /etc/tigon-image")
     assert user.check_output(inside + "stat -fc %s /sys/fs/cgroup", "%T") == "cgroup2fs"
     assert "default" not in user.check_output(inside + "ip route")
+    copies = "/dev/disk/by-label/config-2 /run/cloud-init/instance-data.json /var/lib/cloud/instance/user-data.txt"
+    assert user.run(inside + f"head -c1 {copies}").stderr.count("Permission denied") == 3
     steal = (lab.scenario.parent.parent / "roles/proof/files/steal.sh").read_text()
     assert re.match(r"Result: \d+\.\d% of CPU time stolen", user.check_output(inside + "bash -c %s", steal))
     assert re.search(r"<vcpupin vcpu='0' cpuset='\d+'", lab.admin("tigon-openstack", "cat /run/libvirt/qemu/*.xml"))

@@ -1,4 +1,6 @@
 import json
+import re
+import subprocess
 import time
 
 import pytest
@@ -41,7 +43,7 @@ def test_a_full_market_gives_way_to_the_next_and_the_last_to_on_demand_with_no_r
 
 def test_a_data_set_is_staged_once_for_each_node_and_results_leave_before_the_node_does(lab, amazon):
     before = len(amazon.call("truth")["calls"])
-    metadata = json.loads(lab.admin("mgmt", "cat /etc/tigon/cloud/clouds/amazon.json"))["metadata_url"]
+    metadata = json.loads(lab.admin("mgmt", "cat /etc/tigon/cloud/clouds/amazon.json"))["credentials"]["endpoint"]
     ask = f'import urllib.request as u; u.urlopen("{metadata}/lab/up")'
     script = f"""cd /var/local/data; find . -type f | sort; touch README 2>/dev/null || echo read-only
         python3 -c '{ask}' 2>&1 | grep -o refused | tail -1
@@ -63,12 +65,30 @@ def test_a_data_set_is_staged_once_for_each_node_and_results_leave_before_the_no
     assert calls.count("s3 GET /survey/sky/README") == len(amazon.instances()) == 1
 
 
-def test_traffic_that_leaves_the_clouds_subnets_is_billed(lab, amazon):
-    # A lab has no way out, so the node itself stands for the site.
-    send = "for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/192.0.2.1/9; done"
-    lab.admin("login1", f"cd /; srun -p bought bash -ec 'ip address add 192.0.2.1/32 dev lo; {send}'")
-    ((sent,),) = lab.eventually(lambda: amazon.ledger("SELECT sent FROM instances WHERE sent > 500000"))
-    assert 2**20 < sent < 1.2 * 2**20
+def test_traffic_that_leaves_the_clouds_subnets_is_billed_and_between_zones_at_both_ends(lab, amazon):
+    # A lab has no way out, so the node itself stands for the site, and for an instance in another zone.
+    send = "ip address add $0/32 dev lo; for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/$0/9; done"
+    lab.admin(
+        "login1",
+        f"cd /; srun -p bought bash -ec 'for to in 192.0.2.1 10.250.2.9; do bash -ec \"$0\" $to; done' '{send}'",
+    )
+    ((sent, crossed),) = lab.eventually(
+        lambda: amazon.ledger("SELECT sent, crossed FROM instances WHERE crossed > 500000")
+    )
+    assert (sent / 2**20, crossed / 2**20) == (pytest.approx(1.1, abs=0.1), pytest.approx(2.2, abs=0.2))
+
+
+def test_a_node_that_cannot_carry_out_its_kit_says_why_and_leaves_its_console(lab, amazon):
+    kit = "/etc/tigon/cloud/kits/bought.json"
+    lab.admin("mgmt", f"""cp -p {kit} /root/kit; sed -i 's/"packages": \\[/&"no-such-package", /; s/, \\]/]/g' {kit}""")
+    try:
+        with pytest.raises(subprocess.CalledProcessError) as failure:
+            lab.tigon("cloud", "check", "amazon", "--launch")
+    finally:
+        lab.admin("mgmt", f"cp -p /root/kit {kit}")
+    assert "it could not join: its image lacks no-such-package" in failure.value.stdout
+    assert "tigon: could not join" in lab.tigon("cloud", "console", "bought004")
+    assert re.search(r"cost +ok +\$0\.0004 for 60 s of c5\.large", lab.tigon("cloud", "check", "amazon", "--launch"))
 
 
 @pytest.mark.parametrize("notice", [120, 0])

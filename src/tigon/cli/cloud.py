@@ -24,9 +24,12 @@ from tigon.programs import Failed
 from tigon.site.problems import BadInput, no_such
 from tigon.site.units import parse_seconds
 
+from . import cloud_account
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
 
 app = typer.Typer(no_args_is_help=True, help="The running cluster's cloud nodes, and what they cost.")
+app.command()(cloud_account.check)
+app.command()(cloud_account.permissions)
 
 
 def _ask(inventory: list[str] | None, vault_password_file: Path | None, *arguments: str) -> str:

@@ -10,7 +10,7 @@ from tigon.site.problems import BadInput, no_such
 from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
 
-from . import consoles, places, settings, status
+from . import consoles, places, settings, status, trial
 from .ledger import Ledger, Unreadable
 from .settle import fresh_status, settle
 from .spot import books
@@ -38,6 +38,12 @@ def _run(asked: argparse.Namespace) -> None:
         with books.opened(places.STATE) as kept:
             days = kept.days(asked.since, asked.until)
         print(json.dumps({"days": days, "own_core_hour": settings.read(places.SETTINGS).budget.own_core_hour}))
+    elif asked.command == "probe":
+        print(json.dumps(trial.probe(settings.read(places.SETTINGS), asked.cloud, asked.subnets)))
+    elif asked.command == "trial":
+        if asked.pool not in (given := settings.read(places.SETTINGS)).pools:
+            raise BadInput(f"The controller has no pool {asked.pool} yet. Run site.yml.")
+        print(json.dumps(trial.launch(given, asked.pool)))
     elif asked.command == "resume":
         if asked.pool not in (pools := settings.read(places.SETTINGS).pools):
             raise BadInput(f"The cluster has {no_such('cloud pool', asked.pool, pools)}")
@@ -59,6 +65,10 @@ def main() -> None:
     costs = commands.add_parser("costs", help="print the cost ledger's days as JSON, which tigon cloud costs shows")
     costs.add_argument("--since", default="", metavar="YYYY-MM-DD")
     costs.add_argument("--until", default="9", metavar="YYYY-MM-DD")
+    probing = commands.add_parser("probe", help="say what of a cloud is within reach (tigon cloud check runs this)")
+    probing.add_argument("cloud")
+    probing.add_argument("subnets", nargs="*")
+    commands.add_parser("trial", help="run a job on a new node (tigon cloud check runs this)").add_argument("pool")
     commands.add_parser("watch", help="make passes (the timer runs this)")
     settling = commands.add_parser("settle", help="update running nodes and wait for static ones (site.yml runs this)")
     settling.add_argument("--strict", action="store_true")
