@@ -36,14 +36,16 @@ def finish(lab, run, job):
 
 
 @pytest.mark.parametrize("cause", ["requeue", "node_failure"])
-def test_a_requeued_job_has_the_output_of_both_attempts(lab, run, cause):
+def test_a_requeued_job_has_the_output_of_both_attempts(lab, run, cause, request):
     job = start(run)
     lab.eventually(lambda: "begun" in run("ls"), 120)
     node = run(f"squeue -h -j {job} -O nodelist").strip()
     if cause == "requeue":  # as Tigon does for an eviction, urgent work, a drain or a lost cloud node
         lab.admin("mgmt", f"scontrol requeue incomplete {job}")
     else:
-        lab.admin("mgmt", f"for to in down resume; do scontrol update node={node} state=$to reason=test; done")
+        lab.admin("mgmt", f"scontrol update node={node} state=down reason=test")
+        # Not sooner: the node still has the first attempt, and would refuse the second.
+        request.addfinalizer(lambda: lab.admin("mgmt", f"scontrol update node={node} state=resume"))
     assert finish(lab, run, job) == [f"{what} {n}" for what in ("batch", "error", "step", "task") for n in (0, 1)]
 
 
