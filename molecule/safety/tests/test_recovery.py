@@ -41,7 +41,7 @@ def test_daemons_that_are_killed_come_back_and_the_job_goes_on(lab, signal):
 
 def test_after_a_power_cut_nodes_that_start_three_minutes_early_return(lab):
     lab.cut_power()
-    lab.power_on("login1", *NODES)
+    lab.power_on(*lab.status["hosts"].keys() - {"mgmt"})
     time.sleep(180)  # the fault itself: twice as long as systemd waits for a daemon to start
     lab.power_on("mgmt")
     lab.eventually(lambda: works(lab), 600)
