@@ -35,6 +35,7 @@ def upgrade(site, lab):
     lab.eventually(lambda: user.run("cat ran").stdout)
 
     site.install(site.project)
+    lab.eventually(lambda: "cloud001" in lab.admin("mgmt", "cat /etc/ssh/shosts.equiv"))  # which a timer writes
     lab.admin("mgmt", "touch /run/before-upgrade")
     with lab.editing() as values:
         values["cluster_directory"] = {"uri": "ldaps://ldap.example.org", "base": "dc=example,dc=org"}
