@@ -40,8 +40,9 @@ _FIELDS = {"JobArrayID": "name", "JobID": "record", "State": "state", "PriorityL
 _FIELDS |= {"BatchFlag": "batch", "UserName": "user", "admin_comment": "note"}
 _STARTED = ("RUNNING", "SUSPENDED", "CONFIGURING", "STOPPED", "SIGNALING", "RESIZING")
 _PAUSED = "realtime: paused"  # a job with this note is released when the urgent job has ended
+# The submit rules go too: it takes no jobs, and a new controller does not have their files yet.
 _REPLACED = re.compile(
-    r"^(SlurmctldHost|SlurmctldAddr|SlurmctldPort|SchedulerType|SchedulerParameters)=.*\n", re.IGNORECASE | re.MULTILINE
+    r"^(Slurmctld(Host|Addr|Port)|Scheduler(Type|Parameters)|JobSubmitPlugins)=.*\n", re.IGNORECASE | re.MULTILINE
 )
 
 
