@@ -22,7 +22,8 @@ def rules(given: Mapping[str, Any], addresses: Sequence[str]) -> str:
             leaving.append(f"ip daddr {{ {others} }} counter name crossed")
             arriving.append(f"ip saddr {{ {others} }} counter name crossed")
     elif given["several_zones"]:
-        leaving.append(f"ip daddr {{ {', '.join(given['subnets'])} }} fib daddr type != local counter name crossed")
+        within, itself = ", ".join(given["subnets"]), ", ".join(addresses)
+        leaving.append(f"ip daddr {{ {within} }} ip daddr != {{ {itself} }} counter name crossed")
     if given["kind"] == "aws" and given["data"]:
         leaving.append("meta skuid 0 tcp dport 443 accept")  # staging, through S3's gateway endpoint
     free = ", ".join([*given["subnets"], "127.0.0.0/8", "169.254.0.0/16"])
