@@ -83,7 +83,7 @@ def _print_tables(planned: dict[str, Any]) -> None:
 
 
 def _kind(pool: dict[str, Any], group: dict[str, Any]) -> str:
-    return f"{pool['flavour']}, {'elastic' if group['elastic'] else 'static'}" if pool["cloud"] else "hosts"
+    return f"{pool['flavour'] or 'bought'}, {'elastic' if group['elastic'] else 'static'}" if pool["cloud"] else "hosts"
 
 
 def _gpus(counts: dict[str, int]) -> str:
