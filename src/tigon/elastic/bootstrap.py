@@ -69,7 +69,9 @@ def join(secret: str) -> str:
     done = subprocess.run(command, pass_fds=[kit], stderr=subprocess.PIPE, text=True, errors="replace")
     print(done.stderr, end="", flush=True)
     if done.returncode:
-        raise ValueError(done.stderr.strip().rpartition("\n")[2].removeprefix(f"tigon: {node}: "))
+        raise ValueError(
+            done.stderr.rpartition(f"tigon: {node}: ")[2].partition("\n")[0].removesuffix(" Its log says:")
+        )
     return node
 
 

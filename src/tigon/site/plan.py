@@ -69,6 +69,11 @@ class Plan:
     def in_lab(self) -> bool:
         return self.lab_cpus is not None
 
+    def in_containers(self, cloud: str) -> bool:
+        """Whether a lab has containers for its servers."""
+        site = self.cluster.site
+        return self.surveys[cloud].kind == "lab" and not (site.lab.virtual_instances and site.clouds[cloud].sells)
+
     @cached_property
     def _subnets(self) -> dict[str, ipaddress.IPv4Network]:
         return {name: ipaddress.IPv4Network(net.subnet) for name, net in self.cluster.site.networks.items()}

@@ -138,7 +138,7 @@ def for_kit_node(plan: Plan, name: str) -> Values:
     container, own = plan.in_lab and cluster.lab_guests.isdisjoint(cluster.group(name)), {}
     if pool.cloud:
         container, own = (
-            plan.surveys[pool.cloud].kind == "lab",
+            plan.in_containers(pool.cloud),
             {"mpi_subnet": ",".join(plan.cloud_clients[name].subnets)},
         )
         # A cloud's network is routed to Slurm's, and may not be to the others.

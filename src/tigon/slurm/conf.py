@@ -115,11 +115,12 @@ def _true_to_size(plan: Plan) -> bool:
     cluster = plan.cluster
     machines = (cluster.site.pools[pool].hardware for pool in cluster.pool_of.values())
     fitting = all((m.sockets, m.cores, m.threads_per_core) == (1, 2, 1) and m.memory <= 4096 for m in machines if m)
-    return fitting and set(cluster.pool_of) <= set(cluster.site.lab.virtual) and not _in_containers(plan)
+    made_up = any(survey.kind == "lab" for survey in plan.surveys.values())
+    return fitting and set(cluster.pool_of) <= set(cluster.site.lab.virtual) and not made_up
 
 
 def _in_containers(plan: Plan) -> bool:
-    return any(survey.kind == "lab" for survey in plan.surveys.values())
+    return any(map(plan.in_containers, plan.surveys))
 
 
 def _overclaimed(plan: Plan) -> bool:
