@@ -32,6 +32,7 @@ def command(lab: Lab, name: str, kind: str) -> list[str]:
         "dnsmasq", "--keep-in-foreground", "--conf-file=", "--pid-file=", "--port=0", "--leasefile-ro", "--no-ping",
         "--bind-interfaces", "--interface=br0", f"--dhcp-range={ipaddress.IPv4Network(subnet)[0]},static",
         f"--dhcp-host={network.mac(lab, host, subnet)},{host.addresses[subnet].partition('/')[0]},infinite",
+        "--dhcp-ignore=tag:!known",  # or it would refuse the requests that are meant for the others
         "--dhcp-option=option:router", f"--dhcp-option-force=option:mtu,{MTU}", "--log-facility=/dev/null",
     ]  # fmt: skip
     qemu = [*guest.command(lab, name), "-smbios", _FIRMWARE[kind], "-monitor", f"unix:{home}/monitor,server,nowait"]
