@@ -151,6 +151,8 @@ def _cloud(cloud: Mapping[str, Any] | None) -> Iterator[Finding]:
     for name, each in cloud["clouds"].items():
         if not each["answers"]:
             yield True, f"The cloud {name} does not answer: {each['error']}", "Check its API and credentials."
+        elif each["error"]:
+            yield True, f"In the cloud {name}, {each['error']}.", "See the provider's status page."
     for name, pool in cloud["pools"].items():
         if pool["state"] == "stopped":
             yield True, f"The {pool['reason']}", f"See tigon cloud console NODE, then: tigon cloud resume {name}"
