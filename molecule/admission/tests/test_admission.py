@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from tigon.lab.layout import find, lab_id
 
 RESEARCHER = "researcher@mgmt"
 BOOT_SECONDS = 1800
+AS_ROOT = ["sudo"] if os.geteuid() else []
 SWAP = """import sys; from tigon.lab.layout import find
 lab = find(sys.argv[1]); lab.hosts["net1"].kind = sys.argv[2]; lab.save()"""
 
@@ -170,12 +172,12 @@ def test_another_machine_at_its_address_gets_no_key_unless_the_site_trusts_the_n
     key = json.loads(lab.admin("mgmt", "cat /etc/slurm/slurm.jwks"))["keys"][0]["k"]
 
     def has_key():
-        search = ["sudo", "grep", "-rqsF", "--devices=skip", "--file=-", disk]
+        search = [*AS_ROOT, "grep", "-rqsF", "--devices=skip", "--file=-", disk]
         return subprocess.run(search, input=key, text=True).returncode == 0
 
     def put_there(kind):
         lab.cut_power()
-        subprocess.run(["sudo", sys.executable, "-Bc", SWAP, identity, kind], check=True)
+        subprocess.run([*AS_ROOT, sys.executable, "-Bc", SWAP, identity, kind], check=True)
         lab.power_on("mgmt", "net1")
         await_controller(lab)
 
