@@ -47,7 +47,7 @@ files:
     ml2: {type_drivers: "flat,vlan", tenant_network_types: vlan, mechanism_drivers: openvswitch, extension_drivers: port_security}
     ml2_type_vlan: {network_vlan_ranges: "tenant:100:199"}
     ovs: {datapath_type: netdev, bridge_mappings: "lab:br-lab,tenant:br-tenant"}
-    securitygroup: {firewall_driver: noop}
+    securitygroup: {firewall_driver: openvswitch}
   /etc/nova/lab.conf:
     DEFAULT:
       transport_url: *rabbit

@@ -55,6 +55,8 @@ def test_a_quota_refusal_reaches_the_jobs_owner_and_then_the_job_runs_on_our_ima
     assert user.check_output(inside + "cat /etc/tigon-image") == lab.admin("mgmt", "cat /etc/tigon-image")
     assert user.check_output(inside + "stat -fc %s /sys/fs/cgroup", "%T") == "cgroup2fs"
     assert "default" not in user.check_output(inside + "ip route")
+    let_in = lab.admin("tigon-openstack", "ovs-ofctl dump-flows br-int table=82 | grep ct_state=+new-est,ip,")
+    assert re.search(r"n_packets=[1-9].*nw_src=10\.213\.0\.0/16", let_in)  # by Neutron's firewall, for Tigon's rule
     copies = "/dev/disk/by-label/config-2 /run/cloud-init/instance-data.json /var/lib/cloud/instance/user-data.txt"
     assert user.run(inside + f"head -c1 {copies}").stderr.count("Permission denied") == 3
     steal = (lab.scenario.parent.parent / "roles/proof/files/steal.sh").read_text()
