@@ -43,8 +43,8 @@ def test_a_requeued_job_has_the_output_of_both_attempts(lab, run, cause, request
     if cause == "requeue":  # as Tigon does for an eviction, urgent work, a drain or a lost cloud node
         lab.admin("mgmt", f"scontrol requeue incomplete {job}")
     else:
-        lab.admin("mgmt", f"scontrol update node={node} state=down reason=test")
-        # Not sooner: the node still has the first attempt, and would refuse the second.
+        # Drained too, or it would be back at once, and refuse the second attempt while it still has the first.
+        lab.admin("mgmt", f"for to in drain down; do scontrol update node={node} state=$to reason=test; done")
         request.addfinalizer(lambda: lab.admin("mgmt", f"scontrol update node={node} state=resume"))
     assert finish(lab, run, job) == [f"{what} {n}" for what in ("batch", "error", "step", "task") for n in (0, 1)]
 
