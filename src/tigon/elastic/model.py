@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from tigon.clouds.protocol import Server
+from tigon.clouds.protocol import Cause, Server
 from tigon.slurm.live import CLOUDS, HEALTH
 
 from .spot.terms import Terms
@@ -111,6 +111,11 @@ class Launch:
     address: str = ""  # as the cloud reports it
     host_key: str = ""
     kit: str = ""
+
+    @property
+    def refused(self) -> bool:
+        """Whether the cloud is known to have made nothing for it."""
+        return self.cause not in ("", Cause.UNANSWERED.value)
 
 
 @dataclass(frozen=True)

@@ -55,17 +55,17 @@ def _let_outdated_nodes_go() -> None:
     """After a pass, and Slurm's next look, an idle node whose flavour has changed is on its way down."""
     fresh_status()
     deadline = time.monotonic() + 10
-    while time.monotonic() < deadline and any("POWER_DOWN" in n.flags and not n.busy for n in _nodes().values()):
+    while time.monotonic() < deadline and any("POWER_DOWN" in n.flags and not n.busy for n in present_nodes().values()):
         time.sleep(0.3)
 
 
-def _nodes() -> dict[str, Node]:
+def present_nodes() -> dict[str, Node]:
     return {name: Node.of(name, shown) for name, shown in live.nodes().items()}
 
 
 def _missing(given: Settings) -> set[str]:
     static = {name for pool in given.pools.values() for name in pool.static}
-    nodes = _nodes() if static else {}
+    nodes = present_nodes() if static else {}
     return {
         name
         for name in static & nodes.keys()
@@ -116,7 +116,7 @@ def _refresh(given: Settings, ledger: Ledger, changes: list[str], notes: list[st
     with ThreadPoolExecutor(32) as threads:
         failures = list(threads.map(lambda launch: _send(launch, kits[launch.pool][0]), behind))
     for launch, failure in zip(behind, failures, strict=True):
-        if failure and strict and launch.node in (nodes := _nodes()) and nodes[launch.node].busy:
+        if failure and strict and launch.node in (nodes := present_nodes()) and nodes[launch.node].busy:
             raise Failed(f"{launch.node} has jobs, and could not be updated: {failure}")
         if failure:
             # A node that cannot be brought up to date is replaced, as soon as no job needs it.

@@ -88,9 +88,7 @@ def decide(world: World) -> Iterator[Action]:
             continue
         home = launch.cloud if launch else pool.cloud if pool else ""
         # A server whose id is known is asked for by that. Any other may be in the part that did not answer.
-        unnamed = (
-            not launch.server and launch.cause in ("", Cause.UNANSWERED.value) if launch else node.power is Power.ON
-        )
+        unnamed = not (launch.server or launch.refused) if launch else node.power is Power.ON
         stuck = any(server.id in world.undeletable for _, server in strays)
         case = Case(
             node,
@@ -173,7 +171,7 @@ def _starting(case: Case) -> Action | None:
         return case.action(Do.LAUNCH) if ready and (case.picked or not pool.market) else None
     if pool and pool.market and (action := _bought(case, launch)):
         return action
-    if launch.cause and launch.cause != Cause.UNANSWERED.value:
+    if launch.refused:
         return case.action(Do.GIVE_UP, f"{launch.cause}: {launch.error}", Blame.ROOM)
     if launch.error and not launch.cause:
         return case.action(Do.GIVE_UP, f"it could not join: {launch.error}", Blame.BOOT) if case.heard else None

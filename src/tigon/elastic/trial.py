@@ -12,15 +12,14 @@ from tigon.clouds.kinds import connect
 from tigon.clouds.protocol import Cloud, CloudError, State
 from tigon.programs import Failed
 from tigon.site.settings import POWER_PARTITION
-from tigon.slurm import live
 from tigon.slurm.commands import SlurmError, run
 
 from . import consoles, places
 from .ledger import Ledger
-from .model import Launch, Node, Pool, Power
+from .model import Launch, Pool, Power
 from .settings import Settings
-from .settle import fresh_status
-from .spot import books
+from .settle import fresh_status, present_nodes
+from .spot import billing, books
 
 _JOB_SECONDS, _DELETION_SECONDS = 300, 600
 
@@ -142,7 +141,7 @@ class _Trial:
         with books.opened(places.STATE) as kept:
             row = kept.find(launch.server, launch.id)
         if row and row.began:
-            seconds = max((row.ended or time.time()) - row.began, 60)
+            seconds = max((row.ended or time.time()) - row.began, billing.LEAST_SECONDS)
             usd = (row.price + row.disk_price) * seconds / 3600
             usd += (row.sent * row.gib_price + row.crossed * row.zone_gib_price) / 2**30
             yield Step("cost", "ok", f"${usd:.4f} for {seconds:.0f} s of {row.type} in {row.zone}", usd=usd)
@@ -156,7 +155,7 @@ class _Trial:
 
 
 def launch(given: Settings, pool_name: str) -> list[Step]:
-    pool, nodes = given.pools[pool_name], {name: Node.of(name, shown) for name, shown in live.nodes().items()}
+    pool, nodes = given.pools[pool_name], present_nodes()
     if why := fresh_status()["pools"][pool_name]["reason"]:
         return [Step("asked for", "failed", f"{why}. Once that is mended: tigon cloud resume {pool_name}")]
     free = (nodes[name] for name in reversed(pool.nodes) if name in nodes and name not in pool.static)

@@ -15,7 +15,7 @@ from .gate import ENDING_SECONDS
 from .queue import Demand
 from .terms import Terms
 
-_LEAST_SECONDS = 60  # that either cloud charges for
+LEAST_SECONDS = 60  # that either cloud charges for
 _NEVER_CAME_SECONDS = 600
 _NO_ROOM = (Cause.CAPACITY.value, Cause.QUOTA.value)
 
@@ -90,7 +90,7 @@ class Billing:
 
     def _refused(self, row: Instance) -> bool:
         launch = self._launch(row)
-        return bool(launch and launch.cause and launch.cause != Cause.UNANSWERED.value)
+        return bool(launch and launch.refused)
 
     def _found(self, cloud: str, server: Server) -> Instance | None:
         """One that the ledger does not know, as after a restore. At worst, its price is the pool's highest."""
@@ -200,7 +200,7 @@ class Billing:
             row.latest = max([self.now, *ends]) + _unattended(terms)
 
     def _close(self, row: Instance) -> None:
-        if (short := _LEAST_SECONDS - (row.billed - row.began)) > 0:
+        if (short := LEAST_SECONDS - (row.billed - row.began)) > 0:
             self.books.add(day(row.billed), row.account, row.pool, compute_usd=row.price * short / 3600)
         row.ended = row.billed
 
