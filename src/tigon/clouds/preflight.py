@@ -1,4 +1,4 @@
-"""What `tigon cloud check` asks of a cloud. None of it makes or changes anything."""
+"""What `tigon cloud check` asks of a cloud. None of it makes anything."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol

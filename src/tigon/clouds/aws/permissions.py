@@ -1,4 +1,4 @@
-"""The IAM policies that a cluster needs. Only what has the cluster's tag can be changed or deleted."""
+"""The IAM policies that a cluster needs. Only what has the cluster's tag can be deleted. Any snapshot can be tagged."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
