@@ -4,6 +4,7 @@
 base: [systemd-sysv, systemd-timesyncd, libpam-systemd, dbus, openssh-server, python3, sudo, procps, ca-certificates]
 
 # The root tree has the install.yml of each of these roles: the part that is the same on every host.
+# Each list's packages (ROLE_packages in vars/) are installed first, as a layer that images share.
 roles: [clock, filesystems, slurm, slurm_node, slurm_login, lmod, mpi, singularity, firewall]
 
 # And of these, if a pool is of hypervisors.

@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_KEPT_FOR_ROOT = ("TIGON_CACHE", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_KEPT_FOR_ROOT = (
+    "TIGON_CACHE", "TIGON_TIMES", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR",
+)  # fmt: skip
 
 
 class Failed(Exception):

@@ -1,3 +1,3 @@
 - name: The NFS client is installed
   tigon_ensure:
-    packages: "{{ lookup('tigon_system', 'filesystems_clients').nfs }}"
+    packages: "{{ lookup('tigon_system', 'filesystems_packages') }}"

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,15 @@ from typing import Any
 import yaml
 
 from tigon.host.disks import header
-from tigon.programs import locked, require, say
+from tigon.programs import require
 from tigon.share import PACKAGE, cache, share
 from tigon.site.cluster import Cluster
 from tigon.site.schema import Site
 from tigon.site.vms import SERVICES_FOLDER, Image, Service
 
 from . import disk, tree
-from .build import draft
+from .build import bootable
+from .cache import once
 from .recipe import Recipe, digest, find_role, installing, mirror, software
 
 
@@ -92,24 +92,10 @@ def _given(file: Path) -> Recipe:
 def build(recipe: Recipe) -> dict[str, Any]:
     """Needs root."""
     qcow2 = cache() / "images" / f"{recipe['id']}.qcow2"
-    result = {"changed": not qcow2.exists(), "file": str(qcow2)}
-    if not qcow2.exists():
+    if changed := not qcow2.exists():
         require(disk.TOOLS)
-        os.umask(0o022)
-        with locked(qcow2.parent):
-            if not qcow2.exists():
-                _make(recipe, qcow2)
-    os.utime(qcow2)
-    return result
 
+    def make(made: Path) -> Path:
+        return bootable(recipe["stages"], tree.plain_debian(recipe["base"], made), qcow2)
 
-def _make(recipe: Recipe, qcow2: Path) -> None:
-    say(f"Building the image {recipe['id']}")
-    (trees := cache() / "trees").mkdir(mode=0o700, exist_ok=True)
-    with draft(trees) as made:
-        tree.plain_debian(recipe["base"], made)
-        for stage in recipe["stages"]:
-            tree.apply_roles(stage, made)
-        qcow2.with_suffix(".packages").write_text(tree.package_list(made))
-        disk.write(made, made.with_name("disk.qcow2"), made.parent)
-        made.with_name("disk.qcow2").rename(qcow2)
+    return {"changed": changed, "file": str(once(qcow2, f"Building the image {recipe['id']}", make))}

@@ -45,10 +45,17 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], mo
     site_roles = [find_role("cluster_images.node.roles", name, roles_path) for name in image.roles]
     base = {"packages": ours["base"], "mirror": mirror(site), "revision": image.revision}
     base["name"] = "debian-" + digest(base, [PACKAGE / "images/tree.py"])
-    roles = ours["roles"] + ours["hypervisor"] * any(pool.hypervisor for pool in site.pools.values())
-    roles += ours["netboot"] * any(pool.netboot for pool in site.pools.values()) + ours["monitored"] * monitored
+    groups = [ours["roles"]]
+    if any(pool.hypervisor for pool in site.pools.values()):
+        groups.append(ours["hypervisor"])
+    if any(pool.netboot for pool in site.pools.values()):
+        groups.append(ours["netboot"])
+    if monitored:
+        groups.append(ours["monitored"])
+    roles = [role for group in groups for role in group]
     tree = {
         "software": sources,
+        "layers": [[package for role in group for package in _listed(role, f"{role}_packages")] for group in groups],
         "roles": roles,
         "packages": [*site.software.packages, *image.packages, *_for_kits(site)],
     }
@@ -88,19 +95,19 @@ def _metadata(services: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+def _listed(role: str, key: str) -> Any:
+    return yaml.safe_load((share() / "roles" / role / "vars/debian13.yml").read_text())[key]
+
+
 def _for_kits(site: Site) -> list[str]:
     """What a run would install on a host. A node that gets a kit must find it in its image."""
-
-    def listed(role: str, key: str) -> Any:
-        return yaml.safe_load((share() / "roles" / role / "vars/debian13.yml").read_text())[key]
-
     packages = set()
     for name, pool in ((name, pool) for name, pool in site.pools.items() if pool.from_image):
-        packages |= {*pool.packages, *(listed("mpi", "mpi_rdma_packages") if pool.rdma else ())}
-        packages |= {*(listed("directory", "directory_packages") if site.directory else ())}
-        packages |= {*(listed("market_node", "market_node_data_packages") if pool.market and pool.market.data else ())}
+        packages |= {*pool.packages, *(_listed("mpi", "mpi_rdma_packages") if pool.rdma else ())}
+        packages |= {*(_listed("directory", "directory_packages") if site.directory else ())}
+        packages |= {*(_listed("market_node", "market_node_data_packages") if pool.market and pool.market.data else ())}
         for fs in (fs for fs in site.filesystems.values() if fs.pools is None or name in fs.pools):
-            usual = [] if fs.type == "nfs" else listed("filesystems", "filesystems_clients")[fs.type]
+            usual = [] if fs.type == "nfs" else _listed("filesystems", "filesystems_clients")[fs.type]
             packages |= {*(usual if fs.packages is None else fs.packages)}
     return sorted(packages)
 

@@ -36,7 +36,7 @@ _PRIVATE = (
 )
 
 
-def plain_debian(base: Recipe, root: Path) -> None:
+def plain_debian(base: Recipe, root: Path) -> Path:
     require({"mmdebstrap": "mmdebstrap", KEYRING: "debian-archive-keyring"})
     suite = base.get("suite", SUITE)
     run([
@@ -45,6 +45,7 @@ def plain_debian(base: Recipe, root: Path) -> None:
     ])  # fmt: skip
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n")
     scrub(root)
+    return root
 
 
 def apply_roles(stage: Recipe, root: Path) -> None:

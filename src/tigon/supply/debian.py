@@ -111,7 +111,15 @@ class Supply:
         return sorted(found)
 
     def pack(self, names: Sequence[str], dpkg_status: str, archive: Path, since: float = 0) -> list[str]:
-        """Writes an archive of all that a host needs for these packages, by lists no older than `since`."""
+        """Writes an archive of all that a host needs for these packages."""
+        files = self.download(names, dpkg_status, since)
+        with tarfile.open(archive, "w") as tar:
+            for file in files:
+                tar.add(self.debs / file, file.replace("%", "_"))
+        return files
+
+    def download(self, names: Sequence[str], dpkg_status: str, since: float = 0) -> list[str]:
+        """The files in `debs` that a host needs for these packages, by lists no older than `since`."""
         if not shutil.which("apt-get"):
             raise Failed("The control host has no apt to fetch packages with. Set cluster_software.through: host.")
         require({KEYRING: "debian-archive-keyring"})
@@ -126,9 +134,6 @@ class Supply:
                 if not fresh:
                     raise
                 files = self._update_and_fetch(names)  # the mirror may have moved on from our lists
-        with tarfile.open(archive, "w") as tar:
-            for file in files:
-                tar.add(self.debs / file, file.replace("%", "_"))
         return files
 
     def _prepare(self) -> None:

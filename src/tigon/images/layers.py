@@ -1,0 +1,39 @@
+"""Trees with packages and nothing else. Images share them, so a change to a role's files installs nothing again.
+
+A layer is named by the exact files that apt chooses for it, so an update makes a new one.
+"""
+
+import functools
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tigon.programs import run
+from tigon.supply.debian import Supply
+
+from . import cache, tree
+from .chroot import inside
+from .recipe import digest
+
+# What is cut short is thrown away, so no file needs to be synced.
+_INSTALL = """DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get --quiet --yes --no-install-recommends \
+    -oDir::Etc::SourceList=/dev/null -oDir::Etc::SourceParts=/dev/null -oAPT::Sandbox::User=root -oDPkg::Use-Pty=0 \
+    -oDPkg::Options::=--force-unsafe-io install /var/tmp/*.deb"""
+
+
+def stacked(root: Path, layers: Iterable[Sequence[str]], supply: Supply, since: float) -> Path:
+    """Needs root. The tree that has these packages on top of `root`, by package lists no older than `since`."""
+    for packages in layers:
+        if files := supply.download(packages, (root / "var/lib/dpkg/status").read_text(), since):
+            target = cache.trees() / f"layer-{digest([root.name, supply.folder.name, sorted(files)], [])}"
+            install = functools.partial(_install, [supply.debs / file for file in files])
+            root = cache.once(target, f"Installing {len(files)} packages, for {', '.join(packages)}", install, root)
+    return root
+
+
+def _install(debs: Sequence[Path], root: Path) -> Path:
+    for deb in debs:
+        shutil.copyfile(deb, root / "var/tmp" / deb.name.replace("%", "_"))
+    run(inside(root, ["sh", "-ec", _INSTALL]))
+    tree.scrub(root)
+    return root
