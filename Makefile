@@ -5,39 +5,54 @@ LAB_PACKAGES := debian-archive-keyring iproute2 mmdebstrap openssh-client socat 
 IMAGE_PACKAGES := e2fsprogs fdisk mtools qemu-utils squashfs-tools
 DISK_PACKAGES := $(IMAGE_PACKAGES) dnsmasq-base ovmf qemu-system-x86 swtpm
 PLUGINS := $(wildcard *_plugins) library
-SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
-MAIN_SCENARIOS := default resize
-SYSTEM_TESTS := system and not long
 
-.PHONY: lab setup check lint test test-labs test-aside test-all lab-tools test-tools image-tools disk-tools browser-tools
-ifneq ($(MAKECMDGOALS),test-labs test-aside)
-.NOTPARALLEL:
-endif
+.PHONY: lab lab-vms setup check lint unit test test-all in-labs beside-labs
+.PHONY: lab-tools test-tools image-tools disk-tools browser-tools
 
-lab: setup lab-tools image-tools
-	tigon lab up
-	ansible-playbook site.yml
-	ansible-playbook playbooks/verify.yml
-	@printf '%s\n' '' 'The cluster is up.' \
+lab: SHELL := bash
+lab:
+	@step() { local began=$$SECONDS; echo "== $$1"; "$${@:2}" || exit; times+="$$(printf '\n%5d s  %s' $$((SECONDS - began)) "$$1")"; }; \
+	step 'Installing the tools' $(MAKE) --no-print-directory --jobs=2 .venv/.usable lab-tools; \
+	step 'Building the image, and starting the hosts' tigon lab up; \
+	step 'Setting up the cluster, with no VMs yet' ansible-playbook site.yml --skip-tags vm; \
+	step 'Running a first job' tigon lab ssh researcher@login1 srun hostname; \
+	printf '%s\n' "$$times" '' "The cluster is up, after $$SECONDS s." \
 	  '  Log in:        .venv/bin/tigon lab ssh researcher@login1' \
 	  '  Submit a job:  sbatch --wrap hostname        (then: squeue, sacct)' \
-	  '  Run a VM:      srun --vm-image=debian12 uname -a' \
+	  '  Add VM jobs:   make lab-vms                  (then: srun --vm-image=debian12 uname -a)' \
 	  '  Remove it:     .venv/bin/tigon lab down'
 
-setup: .venv/.synced
+lab-vms: .venv/.usable image-tools
+	ansible-playbook site.yml
+	ansible-playbook playbooks/verify.yml
 
-.venv/.synced: pyproject.toml uv.lock
-	@uv --version >/dev/null 2>&1 || { \
-	  python3 -c 'import ensurepip' 2>/dev/null || $(call apt-install,python3-venv); \
-	  python3 -m venv .venv && .venv/bin/pip install --quiet uv; }
+setup: .venv/.synced .venv/bin/actionlint
+	@python -m compileall -q src
+
+.venv/bin/uv:
+	@python3 -c 'import ensurepip' 2>/dev/null || $(call apt-install,python3-venv)
+	python3 -m venv .venv && .venv/bin/pip install --quiet uv
+
+UV := $(if $(shell command -v uv),,.venv/bin/uv)
+
+# Tigon alone, without what its tests need.
+.venv/.usable: pyproject.toml uv.lock | $(UV)
+	env uv sync --locked --no-dev --inexact
+	@python -m compileall -q src && touch $@
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
 	env uv sync --locked
 	@touch $@
+
+.venv/bin/actionlint: | .venv/.synced
+	tar --extract --touch --directory .venv ./bin/actionlint --file \
+	  "$$(python -c 'import platform, tigon.supply.conda as c; print(c.bundle("actionlint=1.7", "/", platform.machine()))')"
 
 # Installs those of the packages that are missing.
 apt-install = { missing=$$(for name in $(1); do \
 	  dpkg-query --show --showformat='$${db:Status-Status}' $$name 2>/dev/null | grep -qx installed || echo $$name; done); \
-	  [ -z "$$missing" ] || { echo Installing $$missing && $(SUDO) apt-get -qq update && \
-	  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends install $$missing >/dev/null; }; }
+	  [ -z "$$missing" ] || { echo Installing $$missing && $(SUDO) flock /var/lib/apt apt-get -qq update && \
+	  $(SUDO) env DEBIAN_FRONTEND=noninteractive flock /var/lib/apt apt-get -qq --no-install-recommends install $$missing >/dev/null; }; }
 
 lab-tools:
 	@$(call apt-install,$(LAB_PACKAGES))
@@ -52,7 +67,7 @@ disk-tools:
 	@$(call apt-install,$(DISK_PACKAGES))
 
 browser-tools:
-	@$(call apt-install,chromium fonts-dejavu-core)
+	@command -v chromium >/dev/null || $(call apt-install,chromium fonts-dejavu-core)
 
 lint: setup
 	ruff check .
@@ -61,29 +76,32 @@ lint: setup
 	for folder in $(PLUGINS); do mypy $$folder || exit; done
 	lint-imports
 	shellcheck .ci/run $$(find images roles molecule src -name '*.sh')
+	actionlint
 	ansible-lint
 
-check: lint
-	pytest -m 'not system'
+unit: setup
+	pytest -m 'not system' --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+check:
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target lint unit
+
+test: SELECTED := -m quick
+test: IMAGES := default elastic realtime resize
+test-all: SELECTED := -m system --resume
+test-all: IMAGES := default admission elastic instances netboot openstack operations realtime resize servers storage vm
 
 # A lab leaves half of two cores idle, so what needs none runs beside it. That reports last, where a failure is seen.
-test: setup test-tools disk-tools
-	@log=$$(mktemp); $(MAKE) --no-print-directory --jobs=2 test-labs test-aside ASIDE_LOG=$$log; \
-	  status=$$?; if grep -aq '^make.* Error' $$log; then cat $$log; else tail -n1 $$log; fi; rm $$log; exit $$status
+test test-all: SHELL := bash
+test test-all:
+	@$(MAKE) --no-print-directory --jobs=2 setup test-tools disk-tools browser-tools || exit; tools=$$SECONDS; log=$$(mktemp); \
+	$(MAKE) --no-print-directory --jobs=2 --keep-going in-labs beside-labs LOG=$$log SELECTED='$(SELECTED)' IMAGES='$(IMAGES)'; \
+	status=$$?; tigon lab down -i molecule/inventory >/dev/null; \
+	if grep -aq '^make.* Error' $$log; then tail -n 80 $$log; else grep -a '^=.* passed' $$log; fi; rm $$log; \
+	echo "In all $$((SECONDS / 60)) min $$((SECONDS % 60)) s, of which $$tools s to install the tools."; exit $$status
 
-test-aside:
-	@nice $(MAKE) --no-print-directory check >$(ASIDE_LOG) 2>&1
-	$(if $(filter openstack,$(MAIN_SCENARIOS)),$(SUDO) .venv/bin/python -Bc 'from tigon.images.openstack import build; build(None)')
+in-labs:
+	pytest tests molecule $(SELECTED) --verbose --tb=short -o console_output_style=times
 
-test-labs:
-	pytest -m '$(SYSTEM_TESTS)'
-	@for scenario in $(MAIN_SCENARIOS); do $(MAKE) --no-print-directory scenario-$$scenario || exit; done
-
-# Molecule ends with a long recap, so the cause of a failure is repeated after it.
-scenario-%: SHELL := bash
-scenario-%: setup
-	@set -o pipefail; log=$$(mktemp); trap 'rm $$log' EXIT; molecule test -s $* 2>&1 | tee $$log || { \
-	  grep -aE -m10 'E   |fatal: ' $$log | cut -c-100; grep -a -m5 'FAILED tests' $$log | cut -c-150; exit 1; }
-
-test-all: browser-tools
-	$(MAKE) test MAIN_SCENARIOS='$(SCENARIOS)' SYSTEM_TESTS=system
+beside-labs:
+	@cd tests/shared && python -m labs.prebuild $(IMAGES) >$(LOG) 2>&1
+	@nice $(MAKE) --no-print-directory --jobs=1 lint unit PYTEST_XDIST_AUTO_NUM_WORKERS=1 >>$(LOG) 2>&1

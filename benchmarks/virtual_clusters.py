@@ -1,4 +1,4 @@
-"""Times the start of virtual clusters of several sizes. Run `molecule converge -s virtual_cluster` first."""
+"""Times the start of virtual clusters of several sizes. On the lab that `pytest molecule/virtual_cluster` leaves."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vm_jobs import Bench
 
-INVENTORY = Path(__file__).parent.parent / "molecule/virtual_cluster/inventory"
+INVENTORY = Path(__file__).parent.parent / "molecule/inventory"
 
 
 def start(bench: Bench, vms: int, clusters: int = 1) -> float:

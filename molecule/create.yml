@@ -2,7 +2,8 @@
   hosts: localhost
   gather_facts: false
   tasks:
-    - name: The hosts are up
+    - name: The hosts are up, and no playbook has run on them
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, tigon, lab, up, -i, "{{ molecule_scenario_directory }}/inventory"]
+        argv: ["{{ ansible_playbook_python }}", -m, labs, "{{ molecule_scenario_directory }}"]
+        chdir: "{{ playbook_dir }}/../tests/shared"
       changed_when: true

@@ -4,5 +4,5 @@
   tasks:
     - name: The hosts are gone
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, tigon, lab, down, -i, "{{ molecule_scenario_directory }}/inventory"]
+        argv: ["{{ ansible_playbook_python }}", -m, tigon, lab, down, -i, "{{ playbook_dir }}/inventory"]
       changed_when: true

@@ -1,14 +1,14 @@
-# What every scenario shares. Each has its hosts in inventory/, and its tests in tests/.
+# What every scenario shares. Each has its inventory in cluster/, and its tests in tests/.
 prerun: false
 
 ansible:
   env:
     ANSIBLE_CONFIG: ${MOLECULE_PROJECT_DIRECTORY}/ansible.cfg
-    ANSIBLE_ROLES_PATH: ${MOLECULE_PROJECT_DIRECTORY}/roles:${MOLECULE_SCENARIO_DIRECTORY}/roles
+    ANSIBLE_ROLES_PATH: ${MOLECULE_PROJECT_DIRECTORY}/roles:${MOLECULE_PROJECT_DIRECTORY}/molecule/roles
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/molecule/inventory
   playbooks:
     create: ${MOLECULE_PROJECT_DIRECTORY}/molecule/create.yml
     destroy: ${MOLECULE_PROJECT_DIRECTORY}/molecule/destroy.yml

@@ -14,19 +14,24 @@ osd_objectstore = memstore
 memstore_device_bytes = 1G
 END
 ceph() { command ceph --connect-timeout=120 "$@"; }
+daemon() {
+    printf '[Service]\nExecStart=ceph-%s -f -i %s\nRestart=always\n[Install]\nWantedBy=multi-user.target\n' "$1" "$2" \
+        >"/etc/systemd/system/site-$1.service"
+    systemctl enable --now "site-$1"
+}
 admin=/etc/ceph/ceph.client.admin.keyring
 ceph-authtool -C $admin -g -n client.admin --cap mon 'allow *' --cap osd 'allow *' --cap mds 'allow *'
 ceph-authtool -C /root/mon.keyring -g -n mon. --cap mon 'allow *' --import-keyring $admin
 mkdir -p /var/lib/ceph/{mon/ceph-a,osd/ceph-0,mds/ceph-a}
 monmaptool --create --addv a "[v2:$1:3300,v1:$1:6789]" --fsid "$id" /root/monmap
 ceph-mon --mkfs -i a --monmap /root/monmap --keyring /root/mon.keyring
-systemd-run --unit=site-mon ceph-mon -f -i a
+daemon mon a
 ceph osd new "$id"
 ceph auth get-or-create osd.0 mon 'profile osd' osd 'allow *' -o /var/lib/ceph/osd/ceph-0/keyring
 ceph-osd -i 0 --mkfs --osd-uuid "$id"
-systemd-run --unit=site-osd ceph-osd -f -i 0
+daemon osd 0
 ceph auth get-or-create mds.a mon 'profile mds' osd 'allow *' mds allow -o /var/lib/ceph/mds/ceph-a/keyring
-systemd-run --unit=site-mds ceph-mds -f -i a
+daemon mds a
 ceph osd pool create data 1
 ceph osd pool create metadata 1
 ceph fs new data metadata data

@@ -1,7 +1,6 @@
 # A machine with no disk boots from the lab's network, and mounts our NFS and a real CephFS.
 ansible:
   playbooks:
-    create: ${MOLECULE_SCENARIO_DIRECTORY}/create.yml
     prepare: ${MOLECULE_SCENARIO_DIRECTORY}/prepare.yml
 
 scenario:

@@ -1,3 +1,2 @@
 # What containers cannot show: the disk boots, NFS is real, cgroups are v2, and Ansible needs sudo.
-scenario:
-  test_sequence: [destroy, create, converge, idempotence, verify, destroy]
+{}

@@ -135,6 +135,7 @@ def test_prices_sizes_and_zones_are_read(front, settings):
 
 
 @pytest.mark.system
+@pytest.mark.quick
 def test_an_image_arrives_without_its_empty_blocks_and_goes_with_its_snapshot(front, settings, tmp_path):
     assert shutil.which("qemu-img"), "Run `make disk-tools`."
     block, data = 2**19, random.Random(1).randbytes(700_000)

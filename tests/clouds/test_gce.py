@@ -149,6 +149,7 @@ def test_types_are_known_by_zone_and_those_with_arm_are_left_out(settings):
 
 
 @pytest.mark.system
+@pytest.mark.quick
 def test_an_image_arrives_as_the_archive_that_google_wants_and_leaves_nothing_in_the_bucket(fake, settings, tmp_path):
     (tmp_path / "disk.raw").write_bytes(b"boot" * 1024)
     subprocess.run(["qemu-img", "convert", "-Oqcow2", tmp_path / "disk.raw", tmp_path / "disk.qcow2"], check=True)

@@ -44,6 +44,7 @@ def test_the_new_one_stays_although_the_clock_has_gone_back(tmp_path):
 
 
 @pytest.mark.system
+@pytest.mark.quick
 def test_they_never_fill_their_disk(small_disk):
     for day in range(1, 29):
         send(small_disk, day, bytes(MIB), keep=1000)

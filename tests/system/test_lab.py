@@ -9,7 +9,7 @@ from tigon.lab import processes
 from tigon.lab.layout import LABS, find, lab_id
 from tigon.share import cache
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.quick]
 
 
 def traces(inventory):

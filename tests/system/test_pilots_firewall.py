@@ -9,7 +9,7 @@ import pytest
 
 from tigon.site import firewall, pilots_firewall
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.quick]
 
 # The far side has every address and listens on none, so a connection that gets there is refused.
 _NETWORK = """

@@ -12,7 +12,7 @@ from tigon.site.nodelist import expand, fold
 from tigon.site.plan import Plan
 from tigon.slurm import conf
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.quick]
 
 # Another cluster's controller, in namespaces of its own, with the lab's key and accounting daemon.
 START = """

@@ -25,7 +25,20 @@ def install(what, folder):
     return folder / "env"
 
 
-@pytest.mark.long
+@pytest.mark.quick
+def test_the_installed_wheel_builds_a_cluster_that_runs_a_job(project, write_inventory, tmp_path):
+    shell(f"uv build --wheel --out-dir {tmp_path}", project)
+    environment, site = install("tigon-*.whl", tmp_path), tmp_path / "site"
+    shell("tigon init site && rm -r site/inventory", tmp_path, environment)
+    groups, users = {"controller": ["solo"], "cpu": ["solo"]}, {"researcher": {"uid": 2001}}
+    write_inventory(site / "inventory", groups=groups, lab={"only": True}, users=users)
+    try:
+        shell("tigon lab up && ansible-playbook site.yml", site, environment)
+        assert shell("tigon lab ssh researcher@solo srun hostname", site, environment) == "solo\n"
+    finally:
+        shell("tigon lab down", site, environment)
+
+
 def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_path):
     shell(f"uv build --wheel --out-dir {tmp_path}", project)
     environment, site = install("tigon-*.whl", tmp_path), tmp_path / "site"
@@ -45,6 +58,7 @@ def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_
     assert built.splitlines() == [f"{name} {partition['nodes']}" for name, partition in planned.items()]
 
 
+@pytest.mark.quick
 def test_a_site_can_be_made_from_a_git_url(project, tigon, tmp_path):
     shutil.copytree(
         project, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache")

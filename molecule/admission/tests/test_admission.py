@@ -1,15 +1,16 @@
-import contextlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
 
 import pytest
+from labs.states import step
 
 from tigon.lab.layout import find, lab_id
+
+pytestmark = pytest.mark.after("enrolled")
 
 RESEARCHER = "researcher@mgmt"
 BOOT_SECONDS = 1800
@@ -47,7 +48,7 @@ def await_controller(lab):
 
 
 def ssh(lab):
-    return ["ssh", "-F", lab.status["ssh_config"], "-oControlPath=none", "mgmt"]
+    return ["ssh", "-F", lab.ssh_config, "-oControlPath=none", "mgmt"]
 
 
 def await_knock(lab, pattern):
@@ -75,26 +76,23 @@ def restart(lab):
     await_controller(lab)
 
 
+@step
+def enrolled(lab):
+    await_knock(lab, "net1 waits")
+    admit_by_hand(lab)
+    lab.eventually(lambda: lab.nodes()["net1"] == "IDLE", BOOT_SECONDS)
+
+
 @pytest.fixture
 def joined(lab):
-    """When the node joined, with its TPM enrolled."""
-    await_knock(lab, "net1 (has joined|waits)")
-    if "has joined" not in outcomes(lab):
-        admit_by_hand(lab)
+    """When the node joined."""
     return lab.eventually(lambda: on_node(lab, "cat /etc/tigon/joined"))
 
 
-@pytest.fixture
-def enrolled(lab, request):
-    if not lab.host("mgmt").file("/var/lib/tigon-nodes/admission/net1.tpm").exists:
-        request.getfixturevalue("joined")
-
-
-def test_a_new_node_waits_until_an_operator_gives_the_fingerprint_on_its_console(lab):
-    if "has joined" in await_knock(lab, "net1 (has joined|waits)"):
-        lab.tigon("admit", "--forget", "net1")
-        restart(lab)
-        await_knock(lab, "net1 waits")
+def test_a_node_whose_tpm_is_forgotten_waits_until_an_operator_gives_the_fingerprint_on_its_console(lab):
+    lab.tigon("admit", "--forget", "net1")
+    restart(lab)
+    await_knock(lab, "net1 waits")
     assert problems(lab)["net1 waits to be admitted: no TPM is enrolled for it."].endswith("admit net1=FINGERPRINT")
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         lab.tigon("admit", "net1=" + "A" * 43)
@@ -104,7 +102,7 @@ def test_a_new_node_waits_until_an_operator_gives_the_fingerprint_on_its_console
     assert runs_a_job(lab)
 
 
-def test_after_a_power_cut_it_returns_by_its_tpm_although_it_starts_three_minutes_before_the_controller(lab, enrolled):
+def test_after_a_power_cut_it_returns_by_its_tpm_although_it_starts_three_minutes_before_the_controller(lab):
     lab.cut_power()
     lab.power_on("net1")
     time.sleep(180)
@@ -143,29 +141,23 @@ def test_its_host_key_is_rotated_under_a_job(lab, joined):
     on_node(lab, "rm /run/go")
 
 
-@contextlib.contextmanager
-def admitting(lab, rule):
-    try:
-        with lab.editing() as keys:
-            keys["cluster_boot"]["admit"] = rule
-        lab.playbook("site.yml", "--tags=slurm")
-        yield
-    finally:
-        shutil.copytree(lab.scenario / "start", lab.inventory, dirs_exist_ok=True)
-        lab.playbook("site.yml", "--tags=slurm")
+def admit_by(lab, rule):
+    with lab.editing() as keys:
+        keys["cluster_boot"]["admit"] = rule
+    lab.playbook("site.yml", "--tags=slurm")
 
 
 def test_where_nodes_are_admitted_by_hand_one_that_slurm_reboots_needs_no_one(lab, joined):
-    with admitting(lab, "manual"):
-        before = len(outcomes(lab))
-        lab.admin("mgmt", "scontrol reboot net1")
-        outcome = await_knock(lab, f"(?s)(?<=^.{{{before}}}).*net1 (has joined|waits)[^\n]*")
-        assert outcome.endswith("admitted by its ticket")
-        assert runs_a_job(lab)
-        assert on_node(lab, "cat /etc/tigon/joined") not in ("", joined)
+    admit_by(lab, "manual")
+    before = len(outcomes(lab))
+    lab.admin("mgmt", "scontrol reboot net1")
+    outcome = await_knock(lab, f"(?s)(?<=^.{{{before}}}).*net1 (has joined|waits)[^\n]*")
+    assert outcome.endswith("admitted by its ticket")
+    assert runs_a_job(lab)
+    assert on_node(lab, "cat /etc/tigon/joined") not in ("", joined)
 
 
-def test_another_machine_at_its_address_gets_no_key_unless_the_site_trusts_the_network(lab, enrolled):
+def test_another_machine_at_its_address_gets_no_key_unless_the_site_trusts_the_network(lab):
     """That machine is a container, with the node's address and MAC, and no TPM."""
     record = find(identity := lab_id(lab.inventory))
     disk = record.home(record.hosts["net1"]) / "upper"
@@ -175,19 +167,11 @@ def test_another_machine_at_its_address_gets_no_key_unless_the_site_trusts_the_n
         search = [*AS_ROOT, "grep", "-rqsF", "--devices=skip", "--file=-", disk]
         return subprocess.run(search, input=key, text=True).returncode == 0
 
-    def put_there(kind):
-        lab.cut_power()
-        subprocess.run([*AS_ROOT, sys.executable, "-Bc", SWAP, identity, kind], check=True)
-        lab.power_on("mgmt", "net1")
-        await_controller(lab)
-
-    put_there("image")
-    try:
-        assert (
-            await_knock(lab, "net1 (has joined|waits|could not).*") == "net1 waits to be admitted: it shows no TPM 2.0"
-        )
-        assert not has_key()
-        with admitting(lab, "network"):
-            lab.eventually(has_key)
-    finally:
-        put_there("virtual")
+    lab.cut_power()
+    subprocess.run([*AS_ROOT, sys.executable, "-Bc", SWAP, identity, "image"], check=True)
+    lab.power_on("mgmt", "net1")
+    await_controller(lab)
+    assert await_knock(lab, "net1 (has joined|waits|could not).*") == "net1 waits to be admitted: it shows no TPM 2.0"
+    assert not has_key()
+    admit_by(lab, "network")
+    lab.eventually(has_key)

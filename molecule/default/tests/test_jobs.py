@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 RESEARCHER, STUDENT, VISITOR = "researcher@login1", "student@login1", "visitor@login1"
 
 

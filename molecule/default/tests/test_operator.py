@@ -5,8 +5,11 @@ import re
 import subprocess
 
 import pytest
+from labs.lab import PROJECT
 
 from tigon.share import cache
+
+pytestmark = pytest.mark.quick
 
 DAEMONS = "slurmctld slurmdbd mariadb slurmd sackd chrony ssh"
 
@@ -19,7 +22,7 @@ def started(lab):
     """A reconfigure keeps a daemon's process, so the controller is asked too."""
     shown = f"systemctl show -p Id,MainPID,ExecMainStartTimestampMonotonic {DAEMONS}"
     slurm = "scontrol show config | grep BOOT_TIME; scontrol show nodes | grep -o 'SlurmdStartTime=.*'"
-    return [lab.admin(name, shown) for name in lab.status["hosts"]], lab.admin("mgmt", slurm)
+    return [lab.admin(name, shown) for name in lab.hosts], lab.admin("mgmt", slurm)
 
 
 @pytest.fixture
@@ -139,8 +142,8 @@ def test_a_uid_that_is_taken_is_refused_by_name(lab):
 
 def test_the_plan_gives_each_role_what_its_argument_specs_ask_for(lab):
     # Their values exist only with a cloud, or for a guest's image.
-    apart = ("cloud", "market_cloud", "market_node", "rejoin", "vm_services")
-    roles = [role.name for role in (lab.scenario.parent.parent / "roles").iterdir() if role.name not in apart]
+    apart = ("cloud", "market_cloud", "market_node", "rejoin", "user_data_privacy", "vm_services")
+    roles = [role.name for role in (PROJECT / "roles").iterdir() if role.name not in apart]
     output = lab.playbook(lab.scenario / "specs.yml", "--tags=always", specs_roles=roles)
     assert output.count("Validating arguments") == len(roles)
     assert changes(output) == 0

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 PROOF = "tigon-proof@login1"
 
 
@@ -10,16 +12,12 @@ def sent(lab, interface):
     return int(lab.host("phys2").file(f"/sys/class/net/{interface}/statistics/tx_bytes").content_string)
 
 
-@pytest.fixture(scope="module")
-def proof(lab):
+def test_each_proof_job_finishes_and_is_reported_and_mpi_uses_the_interconnect(lab):
     before = {name: sent(lab, name) for name in ("eth0", "eth1")}
     output = lab.playbook("playbooks/verify.yml")
+    traffic = {name: sent(lab, name) - count for name, count in before.items()}
     rows = [re.split(r"  +", line.strip()) for line in output.splitlines() if re.match(r" +(ok|FAILED)  ", line)]
-    return rows, {name: sent(lab, name) - count for name, count in before.items()}
 
-
-def test_each_proof_job_finished_and_is_in_sacct(lab, proof):
-    rows, _ = proof
     assert [(row[1], row[2]) for row in rows] == [
         *(("Batch job", partition) for partition in ("physical", "cloud", "gpu", "debug")),
         ("MPI ping-pong", "physical"),
@@ -30,17 +28,12 @@ def test_each_proof_job_finished_and_is_in_sacct(lab, proof):
     for _, _, partition, job, *_ in rows:
         assert lab.job(PROOF, job, "user,partition,state") == f"tigon-proof|{partition}|COMPLETED"
 
-
-def test_the_table_gives_latency_bandwidth_and_the_containers_greeting(proof):
-    results = {row[1]: row for row in proof[0]}
+    results = {row[1]: row for row in rows}
     assert results["MPI ping-pong"][4] == "phys[1-2]"
     assert re.fullmatch(r"latency [\d.]+ us, bandwidth \d+ MB/s", results["MPI ping-pong"][-1])
     assert results["Singularity"][-1] == "Hello from inside my container!"
 
-
-def test_mpi_traffic_goes_over_the_interconnect(lab, proof):
-    _, traffic = proof
-    assert lab.status["hosts"]["phys2"]["addresses"][1].startswith("10.214.")
+    assert lab.address("phys2", network=1).startswith("10.214.")
     assert traffic["eth1"] > 6 * 4 * 2**20  # the fewest large messages that the ping-pong sends
     assert traffic["eth0"] < 4 * 2**20
 

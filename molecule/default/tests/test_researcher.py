@@ -2,12 +2,14 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 RESEARCHER, STUDENT = "researcher@login1", "student@login1"
 
 
 def test_users_have_the_same_ids_on_every_host(lab):
     ids = "uid=2001(researcher) gid=2001(researcher)"
-    assert {lab.host(name).check_output("id researcher").split(" groups")[0] for name in lab.status["hosts"]} == {ids}
+    assert {lab.host(name).check_output("id researcher").split(" groups")[0] for name in lab.hosts} == {ids}
 
 
 def test_a_users_name_stays_text(lab):
@@ -53,7 +55,7 @@ def test_a_job_has_a_private_folder_that_is_removed_afterwards(lab):
 
 
 def test_the_host_that_began_as_plain_debian_runs_containers_and_mpi(lab):
-    assert lab.status["hosts"]["rc2"]["kind"] == "plain"
+    assert lab.hosts["rc2"].kind == "plain"
     assert not lab.host("rc2").file("/etc/tigon-image").exists
     script = """set -e; module load Singularity; cd $TMPDIR; mkdir -p t/bin; cp /usr/bin/busybox t/bin/sh
     singularity -s build t.sif t; singularity exec t.sif sh -c 'echo inside > /scratch/student/from-a-container'

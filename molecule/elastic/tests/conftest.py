@@ -10,7 +10,8 @@ class Sky:
     """The lab's cloud behind the cluster's back, and the cluster as its people see it."""
 
     def __init__(self, lab):
-        self.lab, self.cloud, self.user, self.since = lab, lab.cloud("sky"), lab.host(USER), 0
+        self.lab, self.cloud, self.user = lab, lab.cloud("sky"), lab.host(USER)
+        self.since = len(self.truth()["calls"])
 
     def faults(self, **faults):
         self.cloud.call("PUT", "/faults", faults)
@@ -69,19 +70,14 @@ class Sky:
         return off <= {"IDLE+CLOUD+POWERED_DOWN"} and not self.servers()
 
 
-@pytest.fixture(scope="module")
-def _sky(lab):
-    return Sky(lab)
-
-
 @pytest.fixture
-def sky(lab, _sky):
+def sky(lab):
     """After each test, every elastic node must come back by itself, and no server may be left."""
-    _sky.since = len(_sky.truth()["calls"])
-    yield _sky
-    _sky.faults()
+    yield (sky := Sky(lab))
+    sky.faults()
     lab.admin("mgmt", "scancel -u researcher")
-    lab.eventually(_sky.at_rest)
+    lab.eventually(sky.at_rest)
     # So that no test inherits a longer back-off.
-    for name, pool in _sky.status()["pools"].items():
-        lab.admin("mgmt", f"tigon-cloud resume {name}") if pool["refusals"] or pool["failed_boots"] else None
+    for name, pool in sky.status()["pools"].items():
+        if pool["refusals"] or pool["failed_boots"]:
+            lab.admin("mgmt", f"tigon-cloud resume {name}")

@@ -2,6 +2,7 @@ import json
 import shlex
 
 import pytest
+from labs.states import step
 
 USER = "researcher@login1"
 
@@ -74,6 +75,26 @@ class Vms:
     def clean(self, node="hv1"):
         self.lab.eventually(lambda: not self.remains(node) and self.lab.nodes()[node] == "IDLE", 120)
         return True
+
+
+@step
+def template(lab):
+    Vms(lab).run("true")
+
+
+@step
+def own_images(lab):
+    """`mine` has a file of its own, and `second` is a black box of that, saved with one more line."""
+    vms = Vms(lab)
+    vms.run("echo installed | sudo tee /opt/tool; echo untouched >outside", "--vm-save=mine")
+    vms.run("echo again >>/opt/tool", "--vm-save=second", image="mine")
+
+
+@step
+def debian12(lab):
+    with lab.editing() as values:
+        values["cluster_images"]["debian12"] = {}
+    lab.playbook("site.yml")
 
 
 @pytest.fixture

@@ -49,15 +49,9 @@ class Seller:
         return self.user.check_output(f"srun -Q --overlap --jobid={job} bash -c %s", script)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _web(lab):
-    start = "setsid -f python3 -um http.server 8000 -b 0.0.0.0 >web.log 2>&1 </dev/null"
-    lab.host(USER).check_output(f"test -e large || {{ head -c 100M /dev/urandom >large; {start}; }}")
-
-
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture
 def mute(lab):
-    """An instance with no user data, of no cluster. It is started first, since its deadline is ten minutes away."""
+    """An instance with no user data, of no cluster."""
     settings = lab.cloud_settings("google") | {"owner": "tigon.none.google"}
     image, placing = next(iter(shop(settings).images())), shop(settings).survey([])["placing"]
     cloud = connect(settings | {"placing": placing})
@@ -71,5 +65,6 @@ def mute(lab):
 
 @pytest.fixture
 def seller(lab, request):
-    yield Seller(lab, request.param)
-    lab.admin("mgmt", "scancel -u researcher")
+    start = "setsid -f python3 -um http.server 8000 -b 0.0.0.0 >web.log 2>&1 </dev/null"
+    lab.host(USER).check_output(f"test -e large || {{ head -c 100M /dev/urandom >large; {start}; }}")
+    return Seller(lab, request.param)

@@ -2,6 +2,9 @@ import json
 import re
 
 import pytest
+from labs.states import step
+
+pytestmark = pytest.mark.after("booted")
 
 RESEARCHER = "researcher@front"
 # Prints what a lease says, and configures nothing.
@@ -17,8 +20,13 @@ def wait_until_idle(lab):
     lab.eventually(lambda: lab.admin("mgmt", "sinfo -h -o '%N %T %E'") == "net1 idle none", 1800)
 
 
-def test_a_machine_with_no_disk_boots_from_the_network_and_joins(lab):
+@step
+def booted(lab):
     wait_until_idle(lab)
+    lab.admin("front", "install -d -o researcher /data/results")
+
+
+def test_a_machine_with_no_disk_boots_from_the_network_and_joins(lab):
     assert on_node(lab, "lsblk -dno type") == "loop"
     assert on_node(lab, "findmnt -no fstype /") == "overlay"
     assert "ok  " in lab.playbook("playbooks/verify.yml")
@@ -42,12 +50,11 @@ def test_cgroup_v2_holds_its_jobs(lab):
 
 def test_a_job_writes_to_a_real_cephfs_which_needs_its_secret(lab):
     assert on_node(lab, "findmnt -no fstype /data") == "ceph"
-    lab.admin("front", "install -d -o researcher /data/results")
     lab.host(RESEARCHER).check_output("srun sh -c 'hostname > /data/results/first; sync /data/results/first'")
     assert lab.host(RESEARCHER).check_output("cat /data/results/first") == "net1"
     assert lab.admin("mgmt", "rados -p data get $(rados -p data ls | head -1) -") == "net1"
 
-    secret = (lab.scenario / "ceph.secret").read_text().strip()
+    secret = lab.admin("mgmt", "cat /root/ceph.secret")
     assert secret not in lab.host(RESEARCHER).run("cat /proc/mounts /etc/fstab /etc/tigon/secrets/*").stdout
     other = (
         "ceph-authtool --gen-print-key >/run/other; mount -t ceph 10.213.0.2:/ /mnt -o name=hpc,secretfile=/run/other"
@@ -81,9 +88,10 @@ def test_dhcp_answers_no_other_machine_and_on_no_other_network(lab):
 
 
 def test_after_a_reboot_it_has_forgotten_all_and_joins_again_under_the_same_host_key(lab):
+    lab.admin("front", "echo kept >/data/results/kept; sync")
     before = on_node(lab, "touch /root/left; systemd-run -q --on-active=1 reboot; cat /etc/tigon/joined")
     joined = "ssh -o BatchMode=yes -o StrictHostKeyChecking=yes -o ConnectTimeout=20 net1 cat /etc/tigon/joined"
     lab.eventually(lambda: lab.host("mgmt").run(f"{joined} || true").stdout.strip() not in ("", before), 1800)
     wait_until_idle(lab)
-    assert lab.host(RESEARCHER).check_output("srun cat /data/results/first") == "net1"
+    assert lab.host(RESEARCHER).check_output("srun cat /data/results/kept") == "kept"
     assert "left" not in on_node(lab, "ls /root")

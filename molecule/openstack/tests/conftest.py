@@ -1,9 +1,12 @@
 import contextlib
 import subprocess
+import tempfile
+from pathlib import Path
 
 import openstack
 import pytest
 import yaml
+from labs.states import step
 
 
 class Stack:
@@ -53,6 +56,17 @@ class Stack:
             self.admin.compute.delete(place, raise_exc=True)
 
 
-@pytest.fixture(scope="module")
+@step
+def borrowed(lab):
+    """A second cloud, in which the tenant uses a flavour that is not the cluster's."""
+    with tempfile.TemporaryDirectory() as folder:
+        Stack(lab, Path(folder)).admin.compute.create_flavor(name="m3 large", vcpus=8, ram=16384, disk=30)
+    with lab.editing() as values:
+        values["cluster_clouds"]["guest"] = {"kind": "openstack"}
+        values["cluster_pools"]["lent"] = {"cloud": "guest", "flavour": "m3 large", "elastic": 1}
+    lab.playbook("site.yml")
+
+
+@pytest.fixture
 def stack(lab, tmp_path_factory):
     return Stack(lab, tmp_path_factory.mktemp("stack"))

@@ -4,9 +4,11 @@ import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from urllib.parse import urlencode
 
 import pytest
+from labs.states import step
 
 RESEARCHER = "researcher@login1"
 # Each job notes that it ran, so one that is lost or run twice shows even if the accounting agrees.
@@ -24,6 +26,8 @@ echo ENDED
 
 class Site:
     """The operator's hands and eyes."""
+
+    NODES = ("net1", "net2", "net3", "phys1", "phys2", "rc001")
 
     def __init__(self, lab):
         self.lab, self.user = lab, lab.host(RESEARCHER)
@@ -51,7 +55,7 @@ class Site:
         return self.lab.host(controller).run("tigon-cluster active").succeeded
 
     def prometheus(self, path, asker="mgmt", **values):
-        address = self.lab.status["hosts"]["store"]["addresses"][0].partition("/")[0]
+        address = self.lab.address("store")
         url = f"http://{address}:9090/api/v1/{path}?{urlencode(values)}"
         return json.loads(self.lab.host(asker).check_output("busybox wget -qO- %s", url))["data"]
 
@@ -95,14 +99,42 @@ class Site:
         yield
         self.user.check_output("rm pause")
 
-    def begin_stream(self):
-        self.user.check_output("rm -f stop; touch ran; setsid -f sh -c %s > stream.log 2>&1 < /dev/null", STREAM)
-
-    def end_stream(self):
-        self.user.check_output("touch stop")
-        self.lab.eventually(lambda: "ENDED" in self.user.check_output("cat stream.log") and not self.slurm("squeue -h"))
+    def await_nodes(self):
+        self.lab.eventually(lambda: all(self.node(name) == "idle none" for name in self.NODES))
 
 
-@pytest.fixture(scope="module")
+@step
+def two_controllers(lab):
+    lab.place("mgmt2", "controller")
+    with lab.editing() as keys:
+        keys["cluster_failover"] = {"after": "30s"}
+    lab.tigon("lab", "up")
+    lab.playbook("site.yml")
+
+
+@pytest.fixture
 def site(lab):
-    return Site(lab)
+    (site := Site(lab)).await_nodes()
+    return site
+
+
+@pytest.fixture
+def stream(lab, site):
+    """Of its jobs and the held ones, none may be refused, lost or run twice."""
+    site.user.check_output("rm -f stop; : >ran; setsid -f sh -c %s > stream.log 2>&1 < /dev/null", STREAM)
+    first = int(lab.eventually(site.submitted)[0])
+    yield
+    site.goes_on()
+    site.user.check_output("touch stop")
+    lab.eventually(lambda: "ENDED" in site.user.check_output("cat stream.log") and not site.slurm("squeue -h"))
+    submitted, ran = site.submitted(), Counter(site.user.check_output("cat ran").split())
+    assert site.user.check_output("grep -v '^Submitted' stream.log") == "ENDED"
+    assert len(submitted) == len(set(submitted)) > 2
+    assert [job for job in submitted if ran[job] != 1] == []
+
+    def records():
+        listed = site.slurm("sacct -anPXD -S now-1day --name=stream,held -o jobid,state").splitlines()
+        return [(job, state) for job, state in (line.split("|") for line in listed) if int(job) >= first]
+
+    lab.eventually(lambda: not {"RUNNING", "PENDING"} & {state for _, state in records()})
+    assert sorted(records()) == sorted((job, "COMPLETED") for job in ran)

@@ -1,8 +1,10 @@
 import secrets
+import shutil
 import socket
 import subprocess
 
 import pytest
+from labs.states import step
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=600_000)
@@ -14,7 +16,7 @@ class Portal:
         self.faults, self.asked = [], set()
         names = ("researcher", "student", "former", "root")
         subprocess.run(
-            ["ssh", "-F", lab.status["ssh_config"], "login1", "sudo chpasswd && sudo usermod --expiredate 2 former"],
+            ["ssh", "-F", lab.ssh_config, "login1", "sudo chpasswd && sudo usermod --expiredate 2 former"],
             input="".join(f"{name}:{self.password}\n" for name in names), text=True, check=True,
         )  # fmt: skip
 
@@ -52,31 +54,33 @@ class Portal:
         pytest.fail(f"The keyboard does not reach {target}.")
 
     def picture(self, page, name):
-        page.screenshot(path=self.lab.inventory / f".tigon/screenshots/{name}.png")
+        page.screenshot(path=self.lab.scenario / f".screenshots/{name}.png")
+
+
+@step
+def portal_template(lab):
+    lab.host("researcher@login1").check_output("srun --vm-image=debian13 true")
 
 
 @pytest.fixture(scope="module")
-def _portal(lab):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    forward = ["ssh", "-F", lab.status["ssh_config"], "-oControlPath=none", f"-L127.0.0.1:{port}:login1:443", "mgmt"]
-    # Through the controller, so that the login node's firewall is passed too.
-    with subprocess.Popen([*forward, "echo; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tunnel:
-        assert tunnel.stdout.readline()
-        with sync_playwright() as playwright:
-            local = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-            browser = playwright.chromium.launch(executable_path="/usr/bin/chromium", args=local)
-            yield Portal(lab, browser, f"https://127.0.0.1:{port}")
-        tunnel.terminate()
-    lab.admin("login1", "usermod --password '*' root")
+def browser():
+    with sync_playwright() as playwright:
+        local = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=local)
 
 
 @pytest.fixture
-def portal(lab, _portal):
-    yield _portal
-    for context in _portal.browser.contexts:
-        context.close()
-    lab.admin("mgmt", "scancel -u researcher")
-    lab.eventually(lambda: not lab.admin("mgmt", "squeue -h"))
-    assert _portal.faults == []
-    assert [url for url in _portal.asked if not url.startswith(_portal.url)] == []
+def portal(lab, browser):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    forward = ["ssh", "-F", lab.ssh_config, "-oControlPath=none", f"-L127.0.0.1:{port}:login1:443", "mgmt"]
+    # Through the controller, so that the login node's firewall is passed too.
+    with subprocess.Popen([*forward, "echo; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tunnel:
+        assert tunnel.stdout.readline()
+        yield (portal := Portal(lab, browser, f"https://127.0.0.1:{port}"))
+        for context in browser.contexts:
+            context.close()
+        tunnel.terminate()
+    lab.admin("login1", "usermod --password '*' root")
+    assert portal.faults == []
+    assert [url for url in portal.asked if not url.startswith(portal.url)] == []

@@ -60,8 +60,11 @@ def change_directory(lab, ldif):
     )
 
 
-@pytest.fixture(scope="module")
-def directory(lab, _portal):
+@pytest.fixture
+def directory(lab, portal):
+    with lab.editing() as values:
+        values["cluster_software"] = {"roles": ["ldap_server"]}
+    lab.playbook("site.yml", "--tags=software", "--limit=mgmt")
     key = "-x509 -nodes -newkey rsa:2048 -subj /CN=mgmt -addext subjectAltName=DNS:mgmt -keyout key.pem -out cert.pem"
     start = "systemd-run --unit test-ldap --collect /usr/sbin/slapd -d0 -f /srv/ldap/slapd.conf -h ldap://"
     lab.admin("mgmt", f"rm -rf /srv/ldap; mkdir /srv/ldap; printf %s {shlex.quote(SLAPD)} >/srv/ldap/slapd.conf")
@@ -70,27 +73,18 @@ def directory(lab, _portal):
     entries = [f"dn: {BASE}\nobjectClass: domain\ndc: example\n"]
     entries += [
         f"dn: uid={name},{BASE}\nobjectClass: account\nobjectClass: posixAccount\ncn: {name}\nuid: {name}\n"
-        f"uidNumber: {uid}\ngidNumber: 5001\nhomeDirectory: /home/{name}\nuserPassword: {_portal.password}\n"
+        f"uidNumber: {uid}\ngidNumber: 5001\nhomeDirectory: /home/{name}\nuserPassword: {portal.password}\n"
         for name, uid in PEOPLE.items()
     ]
     members = "".join(f"memberUid: {name}\n" for name in PEOPLE)
     entries.append(f"dn: cn=staff5,{BASE}\nobjectClass: posixGroup\ncn: staff5\ngidNumber: 5000\n{members}")
     change_directory(lab, "\n".join(entries))
-    keys, authority = lab.inventory / "group_vars/all.yml", lab.inventory / "files/ca.pem"
-    before = keys.read_text()
-    authority.parent.mkdir(exist_ok=True)
-    authority.write_text(lab.host("mgmt").file("/srv/ldap/cert.pem").content_string)
-    try:
-        with lab.editing() as values:
-            values["cluster_directory"] = {"uri": "ldap://mgmt", "base": BASE, "ca_certificate": "files/ca.pem"}
-            values["cluster_directory"]["login_groups"] = ["staff5"]
-        lab.playbook("site.yml", "--limit=mgmt,login1")
-        yield
-    finally:
-        keys.write_text(before)
-        authority.unlink()
+    (lab.inventory / "files").mkdir(exist_ok=True)
+    (lab.inventory / "files/ca.pem").write_text(lab.host("mgmt").file("/srv/ldap/cert.pem").content_string)
+    with lab.editing() as values:
+        values["cluster_directory"] = {"uri": "ldap://mgmt", "base": BASE, "ca_certificate": "files/ca.pem"}
+        values["cluster_directory"]["login_groups"] = ["staff5"]
     lab.playbook("site.yml", "--limit=mgmt,login1")
-    lab.admin("mgmt", "systemctl stop test-ldap")
 
 
 @pytest.mark.usefixtures("directory")

@@ -36,6 +36,7 @@ def type_in_terminal(portal, page, command, answer):
     portal.picture(page, "terminal")
 
 
+@pytest.mark.quick
 def test_a_user_asks_for_a_vm_types_in_it_saves_it_ends_it_and_sees_the_usage(lab, portal):
     blocker = lab.submit("researcher@login1", "-p virtual --exclusive", "sleep 3600")
     page = portal.visit("researcher")
@@ -81,6 +82,7 @@ def test_a_user_asks_for_a_vm_types_in_it_saves_it_ends_it_and_sees_the_usage(la
     portal.picture(page, "usage")
 
 
+@pytest.mark.after("services")
 def test_a_cluster_is_asked_for_and_a_second_user_can_neither_see_nor_enter_it(lab, portal):
     page, name = portal.visit("researcher"), "<script>alert(1)</script>"
     job = ask_for(portal, page, name=name, vms="2", service="mpi")
@@ -109,6 +111,7 @@ def test_a_cluster_is_asked_for_and_a_second_user_can_neither_see_nor_enter_it(l
     portal.picture(page, "overview")
 
 
+@pytest.mark.quick
 def test_a_request_that_slurm_refuses_comes_back_with_the_reason_and_what_was_typed(lab, portal):
     page = portal.visit("researcher")
     ask_for(portal, page, name="huge", cpus="64")
@@ -143,6 +146,7 @@ def test_the_server_has_no_rights_and_a_login_ends_with_its_processes(lab, porta
 
 
 def test_after_too_many_failures_even_the_right_password_is_refused(lab, portal):
+    lab.spoil()
     for _ in range(3):
         expect(portal.visit("student", "wrong").get_by_role("alert")).to_contain_text("do not fit")
     expect(portal.visit("student").get_by_role("alert")).to_contain_text("Too many failed attempts")

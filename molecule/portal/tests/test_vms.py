@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.after("portal_template")
+
 USER = "researcher@login1"
 STORE = "/home/researcher/.tigon"
 MARK = "sudo sh -c 'echo marked-$((6 * 7)) >/var/mark'"
@@ -37,7 +39,7 @@ def freezing(lab, job, folder, unlike):
     written = f"find {STORE}/{folder} -type f -size +20M ! -regex '{unlike}' 2>/dev/null"
     script = f'until [ -n "$({written})" ]; do sleep 0.02; done; kill -STOP $(pgrep -f "^/usr/bin/qemu.*/tmp/{job}/")'
     command = f"sudo timeout 600 sh -c {shlex.quote(script)}"
-    return subprocess.Popen(["ssh", "-F", lab.status["ssh_config"], "hv1", command])
+    return subprocess.Popen(["ssh", "-F", lab.ssh_config, "hv1", command])
 
 
 def kill(lab, job):
@@ -52,7 +54,7 @@ def files(lab):
 def test_a_save_outlives_its_job_and_end_waits_for_it(lab, portal, user):
     job = lab.submit(USER, "--vm-image=debian13", f"{MARK}; echo began; sleep 3600")
     shows(lab, job, "began")
-    command = ["ssh", "-F", lab.status["ssh_config"], USER, f"tigon vm save {job} kept"]
+    command = ["ssh", "-F", lab.ssh_config, USER, f"tigon vm save {job} kept"]
     page = portal.visit("researcher")
     with freezing(lab, job, "images", ".*qcow2") as frozen:
         client = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -133,7 +135,7 @@ def test_a_users_own_image_stays_out_of_the_cluster_when_the_ruleset_is_flushed(
     """A connection to the service is all that a VM's network is."""
     hold = "import socket, os; s = socket.socket(socket.AF_UNIX); s.connect('/run/tigon-vm/outbound'); os.read(0, 1)"
     reach = f"timeout 10 bash -c 'true </dev/tcp/{lab.admin('hv1', 'getent hosts mgmt').split()[0]}/22'"
-    command = ["ssh", "-F", lab.status["ssh_config"], "hv1", f'python3 -c "{hold}"']
+    command = ["ssh", "-F", lab.ssh_config, "hv1", f'python3 -c "{hold}"']
     with subprocess.Popen(command, stdin=subprocess.PIPE):
         lab.eventually(lambda: lab.admin("hv1", "pgrep -u tigon-outbound passt || :"), 60)
         lab.admin("hv1", "nft flush ruleset")

@@ -1,6 +1,8 @@
 import json
+import urllib.parse
 
 import pytest
+from labs.states import step
 
 # The count lives in memory, so an unbroken one shows that the job was neither restarted nor robbed of a step.
 COUNTER = """echo began >>began-$SLURM_JOB_ID; trap 'echo warned >>began-$SLURM_JOB_ID; exit 1' TERM
@@ -69,17 +71,42 @@ class Cluster:
         return self.lab.eventually(closed)
 
     def fates(self, job):
-        return {victim["job"]: victim["fate"] for victim in self.record(job)["victims"]}
+        fates = {victim["job"]: victim["fate"] for victim in self.record(job)["victims"]}
+        counted = self.totals()["victims"]
+        assert all(counted[fate] >= list(fates.values()).count(fate) for fate in fates.values())
+        return fates
+
+    def totals(self):
+        return json.loads(self.slurm("tigon-realtime report"))["totals"]
+
+    def metric(self, query):
+        address = json.loads(self.slurm("cat /etc/tigon/cluster.json"))["monitors"][0]
+        url = f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}"
+        found = json.loads(self.lab.host("mgmt").check_output("busybox wget -qO- %s", url))["data"]["result"]
+        return [float(each["value"][1]) for each in found]
+
+    def has_metered(self, kind):
+        """Whether Prometheus comes to agree with the report on these node-hours, and they are some."""
+        query = f'tigon_realtime_node_hours_total{{kind="{kind}"}}'
+        return self.lab.eventually(lambda: self.metric(query) == [self.totals()[f"{kind}_node_hours"]] != [0])
 
     def use(self, **keys):
         with self.lab.editing() as values:
-            before = values["cluster_realtime"]
-            values["cluster_realtime"] = after = {k: v for k, v in (before | keys).items() if v is not None}
-        if after != before:
-            self.lab.playbook("playbooks/resize.yml")
+            values["cluster_realtime"] |= keys
+        self.lab.playbook("playbooks/resize.yml")
 
     def at_rest(self):
         return not self.slurm("squeue -ah") and "tigon" not in self.slurm("scontrol show reservations")
+
+
+@step
+def pause(lab):
+    Cluster(lab).use(policy="pause")
+
+
+@step
+def auto(lab):
+    Cluster(lab).use(policy="auto", hibernate_time="10m")
 
 
 @pytest.fixture

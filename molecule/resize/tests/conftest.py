@@ -16,7 +16,7 @@ int main(int argc, char **argv) {
 }
 """
 STREAM = (
-    "until [ -e stop ]; do sbatch -J stream -o /dev/null --wrap 'sleep 2' || echo REFUSED; sleep 3; done; echo ENDED"
+    "until [ -e stop ]; do sbatch -J stream -o /dev/null --wrap 'sleep 1' || echo REFUSED; sleep 2; done; echo ENDED"
 )
 
 
@@ -25,15 +25,7 @@ class Site:
 
     def __init__(self, lab):
         self.lab, self.user = lab, lab.host(RESEARCHER)
-        self.editing, self.nodes = lab.editing, lab.nodes
-
-    def place(self, host, group):
-        """Puts a host in a group, or for None takes it out of the inventory."""
-        with self.editing("hosts.yml") as groups:
-            for each in groups.values():
-                each["hosts"].pop(host, None)
-            if group:
-                groups.setdefault(group, {"hosts": {}})["hosts"][host] = None
+        self.editing, self.nodes, self.place = lab.editing, lab.nodes, lab.place
 
     def resize(self, *arguments, **options):
         return self.lab.playbook("playbooks/resize.yml", *arguments, **{"tigon_drain_seconds": 5} | options)
@@ -53,31 +45,40 @@ class Site:
         self.lab.eventually(lambda: not set(jobs) & set(self.lab.admin("mgmt", "squeue -h -o %i").split()))
         assert [self.lab.ended(who, job) for job in jobs] == ["COMPLETED"] * len(jobs)
 
+    def power_off(self, host):
+        self.lab.admin(host, "systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl poweroff")
+        self.lab.eventually(lambda: not self.lab.is_running(host))
+
     def partitions(self):
         shown = self.lab.admin("mgmt", "scontrol -o show partitions")
         return dict(re.findall(r"^PartitionName=(\S+) .* Nodes=(\S+)", shown, re.MULTILINE))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def site(lab):
     return Site(lab)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def stream(lab, site):
-    """A two-node MPI job, and a short job every few seconds, until the test calls it to end them."""
+    """A two-node MPI job, and a short job every few seconds. None may be refused, lost or restarted."""
     site.user.check_output("rm -f stop; printf %s > mpi.c && mpicc -o mpi mpi.c", MPI)
     mpi = lab.submit(RESEARCHER, "-J mpi -p physical -N2 --mem=300M", "srun --mpi=pmix ./mpi")
     lab.eventually(lambda: site.user.run(f"squeue -hs -j {mpi} -o %i").stdout.count(".0"))
     site.user.check_output("setsid -f sh -c %s > stream.log 2>&1 < /dev/null", STREAM)
-
-    def end():
-        assert site.queued(mpi) == "RUNNING"
-        site.user.check_output("touch stop")
-        lab.eventually(
-            lambda: "ENDED" in site.user.check_output("cat stream.log") and not site.user.check_output("squeue -h")
-        )
-        return site.user.check_output("cat stream.log")
-
-    yield end
-    site.user.run("touch stop")
+    yield
+    assert site.queued(mpi) == "RUNNING"
+    site.user.check_output("touch stop")
+    lab.eventually(lambda: "ENDED" in site.user.check_output("cat stream.log"))
+    lab.eventually(lambda: not site.user.check_output("squeue -h"), 60)
+    log = site.user.check_output("cat stream.log")
+    assert "REFUSED" not in log
+    listing = "sacct -nPXD -S now-1day --name=stream,mpi,held -o jobid,state"
+    lab.eventually(lambda: not re.search("RUNNING|PENDING", site.user.check_output(listing)))
+    rows = (line.split("|") for line in site.user.check_output(listing).splitlines())
+    records = [(job, state) for job, state in rows if int(job) >= int(mpi)]
+    assert {state for _, state in records} == {"COMPLETED"}
+    assert len(records) == len(dict(records))
+    submitted = set(re.findall(r"Submitted batch job (\d+)", log))
+    assert len(submitted) > 2
+    assert submitted <= set(dict(records))

@@ -39,7 +39,7 @@ def spend(lab, account):
 
 
 @pytest.fixture
-def grant(lab, edits):
+def grant(lab):
     """An account with ten core-hours, and a child in which the student works. Usage is kept, so the names are new."""
     name = f"grant{secrets.token_hex(3)}"
     with lab.editing() as keys:
@@ -50,7 +50,7 @@ def grant(lab, edits):
     return name
 
 
-def test_a_run_that_would_remove_most_users_stops_before_any_host_changes(lab, edits):
+def test_a_run_that_would_remove_most_users_stops_before_any_host_changes(lab):
     with lab.editing() as keys:
         keys["cluster_users"] = {}
     with pytest.raises(subprocess.CalledProcessError) as refusal:

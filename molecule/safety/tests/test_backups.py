@@ -10,12 +10,12 @@ import pytest
 from tigon.inventory import backup_files
 
 RESEARCHER = "researcher@login1"
-FOLDER = "/var/backups/tigon/safe"
+FOLDER = "/var/backups/tigon/lab"
 NOTE = "echo $SLURM_JOB_NAME$SLURM_ARRAY_TASK_ID >> restore/ran"
 
 
 def fetch(lab, host, path, target):
-    command = ["ssh", "-F", lab.status["ssh_config"], host, "cat", path]
+    command = ["ssh", "-F", lab.ssh_config, host, "cat", path]
     target.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
     return target
 
@@ -26,10 +26,11 @@ def names(lab, host):
 
 def opened(lab, path):
     (folder := path.with_name("opened")).mkdir()
-    backup_files.read(path, "safe", folder, [lab.inventory / ".tigon/_lab/key"], None)
+    backup_files.read(path, "lab", folder, [lab.inventory / ".tigon/_lab/key"], None)
     return {part.name: part.read_bytes() for part in folder.iterdir()}
 
 
+@pytest.mark.quick
 def test_the_timer_leaves_an_encrypted_backup_of_everything_on_another_host(lab, tmp_path):
     job = lab.submit(RESEARCHER, "--hold --export=TOKEN=hush-hush", "true")
     assert lab.host("mgmt").service("tigon-backup.timer").is_running
@@ -40,14 +41,14 @@ def test_the_timer_leaves_an_encrypted_backup_of_everything_on_another_host(lab,
     assert not re.search(b"slurm_key|manifest.json", copy.read_bytes())
     parts = opened(lab, copy)
     for stored in ("secrets.json", "hosts.json"):
-        assert parts[stored] == (lab.inventory / ".tigon/_lab/safe" / stored).read_bytes()
+        assert parts[stored] == (lab.inventory / ".tigon/_lab/lab" / stored).read_bytes()
     with tarfile.open(fileobj=io.BytesIO(parts["state.tar.gz"])) as state:
         assert b"hush-hush" in state.extractfile(f"hash.{int(job) % 10}/job.{job}/environment").read()
     assert "backup" not in lab.tigon("status")
 
 
 def test_old_backups_go_only_after_a_new_one_is_whole(lab):
-    old = [f"safe-202001{day}T000000Z.tar.age" for day in range(10, 30)]
+    old = [f"lab-202001{day}T000000Z.tar.age" for day in range(10, 30)]
     for host in ("mgmt", "login1"):
         lab.admin(host, f"rm -rf {FOLDER}; mkdir -pm700 {FOLDER}; cd {FOLDER}; touch {' '.join(old)}")
     # A file system of its own, too small for any backup.
@@ -70,14 +71,14 @@ class Queue:
         )
         lab.eventually(lambda: len(self.ran()) == 2)
         # They are free to start, and wait only for a partition that the restore brings up.
-        lab.admin("mgmt", "scontrol update partition=batch state=down")
+        lab.admin("mgmt", "scontrol update partition=cloud state=down")
         self.runs, self.waits, self.array = self.submit("runs"), self.submit("waits"), self.submit("task", "-a 1-3")
         self.own_hold = self.submit("own_hold", "--hold")
         lab.playbook("playbooks/backup.yml", tigon_backup_folder=str(folder))
         (self.backup,) = folder.iterdir()
         later = f"scontrol update jobid={self.waits} starttime=now+1hour"
         lab.admin("mgmt", f"{later}; {later.replace(self.waits, f'{self.array}_3')}")
-        lab.admin("mgmt", "scontrol update partition=batch state=up")
+        lab.admin("mgmt", "scontrol update partition=cloud state=up")
         self.user.check_output("touch restore/ends")
         for job in (self.ends, self.runs, f"{self.array}_1", f"{self.array}_2"):
             assert lab.ended(RESEARCHER, job) == "COMPLETED"
@@ -95,6 +96,7 @@ class Queue:
         return {job for job, priority in shown if priority == "0"}
 
     def restore(self):
+        self.lab.spoil()
         self.lab.admin("mgmt", "systemctl stop slurmctld; rm -rf /var/lib/slurm/slurmctld/*")
         return " ".join(self.lab.playbook("playbooks/restore.yml", tigon_backup=str(self.backup)).split())
 
@@ -112,9 +114,10 @@ def queue(lab, tmp_path):
     try:
         yield Queue(lab, tmp_path)
     finally:
-        lab.admin("mgmt", "scontrol update partition=batch state=up; scancel --user=researcher")
+        lab.admin("mgmt", "scontrol update partition=cloud state=up; scancel --user=researcher")
 
 
+@pytest.mark.quick
 def test_after_the_controller_is_lost_what_has_run_is_held_and_the_rest_goes_on(lab, queue):
     history = f"sacct -nPD -j {queue.runs},{queue.ends} -o jobid,state,start,end"
     before = set(queue.user.check_output(history).splitlines())

@@ -17,7 +17,7 @@ def logs_in(lab, tmp_path):
     def tried(who, password=PASSWORD):
         options = ["BatchMode=no", "ControlPath=none", "PubkeyAuthentication=no", "NumberOfPasswordPrompts=1"]
         asking = {"SSH_ASKPASS": str(askpass), "SSH_ASKPASS_REQUIRE": "force", "TEST_PASSWORD": password}
-        command = ["ssh", "-F", lab.status["ssh_config"], *(f"-o{option}" for option in options), who, "true"]
+        command = ["ssh", "-F", lab.ssh_config, *(f"-o{option}" for option in options), who, "true"]
         return not subprocess.run(command, env=os.environ | asking, stdin=subprocess.DEVNULL, timeout=60).returncode
 
     return tried
@@ -26,7 +26,7 @@ def logs_in(lab, tmp_path):
 @pytest.fixture
 def operator(lab):
     """A second operator, who has a password and no key, on hosts whose own files allow both kinds of password."""
-    hosts, theirs = ("mgmt", "login1", "cpu1"), "/etc/ssh/sshd_config.d/00-site.conf"
+    hosts, theirs = ("mgmt", "login1", "rc1"), "/etc/ssh/sshd_config.d/00-site.conf"
     for host in hosts:
         lab.admin(
             host,
@@ -42,7 +42,7 @@ def operator(lab):
 
 
 def test_only_a_login_node_takes_a_password(operator, logs_in):
-    assert [logs_in(f"{operator}@{host}") for host in ("login1", "mgmt", "cpu1")] == [True, False, False]
+    assert [logs_in(f"{operator}@{host}") for host in ("login1", "mgmt", "rc1")] == [True, False, False]
 
 
 def test_a_user_who_has_no_password_is_not_let_in_without_one(lab, operator, logs_in):
@@ -55,7 +55,7 @@ def test_an_operator_who_logs_in_by_password_keeps_it_until_they_come_with_a_key
     def run(password):
         options = "-oControlPath=none" + (" -oBatchMode=no -oPubkeyAuthentication=no" if password else "")
         variables = {"ansible_ssh_user": operator} | ({"ansible_password": PASSWORD} if password else {})
-        variables["ansible_ssh_args"] = f"{options} -F {lab.status['ssh_config']}"
+        variables["ansible_ssh_args"] = f"{options} -F {lab.ssh_config}"
         return " ".join(lab.playbook("site.yml", "--tags=hosts", "--limit=mgmt", **variables).split())
 
     lab.admin("mgmt", "rm /etc/ssh/sshd_config.d/10-tigon.conf; systemctl reload ssh")  # as before the first run

@@ -12,13 +12,13 @@ LOOK += " GetUnitProcesses s -- -.slice"
 
 @pytest.fixture
 def running(lab):
-    """Starts a job of the researcher's on cpu1, which ends with the test."""
+    """Starts a job of the researcher's on rc1, which ends with the test."""
     jobs = []
 
     def start(script, options=""):
         jobs.append(
             job := lab.submit(
-                RESEARCHER, f"-w cpu1 --mem=100M -o ready-%j {options}", f"{script}\necho ready; sleep 600"
+                RESEARCHER, f"-w rc1 --mem=100M -o ready-%j {options}", f"{script}\necho ready; sleep 600"
             )
         )
         lab.eventually(lambda: "ready" in lab.host(RESEARCHER).run(f"cat ready-{job}").stdout)
@@ -31,29 +31,29 @@ def running(lab):
 def test_a_jobs_temporary_files_are_its_own_and_go_with_it(lab, running):
     job = running(f"for folder in {FOLDERS}; do echo $SLURM_JOB_ID >$folder/result-$SLURM_JOB_ID; done")
     read = f"sh -c 'for folder in {FOLDERS}; do cat $folder/result-{job}; done'"
-    assert lab.host(STUDENT).run(f"srun -w cpu1 --mem=100M {read}").stdout == ""
+    assert lab.host(STUDENT).run(f"srun -w rc1 --mem=100M {read}").stdout == ""
     assert lab.host(RESEARCHER).check_output(f"srun --overlap --jobid={job} {read}").split() == [job] * 3
-    over_ssh = f"ssh -o BatchMode=yes cpu1 cat /tmp/result-{job} /dev/shm/result-{job}"
+    over_ssh = f"ssh -o BatchMode=yes rc1 cat /tmp/result-{job} /dev/shm/result-{job}"
     assert lab.host(RESEARCHER).check_output(over_ssh).split() == [job] * 2
     lab.host(RESEARCHER).check_output(f"scancel {job}")
-    lab.eventually(lambda: not lab.admin("cpu1", f"find {FOLDERS} /var/local/tmp -name '*{job}' 2>&1 || :"))
+    lab.eventually(lambda: not lab.admin("rc1", f"find {FOLDERS} /var/local/tmp -name '*{job}' 2>&1 || :"))
 
 
 def test_a_job_sees_what_is_mounted_after_it_began(lab, running):
     job = running("")
-    lab.admin("cpu1", "mount -t tmpfs tmpfs /mnt; echo late >/mnt/file")
+    lab.admin("rc1", "mount -t tmpfs tmpfs /mnt; echo late >/mnt/file")
     try:
         assert lab.host(RESEARCHER).check_output(f"srun --overlap --jobid={job} cat /mnt/file") == "late"
     finally:
-        lab.admin("cpu1", "umount /mnt")
+        lab.admin("rc1", "umount /mnt")
 
 
 def test_other_users_arguments_are_hidden_on_a_node(lab, running):
     running("perl -e 'sleep 600' -- --token=on-the-node &")
-    seen = lab.host(STUDENT).run("srun -w cpu1 --mem=100M sh -c %s", LOOK).stdout
+    seen = lab.host(STUDENT).run("srun -w rc1 --mem=100M sh -c %s", LOOK).stdout
     assert "ps -eww" in seen
     assert "on-the-node" not in seen
-    assert "on-the-node" in lab.admin("cpu1", "ps -eww -o args")
+    assert "on-the-node" in lab.admin("rc1", "ps -eww -o args")
 
 
 def test_other_users_arguments_are_hidden_on_a_login_node(lab):
@@ -84,14 +84,14 @@ def test_root_unmounts_nothing_for_a_job(lab, running):
     """A mount under the job's folder that its user may not unmount stands for one that a link leads to."""
     job = running("")
     folder = f"/var/local/tmp/{job}/roots"
-    lab.admin("cpu1", f"mkdir {folder}; mount -t tmpfs tmpfs {folder}; echo kept >{folder}/file")
+    lab.admin("rc1", f"mkdir {folder}; mount -t tmpfs tmpfs {folder}; echo kept >{folder}/file")
     try:
         lab.host(RESEARCHER).check_output(f"scancel {job}")
         lab.eventually(lambda: not lab.admin("mgmt", f"squeue -h -j {job}"))
-        assert lab.admin("cpu1", f"cat {folder}/file") == "kept"
+        assert lab.admin("rc1", f"cat {folder}/file") == "kept"
     finally:
-        lab.admin("cpu1", f"umount {folder} || :; rm -rf /var/local/tmp/{job}")
-        lab.admin("mgmt", "scontrol update node=cpu1 state=undrain || :")
+        lab.admin("rc1", f"umount {folder} || :; rm -rf /var/local/tmp/{job}")
+        lab.admin("mgmt", "scontrol update node=rc1 state=undrain || :")
 
 
 def test_a_fuse_mount_that_a_job_leaves_does_not_keep_its_folder(lab, running):
@@ -99,5 +99,5 @@ def test_a_fuse_mount_that_a_job_leaves_does_not_keep_its_folder(lab, running):
     job = running(mount)
     lab.host(RESEARCHER).check_output(f"scancel {job}")
     lab.eventually(lambda: not lab.admin("mgmt", f"squeue -h -j {job}"))
-    assert not lab.host("cpu1").file(f"/var/local/tmp/{job}").exists
-    assert "DRAIN" not in lab.nodes()["cpu1"]
+    assert not lab.host("rc1").file(f"/var/local/tmp/{job}").exists
+    assert "DRAIN" not in lab.nodes()["rc1"]

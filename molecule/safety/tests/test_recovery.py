@@ -3,11 +3,11 @@ import time
 import pytest
 
 RESEARCHER = "researcher@login1"
-NODES = ["cpu1", "cpu2"]
+NODES = ["rc1", "rc2"]
 
 
 def works(lab):
-    ran = lab.host(RESEARCHER).run("timeout 60 srun -N2 --mem=100M --immediate=20 hostname || :")
+    ran = lab.host(RESEARCHER).run("timeout 60 srun -w rc1,rc2 --mem=100M --immediate=20 hostname || :")
     return sorted(ran.stdout.split()) == NODES
 
 
@@ -15,7 +15,7 @@ def works(lab):
 def test_daemons_that_are_killed_come_back_and_the_job_goes_on(lab, signal):
     # slurmd saves which jobs it has only when a step starts, and slurmctld puts saving off for some seconds.
     script = "srun echo ready; until [ -e go-$SLURM_JOB_ID ]; do sleep 1; done; srun true"
-    job = lab.submit(RESEARCHER, "-w cpu1 --mem=100M --no-requeue -o ready-%j", script)
+    job = lab.submit(RESEARCHER, "-w rc1 --mem=100M --no-requeue -o ready-%j", script)
     lab.eventually(lambda: lab.host(RESEARCHER).run(f"cat ready-{job}").stdout)
     started = lab.admin("mgmt", "date +%s")
     saved = f"find /var/lib/slurm/slurmctld/job_state -newermt @{started}"
@@ -24,7 +24,7 @@ def test_daemons_that_are_killed_come_back_and_the_job_goes_on(lab, signal):
         ("mgmt", "slurmctld"),
         ("mgmt", "slurmdbd"),
         ("mgmt", "mariadb"),
-        ("cpu1", "slurmd"),
+        ("rc1", "slurmd"),
         ("login1", "sackd"),
     ]
     main = "systemctl show --value --property=MainPID {}".format
@@ -39,9 +39,13 @@ def test_daemons_that_are_killed_come_back_and_the_job_goes_on(lab, signal):
     assert lab.ended(RESEARCHER, job) == "COMPLETED"
 
 
-def test_after_a_power_cut_nodes_that_start_three_minutes_early_return(lab):
+def test_after_a_power_cut_nodes_that_start_long_before_the_controller_return(lab):
+    others = lab.hosts.keys() - {"mgmt"}
+    for host in others:
+        setting = "[Manager]\nDefaultTimeoutStartSec=15s"
+        lab.admin(host, f"echo '{setting}' | install -D /dev/stdin /etc/systemd/system.conf.d/test.conf")
     lab.cut_power()
-    lab.power_on(*lab.status["hosts"].keys() - {"mgmt"})
-    time.sleep(180)  # the fault itself: twice as long as systemd waits for a daemon to start
+    lab.power_on(*others)
+    time.sleep(35)  # the fault itself: more than twice as long as systemd waits for a daemon to start
     lab.power_on("mgmt")
     lab.eventually(lambda: works(lab), 600)

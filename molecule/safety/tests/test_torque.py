@@ -37,7 +37,7 @@ echo $(mpirun -np $PBS_NP -machinefile $PBS_NODEFILE --bind-to none hostname -s 
     job = finished(lab, run, submit, script)
     assert run("cat solve.log").splitlines() == [
         f"/home/visitor/my work|{job}|solve|4|600|",
-        *["cpu1 cpu1 cpu2 cpu2"] * 2,
+        *["rc1 rc1 rc2 rc2"] * 2,
     ]
 
 

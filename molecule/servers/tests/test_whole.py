@@ -5,7 +5,7 @@ import yaml
 USER = "researcher@login1"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def tenant(lab):
     entry = yaml.safe_load((lab.inventory / ".tigon/_lab/clouds.yaml").read_text())["clouds"]["lab"]
     return openstack.connect(load_yaml_config=False, load_envvars=False, **entry)
@@ -22,11 +22,14 @@ def test_a_file_system_that_is_added_later_is_on_the_volume_and_reaches_the_runn
     with lab.editing() as values:
         values["cluster_filesystems"] = {name: {} for name in ("home", "project", "scratch", "data")}
     lab.playbook("site.yml")
+    lab.spoiled = False  # no other test minds it, and this cluster has no snapshot
     assert len(set(lab.admin("mgmt", "stat -c %d /data /home /var/lib/mysql /srv/state").split())) == 1
     assert lab.host(USER).check_output("srun -Q stat -fc %T /data") == "nfs"
 
 
 def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
+    first = lab.submit(USER, "-J first -o first.out", "hostname")
+    assert lab.ended(USER, first) == "COMPLETED"
     waiting = lab.submit(USER, "-J second --hold -o /dev/null", "true")
     lab.eventually(lambda: lab.job(USER, waiting, "state") == "PENDING")
     node, old = (tenant.compute.find_server(name) for name in ("rc001", "mgmt"))
@@ -36,7 +39,7 @@ def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
     lab.playbook("site.yml")
     assert tenant.compute.find_server("mgmt").id != old.id
     assert tenant.compute.find_server("rc001").id == node.id
-    assert [lab.job(USER, job, "jobname,state") for job in (1, waiting)] == ["first|COMPLETED", "second|PENDING"]
+    assert [lab.job(USER, job, "jobname,state") for job in (first, waiting)] == ["first|COMPLETED", "second|PENDING"]
     assert lab.host(USER).check_output("head -1 first.out") == "rc001"
     key = lab.admin("mgmt", "cut -d' ' -f2 /etc/ssh/ssh_host_ed25519_key.pub")
     lab.eventually(lambda: key in lab.host(USER).check_output("srun -Q cat /run/slurm/conf/tigon-names.conf"))
@@ -45,6 +48,7 @@ def test_a_new_controller_takes_up_the_state_on_the_volume(lab, tenant):
 
 
 def test_destroy_leaves_nothing_but_a_volume_that_is_to_be_kept(lab, tenant):
+    lab.spoil()
     lab.playbook("playbooks/destroy.yml", tigon_destroy="whole", tigon_keep_volumes=True)
     assert [*tenant.compute.servers(), *tenant.network.ports(), *tenant.image.images()] == []
     assert [volume.name for volume in tenant.block_storage.volumes()] == ["tigon.whole.campus.mgmt"]

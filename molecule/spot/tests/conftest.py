@@ -35,7 +35,7 @@ class Amazon:
         return next(name for name, each in self.instances(alive=True).items() if each["address"] == address)
 
     def submit(self, options="", script="true"):
-        return self.lab.submit(USER, f"-o %j.out {options}", script)
+        return self.lab.submit(USER, f"-o %j.out -p all {options}", script)
 
     def holding(self, options=""):
         wait = "until [ -e go-$SLURM_JOB_ID ]; do sleep 0.5; done"
@@ -59,6 +59,15 @@ class Amazon:
         self.lab.eventually(lambda: not self.user.run(f"squeue -h -j {job}").stdout)
         return self.lab.eventually(lambda: (state := self.lab.ended(USER, job)) != "NODE_FAIL" and state)
 
+    def send_traffic(self):
+        """A lab has no way out, so the node itself stands for the site, and for an instance in another zone."""
+        send = "ip address add $0/32 dev lo; for _ in $(seq 128); do head -c 8192 /dev/zero >/dev/udp/$0/9; done"
+        each = "bash -ec 'for to in 192.0.2.1 10.250.2.9; do bash -ec \"$0\" $to; done'"
+        self.lab.admin("login1", f"cd /; srun -p bought {each} '{send}'")
+        (server,) = self.instances()
+        query = f"SELECT sent, crossed FROM instances WHERE crossed > 500000 AND server = '{server}'"
+        return self.lab.eventually(lambda: self.ledger(query))[0]
+
     def seen_by_owner(self, job):
         """Its line in a plain squeue, in a login shell."""
         lines = self.user.check_output("bash -lc squeue").splitlines()
@@ -81,27 +90,22 @@ class Amazon:
         self.lab.eventually(lambda: not self.status()["stale"])
 
     def at_rest(self):
-        off = {state for name, state in self.lab.nodes().items() if name.startswith(("bought", "near"))}
+        off = {state for name, state in self.lab.nodes().items() if name.startswith(("bought", "lent"))}
         billed = not self.ledger("SELECT launch FROM instances WHERE ended = 0")
         return off == {"IDLE+CLOUD+POWERED_DOWN"} and not self.instances(alive=True) and billed
 
 
-@pytest.fixture(scope="module")
-def _amazon(lab):
+@pytest.fixture
+def amazon(lab):
+    """After each test, every node must come back by itself, with no instance left, and no bill open."""
     amazon = Amazon(lab)
+    amazon.known = set(amazon.call("truth")["instances"])
     if not amazon.s3.list_buckets()["Buckets"]:
         amazon.s3.create_bucket(Bucket="survey", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
         for key, body in (("sky/README", b"stars\n"), ("sky/tiles/1.dat", bytes(2**20)), ("skylight", b"other")):
             amazon.s3.put_object(Bucket="survey", Key=key, Body=body)
-    return amazon
-
-
-@pytest.fixture
-def amazon(lab, _amazon):
-    """After each test, every node must come back by itself, with no instance left, and no bill open."""
-    _amazon.known = set(_amazon.call("truth")["instances"])
-    yield _amazon
-    _amazon.conditions()
+    yield amazon
+    amazon.conditions()
     lab.admin("mgmt", "scancel -u researcher")
-    _amazon.afresh()
-    lab.eventually(_amazon.at_rest)
+    amazon.afresh()
+    lab.eventually(amazon.at_rest)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from labs.lab import Lab
 
 RELEASE = "12bb04f"
 
@@ -50,5 +51,5 @@ def site(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def lab(site, lab_of):
-    return lab_of(site.folder)
+def lab(site):
+    return Lab(site.folder, site.folder / "inventory")

@@ -54,6 +54,20 @@ def upgrade(site, lab):
     user.check_output("touch stop")
     lab.eventually(lambda: "ENDED" in user.check_output("cat stream.log"))
     lab.eventually(lambda: user.check_output("squeue -h -o %i") == seen.waiting)
+
+    # All that the tests look at, since one of them replaces the cluster.
+    seen.long_ends, seen.long_output = (
+        [lab.ended(RESEARCHER, job) for job in seen.long],
+        user.check_output("cat long-*"),
+    )
+    seen.stream, seen.ran = user.check_output("cat stream.log").splitlines(), user.check_output("cat ran").split()
+    listing = "sacct -anPXD -S now-1day --name=stream -o jobid,state"
+    lab.eventually(lambda: not re.search("RUNNING|PENDING", lab.admin("mgmt", listing)))
+    seen.recorded = lab.admin("mgmt", listing).split()
+    lab.log_out()
+    seen.cgroup = user.check_output("cat /proc/self/cgroup")
+    look = "sh -c 'ls /tmp; ps -eo user:32= | sort -u'"
+    seen.in_new_job = {node: user.run(f"srun -p batch,cloud -w {node} --mem=100M {look}").stdout for node in NODES}
     return seen
 
 
@@ -64,24 +78,20 @@ def test_a_run_that_needs_a_step_stops_first_and_names_it(upgrade):
     assert upgrade.changed_before_the_step == ""
 
 
-def test_jobs_that_ran_throughout_went_on_starting_steps_on_every_kind_of_node(lab, upgrade):
-    outputs = lab.host(RESEARCHER).check_output("cat long-*")
-    assert [lab.ended(RESEARCHER, job) for job in upgrade.long] == ["COMPLETED"] * len(NODES), outputs
+def test_jobs_that_ran_throughout_went_on_starting_steps_on_every_kind_of_node(upgrade):
+    assert upgrade.long_ends == ["COMPLETED"] * len(NODES), upgrade.long_output
     assert [state for state in upgrade.nodes.values() if re.search("DRAIN|DOWN", state)] == []
 
 
-def test_no_job_of_the_stream_was_refused_lost_or_run_twice(lab, upgrade):
-    *submitted, last = lab.host(RESEARCHER).check_output("cat stream.log").splitlines()
-    print(f"{len(submitted)} jobs in the stream")
+def test_no_job_of_the_stream_was_refused_lost_or_run_twice(upgrade):
+    *submitted, last = upgrade.stream
     assert ([line for line in submitted if not line.isdigit()], last) == ([], "ENDED")
-    assert Counter(lab.host(RESEARCHER).check_output("cat ran").split()) == Counter(submitted)
-    listing = "sacct -anPXD -S now-1day --name=stream -o jobid,state"
-    lab.eventually(lambda: not re.search("RUNNING|PENDING", lab.admin("mgmt", listing)))
-    assert sorted(lab.admin("mgmt", listing).split()) == sorted(f"{job}|COMPLETED" for job in submitted)
+    assert Counter(upgrade.ran) == Counter(submitted)
+    assert sorted(upgrade.recorded) == sorted(f"{job}|COMPLETED" for job in submitted)
 
 
-def test_a_login_still_gets_its_session(lab, upgrade):
-    assert "/session-" in lab.host(RESEARCHER).check_output("cat /proc/self/cgroup")
+def test_a_login_still_gets_its_session(upgrade):
+    assert "/session-" in upgrade.cgroup
 
 
 def test_a_second_run_changes_nothing(upgrade):
@@ -89,9 +99,8 @@ def test_a_second_run_changes_nothing(upgrade):
 
 
 @pytest.mark.parametrize("node", NODES)
-def test_a_new_job_has_its_own_tmp_and_sees_only_its_own_processes(lab, upgrade, node):
-    job = f"srun -p batch,cloud -w {node} --mem=100M sh -c 'ls /tmp; ps -eo user:32= | sort -u'"
-    assert lab.host(RESEARCHER).check_output(job) == "researcher"
+def test_a_new_job_has_its_own_tmp_and_sees_only_its_own_processes(upgrade, node):
+    assert upgrade.in_new_job[node] == "researcher\n"
 
 
 def test_the_releases_backup_restores(site, lab, upgrade):

@@ -1,9 +1,12 @@
-"""The lab has four cores, so the cluster that most tests share leaves room for one more VM."""
+"""The lab has four cores, so a cluster of three leaves room for one more VM."""
 
 import json
 import shlex
 
 import pytest
+from labs.states import step
+
+pytestmark = pytest.mark.after("services", "second_hypervisor")
 
 RESEARCHER, STUDENT = "researcher@login1", "student@login1"
 SUM = """#include <mpi.h>
@@ -59,62 +62,73 @@ def remains(lab):
     return "".join(lab.admin(node, f"{looks}; ss -Huan sport ge :530 and sport le :593") for node in ("hv1", "hv2"))
 
 
-class TestOneCluster:
-    @pytest.fixture(scope="class")
-    def cluster(self, lab):
-        yield (made := Cluster(lab, "--nodes 3 --service mpi --time 1h"))
-        made.delete()
+@step
+def second_hypervisor(lab):
+    lab.place("hv2", "hv")
+    lab.tigon("lab", "up")
+    lab.playbook("site.yml")
+    lab.host(RESEARCHER).check_output("tigon vm cluster create --wait --nodes 2 --spread -- true")  # boots its template
 
-    def test_it_is_one_job_on_two_hypervisors(self, lab, cluster):
-        (listed,) = json.loads(cluster.user.check_output("tigon vm cluster list --json"))
-        assert [listed[key] for key in ("job", "state", "vms", "nodes")] == [cluster.job, "ready", 3, "hv[1-2]"]
-        assert lab.admin("mgmt", "squeue -h -o '%u %C'") == "researcher 3"
-        assert len(json.loads(cluster.user.check_output("tigon vm list --json"))) == 3
 
-    def test_the_user_has_one_account_with_root_and_the_heads_folders_on_every_vm(self, cluster):
-        cluster.user.check_output("echo outside >data")
-        cluster.run("echo home >note; echo opt | sudo tee /opt/note; head -c 5M /dev/urandom >large")
-        look = "hostname; id -u; sudo id -u; cat note /opt/note /site/home/researcher/data; md5sum <large"
-        digest = cluster.run("md5sum <large").split()
-        for name in ("head", "node1", "node2"):
-            said = cluster.run(f"ssh -oBatchMode=yes node1 {shlex.quote(f'ssh {name} {shlex.quote(look)}')}")
-            assert said.split() == [name, "2001", "0", "home", "opt", "outside", *digest]
-        assert cluster.run("ssh node2 findmnt -no FSTYPE /home") == "nfs4"
-        assert not cluster.user.file("note").exists
+@pytest.fixture
+def cluster(lab):
+    yield (made := Cluster(lab, "--nodes 3 --service mpi --time 1h"))
+    made.delete()
 
-    @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
-    def test_an_mpi_program_built_in_the_heads_home_runs_on_every_vm(self, cluster, mpi):
-        cluster.write("sum.c", SUM)
-        said = cluster.run(f"mpicc.{mpi} -o sum-{mpi} sum.c && timeout 600 mpirun.{mpi} -n 3 ./sum-{mpi}")
-        assert sorted(said.splitlines()) == [f"{name} 3 500500" for name in ("head", "node1", "node2")]
 
-    def test_no_other_cluster_or_user_can_reach_it_or_hear_it(self, lab, cluster):
-        other = Cluster(lab, "--nodes 1", STUDENT)
-        for each in (cluster, other):
-            each.write("listen.py", LISTEN)
-            each.write("knock.py", KNOCK)
-            each.run("sudo systemd-run python3 $PWD/listen.py; until [ -e /tmp/heard ]; do sleep 0.5; done")
-        # Its own network has the same addresses.
-        connect = "timeout 30 bash -c 'head -c3 </dev/tcp/198.51.100.2/22' 2>/dev/null || echo none"
-        assert (cluster.run(connect), other.run(connect)) == ("SSH", "none")
-        other.run("sudo python3 knock.py neighbour")
-        other.user.check_output("python3 -c %s hv1 %s 0 student", FORGE, cluster.job)
-        lab.host("login1").check_output("sudo python3 -c %s hv1 %s 600 root", FORGE, cluster.job)
-        cluster.run("ssh node2 sudo python3 knock.py own")
-        lab.eventually(lambda: "own" in cluster.run("cat /tmp/heard"))
-        assert cluster.run("cat /tmp/heard").split() == ["knock-root", "knock-own"]
-        assert other.run("cat /tmp/heard") == ""
-        for verb in ("ssh", "delete"):
-            assert "You have no virtual cluster" in other.user.run(f"tigon vm cluster {verb} {cluster.job}").stderr
-        other.delete()
+def test_it_is_one_job_on_two_hypervisors(lab, cluster):
+    (listed,) = json.loads(cluster.user.check_output("tigon vm cluster list --json"))
+    assert [listed[key] for key in ("job", "state", "vms", "nodes")] == [cluster.job, "ready", 3, "hv[1-2]"]
+    assert lab.admin("mgmt", "squeue -h -o '%u %C'") == "researcher 3"
+    assert len(json.loads(cluster.user.check_output("tigon vm list --json"))) == 3
 
-    def test_its_head_is_saved(self, cluster):
-        cluster.run("echo kept >kept")
-        cluster.user.check_output(f"tigon vm cluster save {cluster.job} mine --replace")
-        assert "mine" in cluster.user.check_output("tigon vm images").split()
+
+def test_the_user_has_one_account_with_root_and_the_heads_folders_on_every_vm(cluster):
+    cluster.user.check_output("echo outside >data")
+    cluster.run("echo home >note; echo opt | sudo tee /opt/note; head -c 5M /dev/urandom >large")
+    look = "hostname; id -u; sudo id -u; cat note /opt/note /site/home/researcher/data; md5sum <large"
+    digest = cluster.run("md5sum <large").split()
+    for name in ("head", "node1", "node2"):
+        said = cluster.run(f"ssh -oBatchMode=yes node1 {shlex.quote(f'ssh {name} {shlex.quote(look)}')}")
+        assert said.split() == [name, "2001", "0", "home", "opt", "outside", *digest]
+    assert cluster.run("ssh node2 findmnt -no FSTYPE /home") == "nfs4"
+    assert not cluster.user.file("note").exists
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_an_mpi_program_built_in_the_heads_home_runs_on_every_vm(cluster, mpi):
+    cluster.write("sum.c", SUM)
+    said = cluster.run(f"mpicc.{mpi} -o sum-{mpi} sum.c && timeout 600 mpirun.{mpi} -n 3 ./sum-{mpi}")
+    assert sorted(said.splitlines()) == [f"{name} 3 500500" for name in ("head", "node1", "node2")]
+
+
+def test_no_other_cluster_or_user_can_reach_it_or_hear_it(lab, cluster):
+    other = Cluster(lab, "--nodes 1", STUDENT)
+    for each in (cluster, other):
+        each.write("listen.py", LISTEN)
+        each.write("knock.py", KNOCK)
+        each.run("sudo systemd-run python3 $PWD/listen.py; until [ -e /tmp/heard ]; do sleep 0.5; done")
+    # Its own network has the same addresses.
+    connect = "timeout 30 bash -c 'head -c3 </dev/tcp/198.51.100.2/22' 2>/dev/null || echo none"
+    assert (cluster.run(connect), other.run(connect)) == ("SSH", "none")
+    other.run("sudo python3 knock.py neighbour")
+    other.user.check_output("python3 -c %s hv1 %s 0 student", FORGE, cluster.job)
+    lab.host("login1").check_output("sudo python3 -c %s hv1 %s 600 root", FORGE, cluster.job)
+    cluster.run("ssh node2 sudo python3 knock.py own")
+    lab.eventually(lambda: "own" in cluster.run("cat /tmp/heard"))
+    assert cluster.run("cat /tmp/heard").split() == ["knock-root", "knock-own"]
+    assert other.run("cat /tmp/heard") == ""
+    for verb in ("ssh", "delete"):
+        assert "You have no virtual cluster" in other.user.run(f"tigon vm cluster {verb} {cluster.job}").stderr
+    other.delete()
 
 
 def test_a_saved_head_makes_a_new_cluster_with_its_home_and_without_the_sites_folders(lab):
+    cluster = Cluster(lab, "--nodes 3 --service mpi --time 1h")
+    cluster.run("echo kept >kept")
+    cluster.user.check_output(f"tigon vm cluster save {cluster.job} mine --replace")
+    assert "mine" in cluster.user.check_output("tigon vm images").split()
+    cluster.delete()
     look = "ssh node1 'cat kept; ls /site/home | wc -l'"
     done = lab.host(RESEARCHER).run(f"tigon vm cluster create --wait --nodes 2 --spread --image mine -- {look}")
     assert (done.rc, done.stderr.split()[-2:]) == (0, ["kept", "0"]), done.stderr

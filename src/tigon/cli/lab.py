@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from tigon.inventory import offline
-from tigon.lab import control
+from tigon.lab import control, snapshots
 from tigon.lab.layout import Lab, all_labs, find, lab_id
 from tigon.programs import Failed
 from tigon.site.problems import BadInput, no_such
@@ -37,12 +37,35 @@ def down(
 
 
 @app.command()
+def save(name: str, inventory: Inventories = None, vault_password_file: VaultFile = None) -> None:
+    """Keep the hosts' disks and the lab's secrets as a snapshot. The hosts are restarted."""
+    source = offline.load(inventory or [], vault_password_file)
+    snapshots.save(source.folder, name)
+    _print(_status(control.up(source, offline.roles_path())))
+
+
+@app.command()
+def restore(name: str, inventory: Inventories = None, vault_password_file: VaultFile = None) -> None:
+    """Start a copy of a snapshot in place of the lab, whose hosts lose all that is on them."""
+    source = offline.load(inventory or [], vault_password_file)
+    snapshots.restore(source.folder, name)
+    _print(_status(control.up(source, offline.roles_path())))
+
+
+@app.command()
+def forget(name: str, inventory: Inventories = None) -> None:
+    """Delete a snapshot."""
+    snapshots.forget(offline.folder(inventory or []), name)
+
+
+@app.command()
 def status(inventory: Inventories = None, as_json: AsJson = False) -> None:
     """Show the lab's hosts, and name any other labs on this machine."""
     folder = offline.folder(inventory or [])
     lab = find(lab_id(folder))
     report = _status(lab) if lab else {"inventory": str(folder), "up": False, "hosts": {}}
     report["other_labs"] = [other.inventory for other in all_labs() if other.inventory != str(folder)]
+    report["snapshots"] = snapshots.names(folder)
     if as_json:
         print_json(report)
     else:
@@ -84,5 +107,7 @@ def _print(report: dict[str, Any]) -> None:
         print_table(f"Lab of {report['inventory']}", ["Host", "State", "Starts from", "Addresses"], rows)
     else:
         print(f"There is no lab for {report['inventory']}.")
+    if report.get("snapshots"):
+        print(f"Snapshots: {', '.join(report['snapshots'])}")
     for other in report.get("other_labs", ()):
         print(f"Another lab is up for {other}.")

@@ -59,6 +59,10 @@ class Front:
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         return self._answer(Request(environ))(environ, start_response)
 
+    def account(self) -> object:
+        """What a snapshot keeps: all of EC2, and nothing of S3."""
+        return self.regions, self.made
+
     def _answer(self, request: Request) -> Response:
         if aws_metadata.PATHS.match(request.path):
             return aws_metadata.answer(request, dict(self.made))
@@ -234,10 +238,16 @@ class Front:
             return json.loads(json.dumps({"instances": self.made, "calls": self.calls}))
 
 
-def start(servers: Servers | None, token: str, address: tuple[str, int], network: str) -> tuple[Front, Any]:
+def start(
+    servers: Servers | None, token: str, address: tuple[str, int], network: str, account: Any = None
+) -> tuple[Front, Any]:
     """It serves until its `shutdown` is called."""
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     front = Front(servers, token, network)
+    if account:
+        front.regions, front.made = account
+        for name, backend in front.regions.items():
+            ec2_backends[DEFAULT_ACCOUNT_ID][name] = backend
     server = make_server(*address, front, threaded=True)
     for work in (server.serve_forever, front.watch):
         threading.Thread(target=work, daemon=True).start()

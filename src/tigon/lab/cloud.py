@@ -5,6 +5,7 @@ import hmac
 import importlib
 import ipaddress
 import json
+import pickle
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -66,9 +67,11 @@ def answer(servers: Servers, owner: str, method: str, path: list[str], body: Any
 def serve(lab: Lab) -> None:
     servers, token = Servers(lab), (lab.folder / "hosts/cloud_token").read_bytes()
 
+    accounts = lab.folder / "hosts/accounts.pickle"  # only root can reach it
+    kept, sellers = pickle.loads(accounts.read_bytes()) if accounts.exists() else {}, {}
     for kind in lab.sellers:
         stand_in = importlib.import_module(f"{__package__}.{kind}")
-        stand_in.start(servers, token.decode(), (address(lab), PORTS[kind]), NETWORK)
+        sellers[kind], _ = stand_in.start(servers, token.decode(), (address(lab), PORTS[kind]), NETWORK, kept.get(kind))
 
     class Handler(BaseHTTPRequestHandler):
         def handle_call(self) -> None:
@@ -77,10 +80,11 @@ def serve(lab: Lab) -> None:
                     raise CloudError(Cause.REFUSED, "the token is not this lab's")
                 body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
                 servers.lab = find(lab.id) or lab  # `up` may have added hosts
-                status, reply = (
-                    200,
-                    answer(servers, self.headers.get("X-Owner", ""), self.command, self.path.split("/")[1:], body),
-                )
+                status, reply, owner = 200, None, self.headers.get("X-Owner", "")
+                if (self.command, self.path) == ("POST", "/keep"):  # before a snapshot
+                    accounts.write_bytes(pickle.dumps({kind: each.account() for kind, each in sellers.items()}))
+                else:
+                    reply = answer(servers, owner, self.command, self.path.split("/")[1:], body)
             except (CloudError, ValueError, KeyError, TypeError) as error:
                 status, reply = 400, {"cause": getattr(error, "cause", Cause.REFUSED).value, "message": str(error)}
             with contextlib.suppress(ConnectionError):

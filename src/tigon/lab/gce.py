@@ -288,6 +288,10 @@ class Google:
         path = request.path.removeprefix("/computeMetadata/v1/").rstrip("/")
         return Response(known[path], headers={"Metadata-Flavor": "Google"}) if path in known else Response(status=404)
 
+    def account(self) -> object:
+        """What a snapshot keeps."""
+        return self.images, self.instances, self.made
+
     def _control(self, path: list[str]) -> Row:
         """What a test does behind the cluster's back."""
         match path:
@@ -311,10 +315,14 @@ class Google:
                         row |= {"status": "TERMINATED", "lastStopTimestamp": _now()}
 
 
-def start(servers: Servers | None, token: str, address: tuple[str, int], network: str) -> tuple[Google, Any]:
+def start(
+    servers: Servers | None, token: str, address: tuple[str, int], network: str, account: Any = None
+) -> tuple[Google, Any]:
     """It serves until its `shutdown` is called."""
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     google = Google(servers, token, network)
+    if account:
+        google.images, google.instances, google.made = account
     server = make_server(*address, google, threaded=True)
     for work in (server.serve_forever, google.watch):
         threading.Thread(target=work, daemon=True).start()

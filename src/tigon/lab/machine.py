@@ -90,12 +90,12 @@ def _raise_host(lab: Lab, name: str, login_key: str, clouds: dict[str, Any]) -> 
     return (home / "host_key.pub").read_text()
 
 
-def cut_power(identity: str) -> None:
-    """Kills every host, with no shutdown. Their disks stay."""
+def cut_power(identity: str, names: list[str]) -> None:
+    """Kills these hosts, or all, with no shutdown. Their disks stay."""
     lab = find(identity)
     assert lab
     with ThreadPoolExecutor(len(lab.hosts)) as threads:
-        list(threads.map(partial(processes.end, lab), (f"host{host.number}" for host in lab.hosts.values())))
+        list(threads.map(partial(processes.end, lab), (f"host{lab.hosts[name].number}" for name in names or lab.hosts)))
 
 
 def power_on(identity: str, names: list[str]) -> None:

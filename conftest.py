@@ -1,0 +1,42 @@
+import os
+import random
+
+import pytest
+from labs.report import Report
+
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}  # no SDK may look for a metadata service
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--resume", action="store_true", help="leave out the system tests that have passed on this content"
+    )
+    parser.addoption("--shuffle", type=int, metavar="SEED", help="run each scenario's tests in a random order")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Report(config))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Tests that begin with the same state follow one another, so that few need a new copy of it."""
+    seed = config.getoption("shuffle")
+    chance, in_labs = (
+        random.Random(seed),
+        [item for item in items if item.path.is_relative_to(config.rootpath / "molecule")],
+    )
+
+    def place(item):
+        scenario = item.path.parent.parent
+        after = item.get_closest_marker("after")
+        order = (
+            [after.args if after else (), not item.get_closest_marker("fresh")] if seed is None else [chance.random()]
+        )
+        return (scenario / "cluster").resolve(), scenario, order
+
+    for item in in_labs:
+        item.add_marker("system")
+    items[:] = [item for item in items if not item.path.is_relative_to(config.rootpath / "molecule")] + sorted(
+        in_labs, key=place
+    )

@@ -1,0 +1,12 @@
+login:
+  hosts:
+    login1:
+phys:
+  hosts:
+    phys[1:2]:
+rc:
+  hosts:
+    rc[1:2]:
+gpu:
+  hosts:
+    gpu1:

@@ -1,0 +1,12 @@
+login:
+  hosts:
+    login1:
+storage:
+  hosts:
+    login1:
+database:
+  hosts:
+    login1:
+phys:
+  hosts:
+    phys1:

@@ -1,0 +1,9 @@
+storage:
+  hosts:
+    front:
+login:
+  hosts:
+    front:
+net:
+  hosts:
+    net1:

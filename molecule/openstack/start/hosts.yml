@@ -1,3 +1,0 @@
-controller:
-  hosts:
-    mgmt:

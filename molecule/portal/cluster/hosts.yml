@@ -1,0 +1,9 @@
+login:
+  hosts:
+    login1:
+hv:
+  hosts:
+    hv1:
+metal:
+  hosts:
+    metal1:

@@ -1,0 +1,3 @@
+login:
+  hosts:
+    login1:

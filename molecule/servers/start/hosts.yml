@@ -1,6 +1,0 @@
-controller:
-  hosts:
-    mgmt:
-login:
-  hosts:
-    login1:

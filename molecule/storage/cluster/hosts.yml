@@ -1,0 +1,3 @@
+cpu:
+  hosts:
+    cpu1:

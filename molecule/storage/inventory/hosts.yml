@@ -1,6 +1,0 @@
-controller:
-  hosts:
-    mgmt:
-cpu:
-  hosts:
-    cpu1:

@@ -1,9 +1,0 @@
-controller:
-  hosts:
-    mgmt:
-login:
-  hosts:
-    login1:
-hv:
-  hosts:
-    hv[1:2]:

@@ -1,0 +1,9 @@
+storage:
+  hosts:
+    front:
+login:
+  hosts:
+    front:
+metal:
+  hosts:
+    node1.vm.example.org:
