@@ -104,3 +104,8 @@ def test_proof_jobs_keep_to_each_partitions_limits(planned):
 @pytest.mark.parametrize(("kib", "mib"), [(400_000, 128), (2_000_000, 384), (2**26, 4096), (2**28, 13056)])
 def test_the_database_asks_for_no_more_memory_than_its_host_can_give(planned, kib, mib):
     assert slices.for_host(planned(observed={"mgmt": seen("10.0.0.1", kib)}), "mgmt")["database_cache_mib"] == mib
+
+
+@pytest.mark.parametrize(("login", "needed"), [("own", True), ("db", True), ("mgmt", False), ("n1", False)])
+def test_a_login_node_runs_sackd_unless_another_daemon_gives_it_slurms_configuration(planned, login, needed):
+    assert slices.for_host(planned(groups={"login": [login], "database": ["db"]}), login)["needs_sackd"] == needed

@@ -84,7 +84,7 @@ def for_host(plan: Plan, host: str, ssh_port: int = 22) -> Values:
         "is_compute": pool is not None,
         "is_login": login,
         "has_slurm": pool is not None or login or controls or host == cluster.database,
-        "needs_sackd": pool is None and not controls and host != cluster.database,
+        "needs_sackd": pool is None and not controls,
         "shares_kernel": container,
         "time_servers": time_servers,
         "time_peer": plan.controller_addresses[0] if host in cluster.controllers[1:] else "",
