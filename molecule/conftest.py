@@ -31,20 +31,3 @@ def pytest_runtest_makereport(item):
         lab.keep_journals(folder)
         report.sections.append(("journals", str(folder)))
     return report
-
-
-@states.step
-def services(lab):
-    """For virtual clusters."""
-    with lab.editing() as values:
-        values["cluster_images"] = {"debian13": {"services": ["mpi", "spark", "greeter", "broken"]}}
-        values["cluster_vm"]["services"] = {
-            "greeter": {
-                "env": {"GREETING": "hello from $TIGON_NAME"},
-                "head": 'echo "$TIGON_VMS" >/opt/count',
-                "compute": "cp /opt/count /tmp/count",
-            },
-            "broken": {"compute": "echo the licence server is away; exit 3"},
-        }
-    lab.playbook("site.yml")
-    lab.host("researcher@login1").check_output("tigon vm cluster create --wait --nodes 1 -- true")  # boots the template

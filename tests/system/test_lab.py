@@ -91,3 +91,21 @@ def test_down_cleans_up_after_an_up_that_was_killed_halfway(tigon, small):
     assert traces(inventory) != before
     tigon("lab", "down", "-i", inventory)
     assert traces(inventory) == before
+
+
+def test_a_snapshot_brings_back_the_disks_and_keys_even_after_down(tigon, small):
+    tigon("lab", "up", "-i", inventory := small("site"))
+    tigon("lab", "ssh", "-i", inventory, "n1", "touch /kept /home/kept; rm -r /usr/share/doc; mkdir /usr/share/doc")
+    assert "no name for a snapshot" in tigon("lab", "save", "../up", "-i", inventory, status=2)
+    tigon("lab", "save", "first", "-i", inventory)
+    try:
+        tigon("lab", "ssh", "-i", inventory, "n1", "rm /kept /home/kept; touch /later")
+        assert 'Did you mean "first"' in tigon("lab", "restore", "frist", "-i", inventory, status=2)
+        tigon("lab", "ssh", "-i", inventory, "n1", "test -e /later")
+        tigon("lab", "down", "-i", inventory)
+        tigon("lab", "restore", "first", "-i", inventory)
+        look = "ls -d /kept /home/kept /later /usr/share/doc/* 2>/dev/null; true"
+        assert tigon("lab", "ssh", "-i", inventory, "n1", look).split() == ["/home/kept", "/kept"]
+    finally:
+        tigon("lab", "forget", "first", "-i", inventory)
+    assert tigon("lab", "status", "--json", "-i", inventory)["snapshots"] == []

@@ -9,8 +9,6 @@ from labs.lab import PROJECT
 
 from tigon.share import cache
 
-pytestmark = pytest.mark.quick
-
 DAEMONS = "slurmctld slurmdbd mariadb slurmd sackd chrony ssh"
 
 
@@ -46,6 +44,7 @@ def test_check_mode_shows_a_change_and_does_not_make_it(lab):
     assert started(lab) == before
 
 
+@pytest.mark.quick
 def test_drift_is_repaired_and_no_secret_is_shown_on_the_way(lab, secrets_file):
     lab.admin("phys2", "systemctl stop slurmd; rm /etc/slurm/slurm.jwks; sed -i /mgmt/d /etc/hosts")
     lab.admin("mgmt", "echo >> /etc/tigon/secrets/admin_key")
@@ -61,6 +60,7 @@ def test_drift_is_repaired_and_no_secret_is_shown_on_the_way(lab, secrets_file):
         assert secret not in logs
 
 
+@pytest.mark.quick
 def test_secrets_are_closed_to_others_and_to_git(lab, secrets_file):
     assert (secrets_file.stat().st_mode & 0o777, secrets_file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     assert "*" in (lab.inventory / ".tigon/.gitignore").read_text().split()
@@ -79,6 +79,7 @@ def test_lost_secrets_stop_the_run_before_the_key_is_replaced(lab, secrets_file)
     assert changes(output) == 0
 
 
+@pytest.mark.quick
 def test_a_bad_inventory_touches_no_host(lab):
     output = lab.playbook("site.yml", status=2, cluster_partitions={"a": {"pools": ["gpus"], "maxtime": "1h"}})
     assert 'cluster_partitions.a.pools: no pool "gpus". Did you mean "gpu"?' in output
@@ -115,6 +116,7 @@ def test_a_removed_user_is_shut_out_and_keeps_their_history(lab):
     job = lab.submit("visitor@login1", "", "true")
     lab.ended("visitor@login1", job)
     users = {"researcher": {"uid": 2001, "accounts": ["teaching"]}, "student": {"uid": 2002, "accounts": ["teaching"]}}
+    users |= {"former": {"uid": 2004}, "leaver": {"uid": 2005}}
     try:
         lab.playbook("site.yml", "--limit=mgmt,login1", cluster_users=users)
         assert lab.host("login1").run("runuser -u visitor -- sbatch --wrap true").failed
@@ -140,6 +142,7 @@ def test_a_uid_that_is_taken_is_refused_by_name(lab):
     assert lab.host("student@login1").check_output("srun --gpus=1 hostname") == "gpu1"
 
 
+@pytest.mark.quick
 def test_the_plan_gives_each_role_what_its_argument_specs_ask_for(lab):
     # Their values exist only with a cloud, or for a guest's image.
     apart = ("cloud", "market_cloud", "market_node", "rejoin", "user_data_privacy", "vm_services")

@@ -2,8 +2,6 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.quick
-
 PROOF = "tigon-proof@login1"
 
 
@@ -12,6 +10,7 @@ def sent(lab, interface):
     return int(lab.host("phys2").file(f"/sys/class/net/{interface}/statistics/tx_bytes").content_string)
 
 
+@pytest.mark.quick
 def test_each_proof_job_finishes_and_is_reported_and_mpi_uses_the_interconnect(lab):
     before = {name: sent(lab, name) for name in ("eth0", "eth1")}
     output = lab.playbook("playbooks/verify.yml")

@@ -20,6 +20,7 @@ def test_a_job_on_the_real_image_finds_no_token_and_copies_100_mb_over_a_narrow_
         job, "hostname; cat /sys/class/net/e*/mtu; ip route; systemctl show -P ConditionResult tigon-deadline.timer"
     )
     assert (shown.split()[:2], shown.split()[-1], "default" in shown) == ([seller.node, "1400"], "yes", False)
+    assert "OnBootUSec=10min " in seller.inside(job, "systemctl show -P TimersMonotonic tigon-deadline.timer")
     fetch = (
         "exec 3<>/dev/tcp/mgmt/8000; echo -e 'GET /large HTTP/1.0\\r\\n\\r' >&3; timeout 600 tail -c 100M <&3 | cksum"
     )
@@ -53,4 +54,4 @@ def test_the_check_starts_a_node_runs_a_job_deletes_it_and_says_what_it_cost(lab
 def test_a_server_whose_user_data_never_runs_powers_itself_off(lab, mute):
     cloud, made = mute
     lab.eventually(lambda: cloud.server(made).state is State.STOPPED, 1200)
-    assert 600 <= cloud.server(made).ended - cloud.server(made).began < 900
+    assert 100 <= cloud.server(made).ended - cloud.server(made).began < 400  # the lab shortens its ten minutes

@@ -62,6 +62,14 @@ def portal_template(lab):
     lab.host("researcher@login1").check_output("srun --vm-image=debian13 true")
 
 
+@step
+def services(lab):
+    with lab.editing() as values:
+        values["cluster_images"] = {"debian13": {"services": ["mpi", "spark"]}}  # as the scenario virtual_cluster has
+    lab.playbook("site.yml")
+    lab.host("researcher@login1").check_output("tigon vm cluster create --wait --nodes 2 -- true")
+
+
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:

@@ -62,8 +62,8 @@ def change_directory(lab, ldif):
 
 @pytest.fixture
 def directory(lab, portal):
-    with lab.editing() as values:
-        values["cluster_software"] = {"roles": ["ldap_server"]}
+    with lab.editing("group_vars/controller.yml") as values:
+        values["cluster_software"]["roles"].append("ldap_server")
     lab.playbook("site.yml", "--tags=software", "--limit=mgmt")
     key = "-x509 -nodes -newkey rsa:2048 -subj /CN=mgmt -addext subjectAltName=DNS:mgmt -keyout key.pem -out cert.pem"
     start = "systemd-run --unit test-ldap --collect /usr/sbin/slapd -d0 -f /srv/ldap/slapd.conf -h ldap://"

@@ -38,7 +38,7 @@ def type_in_terminal(portal, page, command, answer):
 
 @pytest.mark.quick
 def test_a_user_asks_for_a_vm_types_in_it_saves_it_ends_it_and_sees_the_usage(lab, portal):
-    blocker = lab.submit("researcher@login1", "-p virtual --exclusive", "sleep 3600")
+    blocker = lab.submit("researcher@login1", "-p physical -N2 --exclusive", "sleep 3600")
     page = portal.visit("researcher")
     job = ask_for(portal, page, name="analysis", hours="1")
     expect(stage(page)).to_have_text("Queued")
@@ -102,12 +102,17 @@ def test_a_cluster_is_asked_for_and_a_second_user_can_neither_see_nor_enter_it(l
     assert [other.goto(f"/jobs/{job}{rest}").status for rest in ("", "/terminal")] == [404, 404]
     assert page.evaluate(ENTER, [job, token]) == ""
 
-    lab.submit("researcher@login1", "-J relax-lattice -c2 -t 8:00:00", "sleep 3600")
+    lab.submit("researcher@login1", "-J relax-lattice -p physical -c2 -t 8:00:00", "sleep 3600")
     lab.submit("researcher@login1", "-J sweep -N2", "true")
     page.goto("/")
     expect(page.locator("#jobs tr", has_text=name)).to_contain_text(re.compile(r"2 VMs\s+Running"))
     expect(page.locator("#jobs tr", has_text="relax-lattice")).to_contain_text("Running")
-    assert page.locator("#partitions tr", has_text="batch").locator(".number").all_inner_texts() == ["0", "0", "2", "0"]
+    assert page.locator("#partitions tr", has_text="physical").locator(".number").all_inner_texts() == [
+        "0",
+        "0",
+        "2",
+        "0",
+    ]
     portal.picture(page, "overview")
 
 

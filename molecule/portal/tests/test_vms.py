@@ -39,7 +39,7 @@ def freezing(lab, job, folder, unlike):
     written = f"find {STORE}/{folder} -type f -size +20M ! -regex '{unlike}' 2>/dev/null"
     script = f'until [ -n "$({written})" ]; do sleep 0.02; done; kill -STOP $(pgrep -f "^/usr/bin/qemu.*/tmp/{job}/")'
     command = f"sudo timeout 600 sh -c {shlex.quote(script)}"
-    return subprocess.Popen(["ssh", "-F", lab.ssh_config, "hv1", command])
+    return subprocess.Popen(["ssh", "-F", lab.ssh_config, "phys1", command])
 
 
 def kill(lab, job):
@@ -76,20 +76,20 @@ def test_so_does_that_of_vm_save(lab, user):
     kill(lab, job)
     shows(lab, job, "the VM's disk is now your image built.", 120)
     assert files(lab) == ["images/built.qcow2"]
-    lab.admin("hv1", f"qemu-img check {STORE}/images/built.qcow2; grep -qa marked-42 {STORE}/images/built.qcow2")
+    lab.admin("phys1", f"qemu-img check {STORE}/images/built.qcow2; grep -qa marked-42 {STORE}/images/built.qcow2")
 
 
 def test_a_save_that_has_no_room_says_so_and_leaves_nothing_and_the_vm_runs_on(lab, user):
     small = "/var/local/tmp/small"
     job = lab.submit(USER, "--vm-image=debian13", "echo began; sleep 3600")
     shows(lab, job, "began")
-    lab.admin("hv1", f"mkdir {small}; mount -t tmpfs -o size=50M,uid=2001 small {small}")
+    lab.admin("phys1", f"mkdir {small}; mount -t tmpfs -o size=50M,uid=2001 small {small}")
     try:
-        failed = user.run(f"ssh hv1 TIGON_VM_STORE={small} tigon vm save {job} large")
+        failed = user.run(f"ssh phys1 TIGON_VM_STORE={small} tigon vm save {job} large")
         assert (failed.rc, "No space left" in failed.stderr) == (1, True), failed.stderr
-        assert lab.admin("hv1", f"find {small} -type f") == ""
+        assert lab.admin("phys1", f"find {small} -type f") == ""
     finally:
-        lab.admin("hv1", f"umount --lazy {small}; rmdir {small}")
+        lab.admin("phys1", f"umount --lazy {small}; rmdir {small}")
     user.check_output(f"tigon vm save {job} large")
     assert files(lab) == ["images/large.qcow2"]
 
@@ -104,7 +104,7 @@ def test_a_hibernation_that_is_killed_says_so_and_leaves_only_the_last_whole_sav
     shows(lab, job, "the VM goes on")
     lab.eventually(lambda: re.search("goes on.*count", shows(lab, job, "count"), re.DOTALL))
     with freezing(lab, job, "hibernated", r".*/\(image\|1/.*\)") as frozen:
-        lab.eventually(lambda: lab.admin("hv1", "pgrep -x timeout || :"))
+        lab.eventually(lambda: lab.admin("phys1", "pgrep -x timeout || :"))
         user.check_output(f"scontrol requeuehold {job}")
     assert frozen.returncode == 0
     shows(lab, job, "the job was killed before its VM was saved", 120)
@@ -134,14 +134,14 @@ def test_files_are_not_staged_out_to_a_folder_that_ends_with_the_job(user):
 def test_a_users_own_image_stays_out_of_the_cluster_when_the_ruleset_is_flushed(lab):
     """A connection to the service is all that a VM's network is."""
     hold = "import socket, os; s = socket.socket(socket.AF_UNIX); s.connect('/run/tigon-vm/outbound'); os.read(0, 1)"
-    reach = f"timeout 10 bash -c 'true </dev/tcp/{lab.admin('hv1', 'getent hosts mgmt').split()[0]}/22'"
-    command = ["ssh", "-F", lab.ssh_config, "hv1", f'python3 -c "{hold}"']
+    reach = f"timeout 10 bash -c 'true </dev/tcp/{lab.admin('phys1', 'getent hosts mgmt').split()[0]}/22'"
+    command = ["ssh", "-F", lab.ssh_config, "phys1", f'python3 -c "{hold}"']
     with subprocess.Popen(command, stdin=subprocess.PIPE):
-        lab.eventually(lambda: lab.admin("hv1", "pgrep -u tigon-outbound passt || :"), 60)
-        lab.admin("hv1", "nft flush ruleset")
+        lab.eventually(lambda: lab.admin("phys1", "pgrep -u tigon-outbound passt || :"), 60)
+        lab.admin("phys1", "nft flush ruleset")
         try:
-            lab.admin("hv1", reach)
-            assert lab.host("hv1").run(f"sudo setpriv --reuid=tigon-outbound {reach}").failed
+            lab.admin("phys1", reach)
+            assert lab.host("phys1").run(f"sudo setpriv --reuid=tigon-outbound {reach}").failed
         finally:
-            lab.admin("hv1", "systemctl restart tigon-firewall")
-    lab.eventually(lambda: "tigon-vm-" not in lab.admin("hv1", "nft list tables"), 60)
+            lab.admin("phys1", "systemctl restart tigon-firewall")
+    lab.eventually(lambda: "tigon-vm-" not in lab.admin("phys1", "nft list tables"), 60)

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from labs.states import step
 
-pytestmark = pytest.mark.after("services", "second_hypervisor")
+pytestmark = pytest.mark.after("cluster_templates")
 
 RESEARCHER, STUDENT = "researcher@login1", "student@login1"
 SUM = """#include <mpi.h>
@@ -63,11 +63,8 @@ def remains(lab):
 
 
 @step
-def second_hypervisor(lab):
-    lab.place("hv2", "hv")
-    lab.tigon("lab", "up")
-    lab.playbook("site.yml")
-    lab.host(RESEARCHER).check_output("tigon vm cluster create --wait --nodes 2 --spread -- true")  # boots its template
+def cluster_templates(lab):
+    lab.host(RESEARCHER).check_output("tigon vm cluster create --wait --nodes 2 --spread -- true")
 
 
 @pytest.fixture

@@ -66,6 +66,7 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
     say("Waiting for SSH")
     for name in (name for name, host in lab.hosts.items() if not host.netboot):  # those wait for a controller
         _wait_for_ssh(lab, name)
+    _set_clocks(lab, source.cluster.controllers[0])
     for kind in lab.sellers:
         _wait_for_seller(lab, kind)
     if OPENSTACK in lab.hosts:
@@ -75,6 +76,15 @@ def up(source: Source, roles_path: Iterable[str]) -> Lab:
         }
         write_private(folder / "clouds.yaml", yaml.safe_dump({"clouds": entries}))
     return lab
+
+
+def _set_clocks(lab: Lab, controller: str) -> None:
+    for name, host in lab.hosts.items():
+        if host.kind == "virtual" and not host.netboot:
+            run([*ssh_command(lab, name, "-oControlPath=none"), "sudo sh"], stdin=guest.SET_CLOCK)
+        elif host.kind == "virtual" and controller in lab.hosts:  # which fails if it has yet to join, and so to boot
+            onward = f"sudo ssh -oBatchMode=yes -oConnectTimeout=20 {name} sh || true"
+            run([*ssh_command(lab, controller, "-oControlPath=none"), onward], stdin=guest.SET_CLOCK)
 
 
 def cloud_secrets(inventory_folder: Path) -> dict[str, str]:

@@ -4,11 +4,14 @@ import json
 import os
 import re
 import shlex
+import socket
+import time
 from pathlib import Path
 
 from tigon.inventory.keys import public_ssh_key
-from tigon.programs import require, run
+from tigon.programs import Failed, require, run
 from tigon.site.nodelist import short_name
+from tigon.vm.monitor import Monitor
 
 from . import network
 from .container import stand_in_gpus
@@ -16,6 +19,10 @@ from .layout import Lab
 
 TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mcopy": "mtools"}
 ADMIN = "debian"  # cloud-init's default user, who has sudo
+
+# A guest that goes on from a snapshot has the time of that snapshot, and its hardware clock has ours.
+SET_CLOCK = """now=$(cat /sys/class/rtc/rtc0/since_epoch); behind=$((now - $(date +%s)))
+[ $behind -lt 3 ] || date --set="+$behind seconds" """
 
 
 def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
@@ -57,6 +64,10 @@ def command(lab: Lab, name: str) -> list[str]:
         *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg,thread=single", "-cpu", "Nehalem"]),
         "-smp", "2,sockets=1,cores=2", "-m", str(host.memory), "-device", "virtio-rng-pci",
     ]  # fmt: skip
+    words += ["-qmp", f"unix:{home}/qmp,server=on,wait=off"]
+    if (home / "memory").exists():  # it fits the disk only this once
+        memory = (home / "memory").replace(home / "memory.taken")
+        words += ["-incoming", f"exec:cat {memory}; rm {memory}"]
     if not host.netboot:
         words += ["-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe"]
     if (home / "seed.img").exists():
@@ -67,6 +78,25 @@ def command(lab: Lab, name: str) -> list[str]:
         words += ["-netdev", f"tap,id={port},ifname={port},script=no,downscript=no"]
         words += ["-device", f"virtio-net-pci,netdev={port},mac={network.mac(lab, host, subnet)},{rom}"]
     return _with_tpm(home / "tpm", words) if host.netboot else words
+
+
+def keep_memory(lab: Lab, name: str) -> None:
+    """Stops the guest. At its next start it goes on from here, in place of a boot."""
+    home = lab.home(lab.hosts[name])
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(home / "qmp"))
+        ask = Monitor(connection, lambda *_: None)
+        ask("qmp_capabilities")
+        ask("migrate-set-parameters", {"max-bandwidth": 2**40, "downtime-limit": 60_000})
+        with (home / "memory.new").open("wb") as file:
+            socket.send_fds(connection, [b" "], [file.fileno()])
+            ask("getfd", {"fdname": "memory"})
+        ask("migrate", {"uri": "fd:memory"})
+        while (answer := ask("query-migrate"))["status"] not in ("completed", "failed"):
+            time.sleep(0.1)
+        if answer["status"] == "failed":
+            raise Failed(f"The memory of {name} could not be saved: {answer.get('error-desc')}")
+    (home / "memory.new").rename(home / "memory")
 
 
 def _with_tpm(state: Path, qemu: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """An instance of the lab's AWS or Google as a QEMU guest. DHCP gives it its address and its MTU, and no route."""
 
+import base64
 import contextlib
 import ipaddress
 import shlex
@@ -19,8 +20,12 @@ _FIRMWARE = {
     "gce": "type=1,manufacturer=Google,product=Google Compute Engine",
 }
 
+# For an instance with no user data, which has nothing to wait for. See systemd-debug-generator(8).
+_SOONER = "type=11,value=io.systemd.credential.binary:systemd.unit-dropin.tigon-deadline.timer="
+_SOONER += base64.b64encode(b"[Timer]\nOnBootSec=\nOnBootSec=100\n").decode()
 
-def command(lab: Lab, name: str, kind: str) -> list[str]:
+
+def command(lab: Lab, name: str, kind: str, has_user_data: bool) -> list[str]:
     """It also makes the disk, and plugs the guest in."""
     host, subnet = lab.hosts[name], lab.networks[0]
     (home := lab.home(host)).mkdir(exist_ok=True)
@@ -36,6 +41,8 @@ def command(lab: Lab, name: str, kind: str) -> list[str]:
         "--dhcp-option=option:router", f"--dhcp-option-force=option:mtu,{MTU}", "--log-facility=/dev/null",
     ]  # fmt: skip
     qemu = [*guest.command(lab, name), "-smbios", _FIRMWARE[kind], "-monitor", f"unix:{home}/monitor,server,nowait"]
+    if not has_user_data:
+        qemu += ["-smbios", _SOONER]
     return ["sh", "-c", f"{shlex.join(network.inside(lab, *dhcp))} & {shlex.join(qemu)}; kill $!"]
 
 

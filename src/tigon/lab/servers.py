@@ -162,9 +162,10 @@ class Servers:
     def _boot(self, row: Row) -> None:
         lab, host = self._as_host(row)
         try:
-            command = (
-                instance.command(lab, row["node"], row["owner"]) if host.kind == "virtual" else self._container(row)
-            )
+            if host.kind == "virtual":
+                command = instance.command(lab, row["node"], row["owner"], bool(row["order"]["user_data"]))
+            else:
+                command = self._container(row)
             processes.start(lab, f"host{host.number}", command, lab.home(host) / "log")
             outcome = {"state": State.RUNNING.value}
         except (Failed, OSError) as error:

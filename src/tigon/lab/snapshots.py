@@ -1,4 +1,4 @@
-"""A lab's disks and secrets, kept under a name, so that it can be brought back to that state in seconds."""
+"""A lab's disks, its guests' memory and its secrets, kept under a name, so that it can be brought back to that state in seconds."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from tigon.programs import Failed, as_root, locked, run
 from tigon.share import root_cache
 from tigon.site.problems import BadInput, no_such
 
-from . import control, processes
+from . import control, guest, processes
 from .layout import LABS, Lab, find, lab_id
 
 _SHUTDOWN_SECONDS = 300
@@ -34,12 +34,22 @@ def save(inventory_folder: Path, name: str) -> None:
         raise BadInput(f"{name!r} is no name for a snapshot. Use letters, digits and . + - _")
     if not (lab := find(lab_id(inventory_folder))):
         raise Failed(f"There is no lab for {inventory_folder}. Run: tigon lab up")
-    _shut_down(lab)
+    running = [name for name, state in control.states(lab).items() if state]
+    guests = [name for name in running if lab.hosts[name].kind == "virtual"]
+    as_root(_keep_memories, identity=lab.id, names=guests)
+    _shut_down(lab, [name for name in running if name not in guests and not lab.hosts[name].netboot])
     as_root(_copy_out, identity=lab.id, name=name)
 
 
-def _shut_down(lab: Lab) -> None:
-    with_disks = [name for name, running in control.states(lab).items() if running and not lab.hosts[name].netboot]
+def _keep_memories(identity: str, names: list[str]) -> None:
+    lab = find(identity)
+    assert lab
+    for name in names:
+        guest.keep_memory(lab, name)
+        processes.end(lab, f"host{lab.hosts[name].number}")
+
+
+def _shut_down(lab: Lab, with_disks: list[str]) -> None:
     quiet = subprocess.DEVNULL
     commands = (control.ssh_command(lab, name, "-oControlPath=none") for name in with_disks)
     for asking in [

@@ -23,7 +23,7 @@ _KEYS = lab_folder(INVENTORY) / "test-inventory"
 # A cluster ages: its backups fall behind, and Debian has updates for its images.
 _TODAY = str(datetime.date.today())
 
-_steps = {}
+_steps, _unbuilt = {}, set()
 
 
 def step(function):
@@ -80,10 +80,13 @@ def enter(lab, state, fresh):
     """With `fresh`, no other test has run on this copy."""
     noted = _noted()
     if noted.get("state") != state.name or not noted["whole"] or (fresh and noted["used"]) or _is_down(lab):
-        if state.name not in snapshots.names(INVENTORY) or noted.get("begun") == state.name:
+        if state.name in snapshots.names(INVENTORY) and noted.get("begun") != state.name:
+            _restore(lab, state)
+        else:
+            assert state not in _unbuilt, f"{state.label} could not be built for an earlier test."
+            _unbuilt.add(state)
             _build(lab, state)
-        if state.name in snapshots.names(INVENTORY):
-            _start(lab, state)
+            _unbuilt.remove(state)
     lab.spoiled = False
     _note(whole=False, used=True)  # should the test be cut short
 
@@ -131,21 +134,24 @@ def _save(lab, state):
             if name.rpartition(".")[0] == state.label:
                 snapshots.forget(INVENTORY, name)
         snapshots.save(INVENTORY, state.name)
+        _start(lab)
 
 
-def _start(lab, state):
+def _restore(lab, state):
     with timed("hosts", f"restore {state.label}"):
         lab.log_out()
         snapshots.restore(INVENTORY, state.name)
         _put_inventory(_KEYS)
-        lab.tigon("lab", "up")
-        patience = 1800 if "virtual" in lab.record.images else 300
-        lab.eventually(lambda: lab.host("mgmt").run("sudo sinfo && sudo sacct").succeeded, patience)
-        lab.eventually(lambda: set(_noted()["nodes"]) <= set(_usable_nodes(lab)), patience)
-        for name in (
-            lab.keys("hosts.yml").get("login", {}).get("hosts", ()) if (INVENTORY / "hosts.yml").exists() else ()
-        ):
-            lab.eventually(lambda name=name: lab.host(name).run("sudo sinfo").succeeded, patience)
+        _start(lab)
+
+
+def _start(lab):
+    lab.tigon("lab", "up")
+    patience = 1800 if any(host.kind == "virtual" for host in lab.hosts.values()) else 120
+    lab.eventually(lambda: lab.host("mgmt").run("sudo sinfo && sudo sacct").succeeded, patience)
+    lab.eventually(lambda: set(_noted()["nodes"]) <= set(_usable_nodes(lab)), patience)
+    for name in lab.hosts.keys() & {"login1", "front"}:
+        lab.eventually(lambda name=name: lab.host(name).run("sudo sinfo").succeeded, patience)
 
 
 def _usable_nodes(lab):

@@ -24,6 +24,11 @@ cluster_users:
   researcher: {uid: 2001, accounts: [physics, teaching]}
   student: {uid: 2002, accounts: [teaching]}
   visitor: {uid: 2003, accounts: [optics], name: !unsafe "Zoë \"{{ 7 * 7 }}\" $(id)"}
+  former: {uid: 2004}
+  leaver: {uid: 2005}
+
+cluster_portal: {attempts: 3}
+cluster_vm: {outbound: [10.213.0.0/16]}
 
 cluster_slurm:
   SchedulerParameters: bf_interval=2,batch_sched_delay=0

@@ -3,7 +3,4 @@ login:
     login1:
 hv:
   hosts:
-    hv1:
-metal:
-  hosts:
-    metal1:
+    hv[1:2]:
