@@ -2,6 +2,7 @@ import os
 import random
 
 import pytest
+from labs.lab import scenario_of
 from labs.report import Report
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}  # no SDK may look for a metadata service
@@ -22,21 +23,13 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     """Tests that begin with the same state follow one another, so that few need a new copy of it."""
     seed = config.getoption("shuffle")
-    chance, in_labs = (
-        random.Random(seed),
-        [item for item in items if item.path.is_relative_to(config.rootpath / "molecule")],
-    )
+    chance, in_labs = random.Random(seed), list(filter(scenario_of, items))
 
     def place(item):
-        scenario = item.path.parent.parent
-        after = item.get_closest_marker("after")
-        order = (
-            [after.args if after else (), not item.get_closest_marker("fresh")] if seed is None else [chance.random()]
-        )
-        return (scenario / "cluster").resolve(), scenario, order
+        scenario, after = scenario_of(item), item.get_closest_marker("after")
+        order = [after.args if after else (), not item.get_closest_marker("fresh")]
+        return (scenario / "cluster").resolve(), scenario, order if seed is None else [chance.random()]
 
     for item in in_labs:
         item.add_marker("system")
-    items[:] = [item for item in items if not item.path.is_relative_to(config.rootpath / "molecule")] + sorted(
-        in_labs, key=place
-    )
+    items[:] = [item for item in items if not scenario_of(item)] + sorted(in_labs, key=place)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from labs import states
-from labs.lab import PROJECT, Lab
+from labs.lab import PROJECT, Lab, scenario_of
 
 JOURNALS = PROJECT / "molecule/.journals"
 _LAB = pytest.StashKey()
@@ -12,7 +12,7 @@ _LAB = pytest.StashKey()
 @pytest.fixture
 def lab(request):
     """The scenario's cluster, converged, and after the steps that the test's mark `after` names."""
-    after, lab = request.node.get_closest_marker("after"), Lab(request.path.parent.parent)
+    after, lab = request.node.get_closest_marker("after"), Lab(scenario_of(request.node))
     request.node.stash[_LAB] = lab
     states.enter(
         lab, states.State.of(lab.scenario, after.args if after else ()), request.node.get_closest_marker("fresh")
@@ -25,8 +25,8 @@ def lab(request):
 def pytest_runtest_makereport(item):
     report = yield
     if report.failed and (lab := item.stash.get(_LAB, None) or getattr(item, "funcargs", {}).get("lab")):
-        states.spoil(lab)
-        folder = JOURNALS / item.path.parent.parent.name / re.sub(r"[^\w.-]", "_", item.name)[:200]
+        states.fail(lab)
+        folder = JOURNALS / scenario_of(item).name / re.sub(r"[^\w.-]", "_", item.name)[:200]
         shutil.rmtree(folder, ignore_errors=True)
         lab.keep_journals(folder)
         report.sections.append(("journals", str(folder)))

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-pytestmark = [pytest.mark.system, pytest.mark.quick]
+pytestmark = pytest.mark.system
 
 
 def publish(folder, name, fields=""):

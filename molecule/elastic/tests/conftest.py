@@ -74,6 +74,8 @@ class Sky:
 def sky(lab):
     """After each test, every elastic node must come back by itself, and no server may be left."""
     yield (sky := Sky(lab))
+    if lab.failed:
+        return
     sky.faults()
     lab.admin("mgmt", "scancel -u researcher")
     lab.eventually(sky.at_rest)

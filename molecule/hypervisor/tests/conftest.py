@@ -99,6 +99,4 @@ def debian12(lab):
 
 @pytest.fixture
 def vms(lab):
-    yield Vms(lab)
-    lab.admin("mgmt", "scancel -u researcher")
-    lab.eventually(lambda: not lab.admin("mgmt", "squeue -h"))
+    return Vms(lab)

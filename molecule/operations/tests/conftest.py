@@ -124,6 +124,8 @@ def stream(lab, site):
     site.user.check_output("rm -f stop; : >ran; setsid -f sh -c %s > stream.log 2>&1 < /dev/null", STREAM)
     first = int(lab.eventually(site.submitted)[0])
     yield
+    if lab.failed:
+        return
     site.goes_on()
     site.user.check_output("touch stop")
     lab.eventually(lambda: "ENDED" in site.user.check_output("cat stream.log") and not site.slurm("squeue -h"))

@@ -113,5 +113,7 @@ def auto(lab):
 def cluster(lab):
     """After each test, no node may stay held."""
     yield (cluster := Cluster(lab))
+    if lab.failed:
+        return
     lab.admin("mgmt", "squeue -aho %i | xargs -r scancel; systemctl start tigon-realtime.path tigon-realtime.timer")
     lab.eventually(cluster.at_rest)

@@ -67,6 +67,8 @@ def stream(lab, site):
     lab.eventually(lambda: site.user.run(f"squeue -hs -j {mpi} -o %i").stdout.count(".0"))
     site.user.check_output("setsid -f sh -c %s > stream.log 2>&1 < /dev/null", STREAM)
     yield
+    if lab.failed:
+        return
     assert site.queued(mpi) == "RUNNING"
     site.user.check_output("touch stop")
     lab.eventually(lambda: "ENDED" in site.user.check_output("cat stream.log"))

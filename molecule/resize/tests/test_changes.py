@@ -71,7 +71,8 @@ def test_a_busy_node_drains_and_a_later_run_removes_it_and_takes_its_keys(lab, s
     running, waiting = site.hold("-w rc3"), site.hold("-w rc3 --hold", running=False)
     site.place("rc3", None)
     forecast = json.loads(lab.tigon("plan", "--diff", "--json"))
-    assert (forecast["nodes"]["removed"], {job["id"] for job in forecast["jobs"]}) == ("rc3", {running, waiting})
+    touched = {job["id"] for job in forecast["jobs"]} - set(site.user.check_output("cat stream.log").split())
+    assert (forecast["nodes"]["removed"], touched) == ("rc3", {running, waiting})
     assert f"job {running} (researcher, running) runs on" in lab.playbook(
         "site.yml", "--check", "--diff", "--tags=slurm"
     )

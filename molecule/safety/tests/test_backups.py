@@ -30,7 +30,6 @@ def opened(lab, path):
     return {part.name: part.read_bytes() for part in folder.iterdir()}
 
 
-@pytest.mark.quick
 def test_the_timer_leaves_an_encrypted_backup_of_everything_on_another_host(lab, tmp_path):
     job = lab.submit(RESEARCHER, "--hold --export=TOKEN=hush-hush", "true")
     assert lab.host("mgmt").service("tigon-backup.timer").is_running

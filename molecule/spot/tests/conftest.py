@@ -105,6 +105,8 @@ def amazon(lab):
         for key, body in (("sky/README", b"stars\n"), ("sky/tiles/1.dat", bytes(2**20)), ("skylight", b"other")):
             amazon.s3.put_object(Bucket="survey", Key=key, Body=body)
     yield amazon
+    if lab.failed:
+        return
     amazon.conditions()
     lab.admin("mgmt", "scancel -u researcher")
     amazon.afresh()

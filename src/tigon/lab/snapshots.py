@@ -1,4 +1,4 @@
-"""A lab's disks, its guests' memory and its secrets, kept under a name, so that it can be brought back to that state in seconds."""
+"""A lab's disks, its guests' memory and its secrets, kept under a name, to be brought back in seconds."""
 
 import os
 import re

@@ -15,15 +15,18 @@ def of_product():
 
 @functools.cache
 def of_cluster(cluster):
-    """With all that lies beside it, but for the tests."""
-    beside = [path for path in sorted(cluster.parent.iterdir()) if path.name != "tests"]
-    return digest(of_product(), [*beside, PROJECT / "molecule/roles"])
+    return digest(of_product(), [*_beside_the_tests(cluster.parent), PROJECT / "molecule/roles"])
+
+
+def _beside_the_tests(scenario):
+    return [path for path in sorted(scenario.glob("[!.]*")) if path.name != "tests" and not path.is_symlink()]
 
 
 @functools.cache
-def of_test(file):
+def of_test(file, scenario):
     shared = [PROJECT / each for each in ("tests/shared", "conftest.py", "tests/conftest.py", "molecule/conftest.py")]
-    cluster = (file.parent.parent / "cluster").resolve()
     manual = [PROJECT / "docs", PROJECT / "inventories/lab/group_vars"]  # whose examples some tests run
     own = [file, *file.parent.glob("conftest.py")]
-    return digest(of_cluster(cluster) if cluster.exists() else of_product(), [*own, *shared, *manual])
+    if scenario:
+        own += [(scenario / "cluster").resolve(), *_beside_the_tests(scenario)]
+    return digest(of_product(), [*own, *shared, *manual, PROJECT / "molecule/roles"])

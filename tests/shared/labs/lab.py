@@ -31,7 +31,8 @@ class Lab:
     """A scenario's cluster, as its users and its operator reach it."""
 
     def __init__(self, scenario, inventory=INVENTORY):
-        self.scenario, self.inventory, self.spoiled = scenario, inventory, False
+        self.scenario, self.inventory = scenario, inventory
+        self.spoiled = self.failed = False
         self.ssh_config = str(lab_folder(inventory) / "ssh_config")
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
         self.environment["ANSIBLE_ROLES_PATH"] = f"{PROJECT}/roles:{PROJECT}/molecule/roles"
@@ -166,3 +167,10 @@ class Lab:
                 subprocess.run(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
             with contextlib.suppress(FileNotFoundError):
                 (folder / f"{name}.console").write_bytes((self.record.folder / f"{host.number}.log").read_bytes())
+
+
+def scenario_of(item):
+    """The folder of a test's scenario, which is its parameter `scenario` if it has one. None outside Molecule's."""
+    if item.path.is_relative_to(PROJECT / "molecule"):
+        return getattr(getattr(item, "callspec", None), "params", {}).get("scenario", item.path.parent.parent)
+    return None

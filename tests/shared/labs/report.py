@@ -9,10 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from tigon.inventory.store import write_private
+
 from . import content
+from .lab import PROJECT, scenario_of
 
 KINDS = ("images", "hosts", "playbooks", "tests")
 _SLOWEST = 10
+_PASSED = PROJECT / "molecule/.passed.json"
 
 
 def shares(spans):
@@ -33,8 +37,8 @@ def _clock(seconds):
     return "{}:{:02}".format(*divmod(round(seconds), 60))
 
 
-def _row(node_id):
-    return node_id.split("/")[1]
+def _row(item):
+    return scenario.name if (scenario := scenario_of(item)) else "system"
 
 
 class Report:
@@ -43,34 +47,40 @@ class Report:
         self.counts, self.seconds, self.failed = defaultdict(Counter), defaultdict(Counter), set()
         self.folder = tempfile.TemporaryDirectory()
         self.file = Path(self.folder.name, "times")
-        self.passed = config.cache.get("tigon/passed", {})
+        self.passed = json.loads(_PASSED.read_text()) if _PASSED.exists() else {}
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items):
         if self.config.getoption("resume"):
-            known = [item for item in items if self.passed.get(item.nodeid) == content.of_test(item.path)]
+            known = [
+                item for item in items if self.passed.get(item.nodeid) == content.of_test(item.path, scenario_of(item))
+            ]
             items[:] = [item for item in items if item not in known]
             self.config.hook.pytest_deselected(items=known)
             for item in known:
-                self.counts[_row(item.nodeid)]["before"] += 1
+                self.counts[_row(item)]["before"] += 1
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item):
         if not item.get_closest_marker("system"):
             return (yield)
         self.file.write_text("")
-        os.environ["TIGON_TIMES"], began, digest = str(self.file), time.time(), content.of_test(item.path)
+        os.environ["TIGON_TIMES"], began, digest = (
+            str(self.file),
+            time.time(),
+            content.of_test(item.path, scenario_of(item)),
+        )
         result = yield
         del os.environ["TIGON_TIMES"]
         whole = {"kind": "tests", "what": item.name, "began": began, "ended": time.time()}
         inner = [span for span in map(json.loads, self.file.read_text().splitlines()) if span["kind"] != "tests"]
         for span in shares([whole, *inner]):
-            self.seconds[_row(item.nodeid)][span["kind"]] += span["seconds"]
+            self.seconds[_row(item)][span["kind"]] += span["seconds"]
             self.spans.append(span)
         failed = item.nodeid in self.failed
-        self.counts[_row(item.nodeid)]["failed" if failed else "passed"] += 1
+        self.counts[_row(item)]["failed" if failed else "passed"] += 1
         self.passed[item.nodeid] = None if failed else digest
-        self.config.cache.set("tigon/passed", self.passed)
+        write_private(_PASSED, json.dumps(self.passed))
         return result
 
     def pytest_runtest_logreport(self, report):

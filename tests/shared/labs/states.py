@@ -98,8 +98,8 @@ def leave(lab):
         _note(whole=True)
 
 
-def spoil(lab):
-    lab.spoil()
+def fail(lab):
+    lab.spoiled = lab.failed = True
     if _NOTE.exists():
         _note(whole=False)
 
