@@ -65,7 +65,6 @@ def test_one_host_whose_hardware_was_asked_runs_jobs_beside_two_empty_partitions
     assert solo("sinfo -h -o '%P %D'").split() == ["none", "0", "batch*", "1", "nothing", "0"]
 
 
-@pytest.mark.quick
 def test_slurm_expands_our_node_lists_to_the_same_names_and_we_expand_its(solo):
     chance = random.Random(1)
 
@@ -85,7 +84,6 @@ def test_slurm_expands_our_node_lists_to_the_same_names_and_we_expand_its(solo):
     assert [sorted(expand(line)) for line in theirs.splitlines()] == sets
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize("example", ["spartan", "nemo", "formosa3", "cori"])
 def test_a_real_slurmctld_starts_on_the_example(solo, tigon, project, example):
     plan = Plan(offline.load([str(project / "inventories" / example)]).cluster)

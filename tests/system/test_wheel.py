@@ -58,6 +58,7 @@ def test_a_site_made_from_the_wheel_builds_the_same_cluster(project, tigon, tmp_
     assert built.splitlines() == [f"{name} {partition['nodes']}" for name, partition in planned.items()]
 
 
+@pytest.mark.quick
 def test_a_site_can_be_made_from_a_git_url(project, tigon, tmp_path):
     shutil.copytree(
         project, tmp_path / "source", symlinks=True, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache")
