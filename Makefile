@@ -76,7 +76,7 @@ lint: setup
 	for folder in $(PLUGINS); do mypy $$folder || exit; done
 	lint-imports
 	shellcheck .ci/run $$(find images roles molecule src -name '*.sh')
-	actionlint
+	actionlint .github/workflows/*.yml
 	ansible-lint
 
 unit: setup

@@ -68,7 +68,7 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
     if (spank_remote(spank) || !command(words, "check"))
         return 0;
     if (posix_spawn(&child, TIGON, NULL, NULL, (char **)words, environ) || waitpid(child, &status, 0) < 0) {
-        slurm_error("VM jobs cannot be submitted from this host. Use a login node.");
+        slurm_error("VM jobs are not set up on this host. Use a login node that site.yml has set up for them.");
         exit(1);
     }
     if (status)
