@@ -38,33 +38,3 @@ changes:
   elements: str
   returned: success
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.tigon.host.work import Failure
-from ansible.module_utils.tigon.slurm import policy
-from ansible.module_utils.tigon.slurm.commands import SlurmError
-
-
-def main() -> None:
-    options = {
-        "policy": {"type": "dict", "required": True},
-        "step": {"choices": ["preview", "apply"], "default": "apply"},
-        "allow_removals": {"type": "bool", "default": False},
-    }
-    module = AnsibleModule(options, supports_check_mode=True, no_log=True)
-    try:
-        if module.params["step"] == "preview":
-            report = policy.preview(module.params["policy"], module.params["allow_removals"])
-            if not module.check_mode and not report["refusals"]:
-                policy.keep_spent_hours()
-            module.exit_json(changed=False, preview=report)
-        changes, warnings = policy.reconcile(module.params["policy"], module.check_mode)
-    except (Failure, SlurmError) as error:
-        module.fail_json(msg=str(error))
-    for warning in warnings:
-        module.warn(warning)
-    module.exit_json(changed=bool(changes), changes=changes, diff={"prepared": "".join(f"{c}\n" for c in changes)})
-
-
-if __name__ == "__main__":
-    main()

@@ -126,37 +126,3 @@ changes:
   elements: str
   returned: when the host was contacted
 """
-
-import json
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.tigon.host import ensure
-from ansible.module_utils.tigon.host.work import Failure, Work
-
-
-def main() -> None:
-    # These are what the action plugin makes of the options above.
-    options = {
-        "request": {"type": "str", "required": True, "no_log": True},
-        "name": {"type": "str", "required": True},
-        "digest": {"type": "str", "required": True},
-        "touched": {"type": "list", "elements": "str", "default": []},
-        "deliveries": {"type": "dict", "default": {}},
-    }
-    module = AnsibleModule(options, supports_check_mode=True, no_log=True)
-    request, work = json.loads(module.params["request"]), Work(module.check_mode, touched=set(module.params["touched"]))
-    outcome = {}
-    try:
-        if needs := ensure.ensure(request, work, module.params["deliveries"]):
-            module.exit_json(needs=needs)
-        if not module.check_mode:
-            ensure.remember(request, module.params["name"], module.params["digest"])
-    except (Failure, OSError) as error:
-        outcome = {"failed": True, "msg": str(error)}
-    if module._diff:
-        outcome["diff"] = [*work.diffs, {"prepared": "".join(f"{change}\n" for change in work.changes)}]
-    module.exit_json(changed=bool(work.changes), changes=work.changes, touched=sorted(work.touched), **outcome)
-
-
-if __name__ == "__main__":
-    main()

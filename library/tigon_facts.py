@@ -18,19 +18,3 @@ EXAMPLES = """
 """
 
 RETURN = ""
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.tigon.host import ensure, facts
-
-
-def main() -> None:
-    # The action plugin names the tasks to forget.
-    module = AnsibleModule({"records": {"type": "list", "elements": "str"}}, supports_check_mode=True)
-    if module.params["records"] is not None:
-        ensure.forget(module.params["records"])
-        module.exit_json(changed=False)
-    module.exit_json(changed=False, host=facts.gather(), holding=ensure.holding(), records=list(ensure.records()))
-
-
-if __name__ == "__main__":
-    main()

@@ -42,29 +42,3 @@ passed: {description: Whether there were jobs and all of them passed., type: boo
 table: {description: The outcomes as text., type: str, returned: success}
 outcomes: {description: "For each: name, partition, job, state, nodes, result, passed.", type: list, returned: success}
 """
-
-from dataclasses import asdict
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.tigon.slurm import proof
-from ansible.module_utils.tigon.slurm.commands import SlurmError
-
-
-def main() -> None:
-    options = {
-        "user": {"type": "str", "required": True},
-        "jobs": {"type": "list", "elements": "dict", "required": True},
-        "scripts": {"type": "dict", "required": True},
-        "seconds": {"type": "int", "default": 900},
-    }
-    module = AnsibleModule(options, no_log=True)
-    try:
-        outcomes = proof.prove(**module.params)
-    except (SlurmError, KeyError) as error:
-        module.fail_json(msg=f"The proof jobs could not be submitted. Has site.yml been run? {error}")
-    passed = bool(outcomes) and all(outcome.passed for outcome in outcomes)
-    module.exit_json(changed=False, passed=passed, table=proof.table(outcomes), outcomes=list(map(asdict, outcomes)))
-
-
-if __name__ == "__main__":
-    main()

@@ -23,29 +23,3 @@ EXAMPLES = """
 RETURN = """
 changes: {description: "What changed, or would in check mode.", type: list, elements: str, returned: success}
 """
-
-import json
-import os
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.tigon.host import packages
-from ansible.module_utils.tigon.host.work import Failure, Work
-from ansible.module_utils.tigon.slurm import upgrade
-
-
-def main() -> None:
-    module = AnsibleModule({"asked": {"type": "str", "no_log": True}}, supports_check_mode=True, no_log=True)
-    asked, work = json.loads(module.params["asked"]), Work(check=False)
-    try:
-        if asked.get("look"):
-            status = packages.DPKG_STATUS.read_text()
-            module.exit_json(packages=list(upgrade.installed()), dpkg_status=status, machine=os.uname().machine)
-        waits = upgrade.install(asked["archive"], asked["sources"], work)
-        upgrade.restart(asked["daemons"], work)
-    except (Failure, OSError) as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changes=work.changes, waits=waits)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,13 @@
 """The control host's side of `tigon_accounting`: it stops a run that would remove most users or accounts."""
 
+from ansible.utils.display import Display
+
 from tigon.programs import Failed
+from tigon.slurm import policy
 from tigon.slurm.forecast import people_sentences
 
 from . import run
-from .actions import Door, Result
+from .door import Door, Result, shown_diff
 
 _OPTIONS = {
     "policy": {"type": "dict", "required": True},
@@ -16,11 +19,12 @@ _OPTIONS = {
 class Accounting(Door):
     def act(self, variables: Result) -> Result:
         _, options = self.validate_argument_spec(_OPTIONS)
-        result: Result = self._execute_module(module_args=options, task_vars=variables)
-        result.pop("invocation", None)
-        if options["step"] == "apply" or result.get("failed"):
-            return result
-        report = result.pop("preview")
+        if options["step"] == "apply":
+            changes, warnings = self.on_host(policy.reconcile, options["policy"], self._task.check_mode)
+            for warning in warnings:
+                Display().warning(warning)
+            return {"changed": bool(changes), "changes": changes, "diff": shown_diff([], changes)}
+        report = self.on_host(policy.prepare, options["policy"], options["allow_removals"], self._task.check_mode)
         run.put("run", "renamed_accounts", report.pop("renamed"))
         run.put("run", "people", report)
         # For `tigon plan --diff`, a later step reports the refusals with all else.
@@ -28,5 +32,5 @@ class Accounting(Door):
             raise Failed("\n".join([*report["refusals"], "No host has been changed."]))
         if self._task.check_mode and (lines := people_sentences(report)):
             # Ansible shows the diff only of a task that has changed something.
-            return result | {"changed": True, "diff": {"prepared": "\n".join([*lines, ""])}}
-        return result
+            return {"changed": True, "diff": shown_diff([], lines)}
+        return {"changed": False}

@@ -5,42 +5,24 @@ import hashlib
 import io
 import json
 import tempfile
-from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from tigon.clouds.protocol import CloudError
+from tigon.host import calls, ensure
 from tigon.images import guests, netboot
 from tigon.images.build import build
 from tigon.images.updates import Names
 from tigon.inventory.read import plain
 from tigon.programs import Failed, as_root
-from tigon.site.problems import BadInput
 from tigon.supply import conda
 from tigon.supply.debian import Supply
 
 from . import images, keys, planning, request, run
-
-Result = dict[str, Any]
+from .door import Door, Result, shown_diff
 
 SYSTEMS = {"debian13": "Debian 13"}
-
-
-class Door(ActionBase):
-    def run(self, tmp: None = None, task_vars: Result | None = None) -> Result:
-        super().run(tmp, task_vars)
-        try:
-            return self.act(task_vars or {})
-        except (BadInput, CloudError, Failed, OSError) as error:
-            return {"failed": True, "msg": str(error)}
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
-
-    @abstractmethod
-    def act(self, variables: Result) -> Result: ...
 
 
 class Plan(Door):
@@ -135,10 +117,8 @@ class Facts(Door):
             return self._forget_unused(host, variables)
         if host in run.get("run", "hung", []):
             raise Failed(f"The controllers' share does not answer {host}, which is left as it is.")
-        result: Result = self._execute_module(module_args={}, task_vars=variables)
-        if result.get("failed"):
-            return result
-        facts = result.pop("host")
+        survey = self.on_host(calls.survey)
+        facts = survey["facts"]
         if (lab := run.get("run", "lab")) and facts["lab"] != lab:
             raise Failed(f"A lab is up for this inventory, yet this is not its {host}. Is the connection set by -e?")
         if facts["system"] not in SYSTEMS:
@@ -148,8 +128,8 @@ class Facts(Door):
         password = self._connection_option("password") or self._play_context.password
         user = self._connection_option("remote_user")
         run.put("facts", host, facts | {"has_password": bool(password), "remote_user": user})
-        run.put("progress", host, {"holding": result.pop("holding"), "touched": [], "unused": result.pop("records")})
-        return result
+        run.put("progress", host, {"holding": survey["holding"], "touched": [], "unused": survey["records"]})
+        return {"changed": False}
 
     def _connection_option(self, name: str) -> Any:
         return self._connection.get_option(name) if self._connection.has_option(name) else None
@@ -158,10 +138,9 @@ class Facts(Door):
         """Or `tigon status` would go on asking for a daemon that the inventory no longer gives this host."""
         partial = variables.get("ansible_limit") or variables["ansible_skip_tags"] or self._task.check_mode
         unused = run.get("progress", host).get("unused")
-        if partial or list(variables["ansible_run_tags"]) != ["all"] or not unused:
-            return {"changed": False}
-        result: Result = self._execute_module(module_args={"records": unused}, task_vars=variables)
-        return result
+        if unused and not partial and list(variables["ansible_run_tags"]) == ["all"]:
+            self.on_host(ensure.forget, unused)
+        return {"changed": False}
 
 
 class Ensure(Door):
@@ -184,14 +163,16 @@ class Ensure(Door):
         if digest in progress["holding"] and not request.depends_on(wanted, progress["touched"]):
             return {"changed": False}
 
-        arguments = {"request": json.dumps(wanted), "name": name, "digest": digest, "touched": progress["touched"]}
-        result: Result = self._execute_module(module_args=arguments, task_vars=variables)
-        if needs := result.get("needs"):
-            arguments["deliveries"] = self._deliver(needs, software, image.get("lists_since", 0) if image else 0)
-            result = self._execute_module(module_args=arguments, task_vars=variables)
-        run.put("progress", host, progress | {"touched": result.pop("touched", progress["touched"])})
-        result.pop("invocation", None)
-        return result
+        def converge(sent: Result) -> Result:
+            return self.on_host(calls.converge, wanted, name, digest, progress["touched"], self._task.check_mode, sent)
+
+        if needs := (done := converge({})).get("needs"):
+            done = converge(self._deliver(needs, software, image.get("lists_since", 0) if image else 0))
+        run.put("progress", host, progress | {"touched": done["touched"]})
+        result = {"changed": bool(done["changes"]), "changes": done["changes"]}
+        if self._task.diff:
+            result["diff"] = shown_diff(done["diffs"], done["changes"])
+        return result if done["error"] is None else result | {"failed": True, "msg": done["error"]}
 
     def _read_file(self, name: str) -> bytes:
         return Path(self._find_needle("files", name)).read_bytes()

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from ansible.utils.display import Display
 
@@ -13,10 +12,11 @@ from tigon.lab import stand_in
 from tigon.programs import Failed
 from tigon.site import backup_plan
 from tigon.site.nodelist import short_name
-from tigon.slurm import snapshot
+from tigon.slurm import backup_calls, job_history, pair, snapshot
+from tigon.slurm.backup_keys import of_operators
 
 from . import backup_keys, keys, run
-from .actions import Door, Result
+from .door import Door, Result
 
 _READING = ["admit", "recipients", "schedule"]
 _STEPS = [*_READING, "save_state", "save_accounting", "write", "note"]
@@ -32,18 +32,12 @@ _VERSION = 1  # of the timer's settings
 
 class Backup(Door):
     def act(self, variables: Result) -> Result:
-        self.variables, self.options = variables, self.validate_argument_spec(_OPTIONS)[1]
+        self.options = self.validate_argument_spec(_OPTIONS)[1]
         if self._task.check_mode and self.options["step"] not in _READING:
             return {"skipped": True, "msg": "This step has no check mode."}
         self.name, self.parts = run.get("shared", "cluster"), run.folder() / "backup"
         self.parts.mkdir(exist_ok=True)
         return getattr(self, self.options["step"])() or {"changed": False}
-
-    def _ask(self, **asked: Any) -> Result:
-        result: Result = self._execute_module(module_args={"asked": json.dumps(asked)}, task_vars=self.variables)
-        if result.get("failed"):
-            raise Failed(str(result.get("msg")) + str(result.get("module_stderr", "")))
-        return result
 
     def _store(self) -> Store:
         return keys.store_for(run.source(), self._task.get_variable_manager())[0]
@@ -52,8 +46,8 @@ class Backup(Door):
         """In a folder that only the user whom Ansible connects as can enter, and that goes with the task."""
         return f"{self._connection._shell.tmpdir or self._make_tmp_path()}{name}"
 
-    def _fetch(self, what: str, name: str) -> None:
-        self._ask(do=what, path=(remote := self._remote(name)))
+    def _fetch(self, name: str) -> None:
+        self.on_host(backup_calls.save, name == backups.STATE, remote := self._remote(name))
         self._connection.fetch_file(remote, str(self.parts / name))
 
     def _key_files(self) -> list[str | None]:
@@ -68,7 +62,7 @@ class Backup(Door):
 
     def recipients(self) -> None:
         source = run.source()
-        logins = [] if source.cluster.site.backup.recipients else self._ask(do="operator_keys")["answer"]
+        logins = [] if source.cluster.site.backup.recipients else self.on_host(of_operators)
         held = run.get("run", "held_keys")["admin_public"]
         run.put("run", "recipients", backup_keys.recipients(source, self._store(), logins, held, self._key_files()))
 
@@ -94,10 +88,10 @@ class Backup(Door):
         if not run.get("run", "held_keys")["slurm_key_ids"]:
             raise Failed("This cluster has not been built yet. Run site.yml.")
         keys.chosen(self._store(), replace=False)  # or the backup would hold the wrong secrets
-        self._fetch("save_state", backups.STATE)
+        self._fetch(backups.STATE)
 
     def save_accounting(self) -> None:
-        self._fetch("save_accounting", backups.ACCOUNTING)
+        self._fetch(backups.ACCOUNTING)
 
     def write(self) -> Result:
         store = self._store()
@@ -112,7 +106,7 @@ class Backup(Door):
         return {"changed": True, "path": str(path)}
 
     def note(self) -> None:
-        self._ask(do="note")
+        self.on_host(backup_calls.note)
 
     def read(self) -> Result:
         """The secrets beside the inventory are newer than any backup's, so they are only ever filled in."""
@@ -136,37 +130,38 @@ class Backup(Door):
         return {"changed": bool(lacking), "taken": manifest["taken"]}
 
     def look(self) -> Result:
-        return {"changed": False, "there": self._ask(do=f"has_{self.options['of']}")["answer"]}
+        there = self.on_host(snapshot.has_state if self.options["of"] == "state" else snapshot.has_accounting)
+        return {"changed": False, "there": there}
 
     def history(self) -> None:
         """Before the database makes way for the backup's, since only it knows what has happened."""
-        answer = self._ask(do="history", cluster=self.name, since=run.get("run", "since"))["answer"]
+        answer = self.on_host(backup_calls.history, self.name, run.get("run", "since"))
         run.put("run", "history", answer["jobs"])
         run.put("run", "last_job", answer["last"])
 
     def make_room(self) -> Result:
         run.put("run", "overwrite", True)
         run.doubt(self._task.delegate_to)
-        return {"changed": self._ask(do="set_accounting_aside")["answer"]}
+        return {"changed": self.on_host(snapshot.set_accounting_aside)}
 
     def count(self) -> None:
-        last = self._ask(do="last_job", cluster=self.name, since=run.get("run", "since"))["answer"]
+        last = self.on_host(backup_calls.last_job, self.name, run.get("run", "since"))
         run.put("run", "last_job", max(last, run.get("run", "last_job", 0)))
 
     def renew_share(self) -> None:
-        self._ask(do="renew_share")
+        self.on_host(pair.renew, with_records=False)
 
     def put_state(self) -> Result:
-        if self._ask(do="has_state")["answer"] and not run.get("run", "overwrite", False):
+        if self.on_host(snapshot.has_state) and not run.get("run", "overwrite", False):
             Display().warning("The controller has jobs' state of its own, which stays.")
             return {"changed": False}
         remote = self._transfer_file(str(self.parts / backups.STATE), self._remote(backups.STATE))
         history = run.get("run", "history", None)
-        self._ask(do="restore_state", path=remote, last=run.get("run", "last_job"), history=history)
+        self.on_host(backup_calls.restore_state, remote, run.get("run", "last_job"), history)
         return {"changed": True}
 
     def held(self) -> Result:
-        return {"changed": False, "lines": self._ask(do="held", since=run.get("run", "since"))["answer"]}
+        return {"changed": False, "lines": self.on_host(backup_calls.held, run.get("run", "since"))}
 
     def mend(self) -> Result:
-        return {"changed": self._ask(do="mend", cluster=self.name)["answer"]}
+        return {"changed": self.on_host(job_history.mend, self.name)}

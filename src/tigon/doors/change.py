@@ -16,13 +16,14 @@ from ansible.utils.display import Display
 from tigon.programs import Failed
 from tigon.site.nodelist import expand, short_name
 from tigon.site.operations import STATE_PATH
+from tigon.slurm import change_calls
 from tigon.slurm.compose import compose
 from tigon.slurm.definitions import Definitions, from_files
 from tigon.slurm.forecast import forecast, sentences
 from tigon.slurm.transition import Rules, Step, Transition
 
 from . import cloud_nodes, heartbeat, naming, planning, run
-from .actions import Door, Result
+from .door import Door, Result, shown_diff
 
 _OPTIONS = {
     "step": {
@@ -50,7 +51,7 @@ def _parsed_once(slurm_conf: str, gres_conf: str) -> Definitions:
 
 class Change(Door):
     def act(self, variables: Result) -> Result:
-        self.variables, self.options = variables, self.validate_argument_spec(_OPTIONS)[1]
+        self.options = self.validate_argument_spec(_OPTIONS)[1]
         self.check, self.changes, self.diffs = self._task.check_mode, list[str](), list[Result]()
         self.taken: set[str] = set()
         self.closing = False  # whether a partition is leaving, for which more must be asked about jobs
@@ -58,18 +59,13 @@ class Change(Door):
             result: Result = getattr(self, self.options["step"])() or {}
         except AnsibleConnectionFailure as error:
             raise Failed(f"The controller does not answer, so nothing more is changed. {error}") from None
-        shown = (
-            {"diff": [*self.diffs, {"prepared": "".join(f"{c}\n" for c in self.changes)}]} if self._task.diff else {}
-        )
+        shown = {"diff": shown_diff(self.diffs, self.changes)} if self._task.diff else {}
         return {"changed": bool(self.changes), "changes": self.changes, **shown, **result}
 
     def _ask(self, **asked: Any) -> Result:
         asked = {name.rstrip("_"): value for name, value in asked.items()} | {"token": run.get("run", "token", None)}
         asked |= {"lists": self.closing, "restoring": run.get("shared", "restoring")}
-        result = self._execute_module(module_args={"asked": json.dumps(asked)}, task_vars=self.variables)
-        if result.get("failed"):
-            raise Failed(str(result.get("msg")) + str(result.get("module_stderr", "")))
-        answer: Result = json.loads(result["answer"])
+        answer = self.on_host(change_calls.serve, asked, self.check)
         self.changes += answer["changes"]
         self.diffs += answer["diffs"]
         return answer

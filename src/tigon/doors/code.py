@@ -1,6 +1,10 @@
 """The parts of this package that hosts run."""
 
-from collections.abc import Iterable
+import base64
+import json
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from tigon.share import PACKAGE
 
@@ -11,3 +15,12 @@ def package_files(patterns: Iterable[str]) -> list[dict[str, str]]:
         for pattern in patterns
         for path in sorted(PACKAGE.glob(pattern))
     ]
+
+
+def packed_call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+    """What the module tigon_call takes. The function may import its own package, and `tigon.host`."""
+    packages = {"host", function.__module__.split(".")[1]}
+    paths = [PACKAGE / "__init__.py", *(path for name in packages for path in (PACKAGE / name).glob("*.py"))]
+    sources = {str(path.relative_to(PACKAGE.parent)): path.read_text() for path in paths}
+    call = {"module": function.__module__, "function": function.__name__, "args": args, "kwargs": kwargs}
+    return base64.b64encode(zlib.compress(json.dumps(call | {"sources": sources}).encode(), 1)).decode()

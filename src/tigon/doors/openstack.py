@@ -14,7 +14,7 @@ from tigon.inventory.read import plain
 from tigon.programs import Failed
 
 from . import clouds, run
-from .actions import Door, Result
+from .door import Door, Result
 
 _TEXT, _NUMBER, _FLAG = {"type": "str"}, {"type": "int"}, {"type": "bool", "default": False}
 _NEEDED = {"required": True}

@@ -9,7 +9,7 @@ from tigon.inventory.clouds import settings
 from tigon.programs import Failed
 
 from . import clouds, run
-from .actions import Door, Result
+from .door import Door, Result
 
 _FLAG = {"type": "bool", "default": False}
 _OPTIONS = {

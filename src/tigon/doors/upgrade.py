@@ -1,34 +1,25 @@
 """The control host's side of upgrading Slurm on one host."""
 
-import json
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from ansible.utils.display import Display
 
-from tigon.programs import Failed
+from tigon.slurm import upgrade
 from tigon.supply.debian import Supply
 
 from . import run
-from .actions import Door, Result
+from .door import Door, Result
 
 
 class Upgrade(Door):
     def act(self, variables: Result) -> Result:
-        daemons = self.validate_argument_spec({"daemons": {"type": "list", "elements": "str", "required": True}})[1]
+        options = self.validate_argument_spec({"daemons": {"type": "list", "elements": "str", "required": True}})[1]
         software = run.get("shared", "software")
-
-        def ask(**asked: Any) -> Result:
-            result: Result = self._execute_module(module_args={"asked": json.dumps(asked)}, task_vars=variables)
-            if result.get("failed"):
-                raise Failed(str(result.get("msg")) + str(result.get("module_stderr", "")))
-            return result
-
-        asked: dict[str, Any] = {**daemons, "sources": run.get("shared", "repository_files"), "archive": None}
+        sent = None
         with tempfile.TemporaryDirectory(dir=run.folder().parent) as folder:
             if software["through"] == "control":
-                host = ask(look=True)
+                host = self.on_host(upgrade.look)
                 supply = Supply.of(software, host["machine"])
                 # The lists are fetched once in a run, so that every host gets the same version.
                 since = run.get("run", "began")
@@ -36,10 +27,10 @@ class Upgrade(Door):
                 if self._task.check_mode:
                     return {"changed": bool(files), "changes": [f"install {file}" for file in files]}
                 remote = self._connection._shell.tmpdir or self._make_tmp_path()
-                asked["archive"] = self._transfer_file(str(archive), f"{remote}debs.tar") if files else ""
+                sent = self._transfer_file(str(archive), f"{remote}debs.tar") if files else ""
             elif self._task.check_mode:
                 return {"skipped": True, "msg": "What a host would fetch for itself cannot be foreseen."}
-            result = ask(**asked)
+            result = self.on_host(upgrade.take_up, sent, run.get("shared", "repository_files"), options["daemons"])
         if result["waits"]:
             Display().warning(f"{variables['inventory_hostname']} {result['waits']}")
         return {"changed": bool(result["changes"]), "changes": result["changes"]}

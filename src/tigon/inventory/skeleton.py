@@ -27,6 +27,6 @@ def create(folder: Path) -> bool:
     (folder / "roles").mkdir()
     (folder / ".gitignore").write_text(f"/{LINK}\n")
     settings = (share() / "ansible.cfg").read_text().replace("inventories/lab", "inventory")
-    settings = re.sub(r"^(\w+_plugins|library|module_utils) = \1$", rf"\1 = \1:{LINK}/\1", settings, flags=re.MULTILINE)
+    settings = re.sub(r"^(\w+_plugins|library) = \1$", rf"\1 = \1:{LINK}/\1", settings, flags=re.MULTILINE)
     config.write_text(settings.replace("roles_path = roles", f"roles_path = {LINK}/roles:roles"))
     return True

@@ -112,6 +112,14 @@ def keep_spent_hours() -> None:
             allocations.take_over(accounting.observe(before["cluster"], ()))
 
 
+def prepare(policy: Mapping[str, Any], allow_removals: bool, check: bool) -> dict[str, Any]:
+    """The preview. A run that goes on from it may change accounts, so their spent hours are kept first."""
+    report = preview(policy, allow_removals)
+    if not check and not report["refusals"]:
+        keep_spent_hours()
+    return report
+
+
 def reconcile(policy: Mapping[str, Any] | None, check: bool) -> tuple[list[str], list[str]]:
     """What changed, and warnings. Without a policy, it uses the one that it was last given."""
     with _alone():

@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from .commands import SlurmError, rows, run
@@ -41,6 +41,15 @@ def prove(jobs: Sequence[Mapping[str, Any]], scripts: Mapping[str, str], user: s
         if not outcome.result:
             _read_output(outcome, user)
     return outcomes
+
+
+def report(jobs: Sequence[Mapping[str, Any]], scripts: Mapping[str, str], user: str, seconds: float) -> dict[str, Any]:
+    try:
+        outcomes = prove(jobs, scripts, user, seconds)
+    except (SlurmError, KeyError) as error:
+        raise SlurmError(f"The proof jobs could not be submitted. Has site.yml been run? {error}") from None
+    passed = bool(outcomes) and all(outcome.passed for outcome in outcomes)
+    return {"passed": passed, "table": table(outcomes), "outcomes": list(map(asdict, outcomes))}
 
 
 def _submit(job: Mapping[str, Any], script: str, user: str) -> Outcome:

@@ -1,9 +1,11 @@
 """Slurm's packages on one host, and the daemons that still run a former one."""
 
+import os
 import re
 import tarfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..host import packages, services
 from ..host.work import Work, attempt, run, write
@@ -64,3 +66,16 @@ def restart(units: Iterable[str], work: Work) -> None:
         else:
             command = ["systemctl", "restart", unit] if unit == "slurmctld" else [*_RELOAD, unit]
             services.bring_up({"name": unit, "ready": ["scontrol", "show", "partitions"]}, "restart", command)
+
+
+def look() -> dict[str, Any]:
+    """What the control host needs, to fetch this host's packages."""
+    status = packages.DPKG_STATUS.read_text()
+    return {"packages": list(installed()), "dpkg_status": status, "machine": os.uname().machine}
+
+
+def take_up(archive: str | None, sources: Sequence[Sequence[str]], daemons: Sequence[str]) -> dict[str, Any]:
+    work = Work(check=False)
+    waits = install(archive, sources, work)
+    restart(daemons, work)
+    return {"changes": work.changes, "waits": waits}

@@ -9,7 +9,7 @@ from .lab import PROJECT
 
 @functools.cache
 def of_product():
-    parts = ["src", "roles", "playbooks", "library", "module_utils", "images", "site.yml", "ansible.cfg", "uv.lock"]
+    parts = ["src", "roles", "playbooks", "library", "images", "site.yml", "ansible.cfg", "uv.lock"]
     return digest(None, [*(PROJECT / part for part in parts), *sorted(PROJECT.glob("*_plugins"))])
 
 

@@ -1,6 +1,8 @@
 """Builds the images of the scenarios that are named, in that order, while an earlier scenario runs."""
 
+import shutil
 import sys
+import tempfile
 
 from tigon.images import guests, netboot, openstack
 from tigon.images.build import build
@@ -15,7 +17,7 @@ ROLES = [f"{PROJECT}/roles", f"{PROJECT}/molecule/roles"]
 
 
 def prebuild(folder):
-    source, names = offline.load([str(folder), str(INVENTORY / "controller.yml")]), Names()
+    source, names = offline.load([folder]), Names()
     cluster, lab = source.cluster, source.cluster.site.lab
     for name, wanted in guests.recipes(cluster, source.folder, source.files, ROLES).items():
         as_root(guests.build, recipe=(guest := names.of_guest(name, wanted)))
@@ -31,4 +33,7 @@ def prebuild(folder):
 
 
 for scenario in sys.argv[1:]:
-    prebuild(PROJECT / "molecule" / scenario / "cluster")
+    with tempfile.TemporaryDirectory() as inventory:
+        shutil.copytree(PROJECT / "molecule" / scenario / "cluster", inventory, dirs_exist_ok=True)
+        shutil.copy(INVENTORY / "controller.yml", inventory)
+        prebuild(inventory)

@@ -1,0 +1,7 @@
+"""The control host's side of the module tigon_proof."""
+
+from tigon.doors.proof import Proof
+
+
+class ActionModule(Proof):
+    pass
