@@ -31,4 +31,5 @@ from tigon.doors import run
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any], **options: Any) -> list[Any]:
         system = run.get("host", variables["inventory_hostname"], {}).get("system", "debian13")
-        return [self._loader.load_from_file(f"{variables['role_path']}/vars/{system}.yml")[terms[0]]]
+        values = self._loader.load_from_file(f"{variables['role_path']}/vars/{system}.yml", unsafe=True)  # not copied
+        return [values[terms[0]]]

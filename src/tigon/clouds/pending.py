@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tigon.host.work import write
+
 from .protocol import Cause, CloudError, Order, Server, State
 
 VERSION = 1
@@ -52,5 +54,4 @@ class Pending:
         self.promises = promises
         if self._path:
             stored = {"version": VERSION, "promises": {name: each._asdict() for name, each in promises.items()}}
-            (draft := self._path.with_name(f"{self._path.name}.new")).write_text(json.dumps(stored))
-            draft.replace(self._path)
+            write(self._path, json.dumps(stored).encode(), 0o644)

@@ -88,7 +88,7 @@ def _await_static(given: Settings, ledger: Ledger) -> None:
                     "\n".join(
                         [
                             f"{fold(absent)} did not come up: {why}",
-                            *_console(absent, began),
+                            *last_console(absent, began),
                             "The reconciler keeps trying. See: tigon cloud status",
                         ]
                     )
@@ -96,11 +96,12 @@ def _await_static(given: Settings, ledger: Ledger) -> None:
         time.sleep(0.5)
 
 
-def _console(nodes: list[str], since: float) -> Iterator[str]:
+def last_console(nodes: list[str], since: float, lines: int = 40) -> Iterator[str]:
+    """Of the first of these nodes that has failed to boot since then."""
     fresh_status()  # the pass that found the failure may not have kept it yet
     for node in nodes:
         if (path := consoles.latest(places.STATE / "consoles", node)) and path.stat().st_mtime > since:
-            yield from [f"{node}'s console ends:", *path.read_text().splitlines()[-40:]]
+            yield from [f"{node}'s console ends:", *path.read_text().splitlines()[-lines:]]
             return
 
 

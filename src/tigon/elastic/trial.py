@@ -14,11 +14,11 @@ from tigon.programs import Failed
 from tigon.site.settings import POWER_PARTITION
 from tigon.slurm.commands import SlurmError, run
 
-from . import consoles, places
+from . import places
 from .ledger import Ledger
 from .model import Launch, Pool, Power
 from .settings import Settings
-from .settle import fresh_status, present_nodes
+from .settle import fresh_status, last_console, present_nodes
 from .spot import billing, books
 
 _JOB_SECONDS, _DELETION_SECONDS = 300, 600
@@ -113,11 +113,9 @@ class _Trial:
             time.sleep(0.5)
 
     def _why(self, said: str) -> str:
-        fresh_status()  # the pass that found the failure may not have kept its console yet
+        console = list(last_console([self.node], self.began, 15))
         own = (e for e in self.ledger.events(200) if e["node"] == self.node and float(str(e["at"])) >= self.began)
-        lines = [said, *(f"{self.node}: {event['what']}" for event in own)]
-        if (path := consoles.latest(places.STATE / "consoles", self.node)) and path.stat().st_mtime > self.began:
-            lines += ["Its console ends:", *path.read_text().splitlines()[-15:]]
+        lines = [said, *(f"{self.node}: {event['what']}" for event in own), *console]
         if self.launch and self.launch.server and not self.launch.joined:
             lines.append(f"A node needs a route to the controller's port {places.JOIN_PORT}, with no NAT between.")
         elif self.launch and self.launch.joined:

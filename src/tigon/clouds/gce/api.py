@@ -65,6 +65,7 @@ class Api:
         self._key = given["key"]
         self.owner = label(settings["owner"])
         self.ours = f'labels.{OWNER} = "{self.owner}"'
+        self._description = cache(lambda name: json.loads(get_static_doc(name, "v1")))
         self._service, self.collection = cache(self._build), cache(self._collection)
 
     @cached_property
@@ -78,13 +79,12 @@ class Api:
     @cached_property
     def in_part(self) -> Row:
         """What keeps one zone from failing a list of all. From the API's version 2026-09-01 it takes no asking."""
-        method = json.loads(get_static_doc("compute", "v1"))["resources"]["instances"]["methods"]["aggregatedList"]
+        method = self._description("compute")["resources"]["instances"]["methods"]["aggregatedList"]
         return {"returnPartialSuccess": True} if "returnPartialSuccess" in method["parameters"] else {}
 
     def _build(self, name: str) -> Any:
-        description = json.loads(get_static_doc(name, "v1"))
-        description |= {"rootUrl": self.endpoint.rstrip("/") + "/"} if self.endpoint else {}
-        return build_from_document(description, http=httplib2.Http())
+        root = {"rootUrl": self.endpoint.rstrip("/") + "/"} if self.endpoint else {}
+        return build_from_document(self._description(name) | root, http=httplib2.Http())
 
     def _collection(self, name: str) -> Any:
         return getattr(self._service(_SERVICES.get(name, "compute")), name)()
