@@ -106,7 +106,9 @@ def test_fair_share_decays_and_gives_no_allocation_back(lab, grant):
     spend(lab, child)
     used = usage(lab, grant)
     lab.eventually(lambda: usage(lab, grant) < 0.6 * used)
-    lab.eventually(lambda: lab.admin("mgmt", f"sshare -nP -A {grant} -o grptresmins").split()[0] != "cpu=600")
+    limit = f"sshare -nP -A {grant} -o grptresmins"
+    # Until the timer has charged the whole job. It may have charged a part while that ran.
+    lab.eventually(lambda: int(lab.admin("mgmt", limit).split()[0].removeprefix("cpu=")) <= 550)
     assert not can_pay(lab, child, 555)
     assert can_pay(lab, child, 200)
 
