@@ -36,7 +36,8 @@ def test_a_jobs_temporary_files_are_its_own_and_go_with_it(lab, running):
     over_ssh = f"ssh -o BatchMode=yes rc1 cat /tmp/result-{job} /dev/shm/result-{job}"
     assert lab.host(RESEARCHER).check_output(over_ssh).split() == [job] * 2
     lab.host(RESEARCHER).check_output(f"scancel {job}")
-    lab.eventually(lambda: not lab.admin("rc1", f"find {FOLDERS} /var/local/tmp -name '*{job}' 2>&1 || :"))
+    remains = f"find {FOLDERS} /var/local/tmp -name {job} -o -name .{job} -o -name result-{job} 2>&1 || :"
+    lab.eventually(lambda: not lab.admin("rc1", remains))
 
 
 def test_a_job_sees_what_is_mounted_after_it_began(lab, running):

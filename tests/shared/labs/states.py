@@ -1,5 +1,6 @@
 """What a test begins with: a converged cluster, and any steps after that. Each is built once, as a snapshot."""
 
+import contextlib
 import datetime
 import inspect
 import json
@@ -95,7 +96,9 @@ def leave(lab):
     if not lab.spoiled:
         lab.admin("mgmt", "squeue --all --noheader --format=%F | sort -u | xargs -r scancel")
         lab.eventually(lambda: not lab.admin("mgmt", "squeue --all --noheader"))
-        _note(whole=True)
+        with contextlib.suppress(AssertionError):  # a new copy is then the quicker way
+            _await_nodes(lab, 120 if _is_slow(lab) else 10)
+            _note(whole=True)
 
 
 def fail(lab):
@@ -147,11 +150,19 @@ def _restore(lab, state):
 
 def _start(lab):
     lab.tigon("lab", "up")
-    patience = 1800 if any(host.kind == "virtual" for host in lab.hosts.values()) else 120
+    patience = 1800 if _is_slow(lab) else 120
     lab.eventually(lambda: lab.host("mgmt").run("sudo sinfo && sudo sacct").succeeded, patience)
-    lab.eventually(lambda: set(_noted()["nodes"]) <= set(_usable_nodes(lab)), patience)
+    _await_nodes(lab, patience)
     for name in lab.hosts.keys() & {"login1", "front"}:
         lab.eventually(lambda name=name: lab.host(name).run("sudo sinfo").succeeded, patience)
+
+
+def _is_slow(lab):
+    return "mgmt" not in lab.hosts or any(host.kind == "virtual" for host in lab.hosts.values())
+
+
+def _await_nodes(lab, seconds):
+    lab.eventually(lambda: set(_noted()["nodes"]) <= set(_usable_nodes(lab)), seconds)
 
 
 def _usable_nodes(lab):
