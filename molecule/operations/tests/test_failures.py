@@ -83,6 +83,7 @@ def test_accounting_catches_up_after_the_database_was_away(lab, site):
     site.release(job)
     assert any("The database does not answer" in what for what in site.problems())
     lab.admin("db", "systemctl start mariadb slurmdbd")
+    lab.eventually(lambda: site.user.run("sacct").succeeded)
     assert lab.ended(RESEARCHER, job) == "COMPLETED"
 
 
