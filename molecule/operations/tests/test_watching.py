@@ -107,6 +107,9 @@ def test_promtool_accepts_the_rules_and_their_tests(lab):
 
 @pytest.mark.usefixtures("stream")
 def test_every_query_of_the_dashboard_has_data_and_every_rule_reads_metrics_that_exist(lab, site):
+    site.slurm("scontrol update node=phys2 state=drain reason=test")  # or one metric would have no sample
+    lab.eventually(lambda: site.prometheus("query", query="tigon_node_out_of_service")["result"])
+    site.slurm("scontrol update node=phys2 state=resume")
     panels = json.loads(lab.host("store").file("/etc/tigon/dashboard.json").content_string)["panels"]
     queries = [target["expr"].replace("$__rate_interval", "2m") for panel in panels for target in panel["targets"]]
     assert len(queries) > 10
