@@ -16,5 +16,15 @@
   loop: "{{ admit_hosts_servers }}"
   delegate_to: "{{ item }}"
   run_once: true
-  # A monitoring host that is down must not keep a node from being added. `tigon status` names it when it is back.
+  # A controller or monitoring host that is down must not stop the run. `tigon status` names it when it is back.
   ignore_unreachable: true
+  # Or Ansible ends the run for a host that it cannot reach even so, as it does for any task that runs once.
+  ignore_errors: true
+  register: admit_hosts_done
+
+- name: Every server that answers has let them in
+  ansible.builtin.assert:
+    that: admit_hosts_done.results | rejectattr('unreachable', 'defined') | select('failed') | list == []
+    fail_msg: A server could not be set to let in the cluster's hosts. The task above says why.
+    quiet: true
+  run_once: true
