@@ -24,12 +24,11 @@ def test_ssh_to_a_node_is_refused_without_a_job_and_joins_the_job_with_one(lab, 
     with pytest.raises(subprocess.CalledProcessError):
         lab.tigon("lab", "ssh", f"researcher@{node}", "true")
     job = lab.submit(RESEARCHER, f"-w {node}", "sleep 600")
-    try:
-        lab.eventually(lambda: lab.host(RESEARCHER).run(hop).succeeded)
-        assert "step_extern" in lab.host(RESEARCHER).check_output(hop)
+    lab.await_start(RESEARCHER, job)
+    assert "step_extern" in lab.host(RESEARCHER).check_output(hop)
+    for _ in range(8):  # by default, sshd would shut out the whole login node after four
         assert "no active jobs" in lab.host(STUDENT).run(hop).stderr
-    finally:
-        lab.host(RESEARCHER).check_output(f"scancel {job}")
+    assert "step_extern" in lab.host(RESEARCHER).check_output(hop)
 
 
 def test_a_users_own_key_does_not_open_the_controller(lab):

@@ -42,7 +42,8 @@ def test_ssh_needs_a_job_and_then_joins_it(lab):
     hop = "ssh -o BatchMode=yes node1 cat /proc/self/cgroup || false"
     assert "no active jobs" in lab.host(RESEARCHER).run(hop).stderr
     job = lab.submit(RESEARCHER, "", "sleep 600")
-    assert f"job_{job}/step_extern" in lab.eventually(lambda: lab.host(RESEARCHER).run(hop).stdout)
+    lab.await_start(RESEARCHER, job)
+    assert f"job_{job}/step_extern" in lab.host(RESEARCHER).check_output(hop)
     lab.host(RESEARCHER).check_output(f"scancel {job}")
 
 

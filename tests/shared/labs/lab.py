@@ -146,6 +146,10 @@ class Lab:
     def submit(self, who, options, script):
         return self.host(who).check_output(f"sbatch --parsable {options} --wrap {shlex.quote(script)}")
 
+    def await_start(self, who, job):
+        """Until a step runs. The state RUNNING comes sooner, while a login could still close the job to SSH."""
+        self.eventually(lambda: self.host(who).run(f"srun --overlap --jobid={job} true").succeeded)
+
     def job(self, who, job, field):
         return self.host(who).check_output(f"sacct -nPX -j {job} -o {field}")
 
