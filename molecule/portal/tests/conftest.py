@@ -7,7 +7,7 @@ import pytest
 from labs.states import step
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=600_000)
+expect.set_options(timeout=300_000)
 
 
 class Portal:
@@ -25,7 +25,7 @@ class Portal:
         page = self.browser.new_page(
             base_url=self.url, ignore_https_errors=True, viewport={"width": 1180, "height": 720}
         )
-        page.set_default_timeout(600_000)
+        page.set_default_timeout(300_000)
         page.on("pageerror", lambda error: self.faults.append(error))
         page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: self.asked.add(request.url))

@@ -92,3 +92,14 @@ def test_hosts_that_a_partial_run_adds_work_with_the_old_ones(lab):
     assert ran("login1", "rc[1,5]") == ["rc1", "rc5"]
     assert reaches(lab, "rc5", address(lab, "rc5"), "rc4", 6818)
     assert lab.admin("mgmt", "systemctl show -P InvocationID chrony") == clock
+
+
+def test_a_server_that_cannot_let_a_new_host_in_stops_a_partial_run_and_the_next_run_does_it(lab):
+    lab.place("rc4", "rc")
+    lab.tigon("lab", "up")
+    lab.admin("mgmt", "mv /usr/bin/chronyc /root")
+    assert "could not be set to let in the cluster's hosts" in lab.playbook("site.yml", "--limit=rc4", status=2)
+    assert "rc4" not in lab.nodes()
+    lab.admin("mgmt", "mv /root/chronyc /usr/bin")
+    lab.playbook("site.yml", "--limit=rc4")
+    assert lab.host("rc4").run("python3 -c %s %s %s", ASK_THE_TIME, address(lab, "mgmt"), "").succeeded

@@ -17,7 +17,7 @@ _OPTIONS = {
 
 
 class Accounting(Door):
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         _, options = self.validate_argument_spec(_OPTIONS)
         if options["step"] == "apply":
             changes, warnings = self.on_host(policy.reconcile, options["policy"], self._task.check_mode)
@@ -28,7 +28,7 @@ class Accounting(Door):
         run.put("run", "renamed_accounts", report.pop("renamed"))
         run.put("run", "people", report)
         # For `tigon plan --diff`, a later step reports the refusals with all else.
-        if report["refusals"] and not variables.get("tigon_answer_file"):
+        if report["refusals"] and not self.variables.get("tigon_answer_file"):
             raise Failed("\n".join([*report["refusals"], "No host has been changed."]))
         if self._task.check_mode and (lines := people_sentences(report)):
             # Ansible shows the diff only of a task that has changed something.

@@ -28,7 +28,7 @@ SYSTEMS = {"debian13": "Debian 13"}
 class Plan(Door):
     _requires_connection = False
 
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         steps = {"type": "str", "choices": ["check", "admit", "reach", "plan", "rotate"], "required": True}
         flag = {"type": "bool", "default": False}
         spec: dict[str, Any] = {"step": steps, "replace_keys": flag, "only_changed": flag}
@@ -38,12 +38,14 @@ class Plan(Door):
         manager, check_mode = self._task.get_variable_manager(), self._task.check_mode
         match options["step"]:
             case "check":
-                every_task = list(variables["ansible_run_tags"]) == ["all"] and not variables["ansible_skip_tags"]
-                result = planning.check(manager, every_task and not variables.get("ansible_limit"), check_mode)
+                every_task = (
+                    list(self.variables["ansible_run_tags"]) == ["all"] and not self.variables["ansible_skip_tags"]
+                )
+                result = planning.check(manager, every_task and not self.variables.get("ansible_limit"), check_mode)
             case "admit":
                 scope = {
-                    "limited": bool(variables.get("ansible_limit")),
-                    "cloudless": "cloud" in variables["ansible_skip_tags"],
+                    "limited": bool(self.variables.get("ansible_limit")),
+                    "cloudless": "cloud" in self.variables["ansible_skip_tags"],
                 }
                 result = planning.admit(manager, check_mode, options["only_changed"], scope)
             case "reach":
@@ -67,7 +69,7 @@ class _Progress(io.StringIO):
 class Image(Door):
     _requires_connection = False
 
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         several = {"type": "list", "elements": "str"}
         spec = {"disk": {"type": "bool", "default": True}, "vms": several, "netboot": several}
         _, options = self.validate_argument_spec(spec)
@@ -111,10 +113,10 @@ class Image(Door):
 
 
 class Facts(Door):
-    def act(self, variables: Result) -> Result:
-        host = variables["inventory_hostname"]
+    def act(self) -> Result:
+        host = self.variables["inventory_hostname"]
         if self.validate_argument_spec({"forget_unused": {"type": "bool"}})[1]["forget_unused"]:
-            return self._forget_unused(host, variables)
+            return self._forget_unused(host)
         if host in run.get("run", "hung", []):
             raise Failed(f"The controllers' share does not answer {host}, which is left as it is.")
         survey = self.on_host(calls.survey)
@@ -134,24 +136,24 @@ class Facts(Door):
     def _connection_option(self, name: str) -> Any:
         return self._connection.get_option(name) if self._connection.has_option(name) else None
 
-    def _forget_unused(self, host: str, variables: Result) -> Result:
+    def _forget_unused(self, host: str) -> Result:
         """Or `tigon status` would go on asking for a daemon that the inventory no longer gives this host."""
-        partial = variables.get("ansible_limit") or variables["ansible_skip_tags"] or self._task.check_mode
+        partial = self.variables.get("ansible_limit") or self.variables["ansible_skip_tags"] or self._task.check_mode
         unused = run.get("progress", host).get("unused")
-        if unused and not partial and list(variables["ansible_run_tags"]) == ["all"]:
+        if unused and not partial and list(self.variables["ansible_run_tags"]) == ["all"]:
             self.on_host(ensure.forget, unused)
         return {"changed": False}
 
 
 class Ensure(Door):
-    def act(self, variables: Result) -> Result:
-        host, image = self._task.delegate_to or variables["inventory_hostname"], variables.get("tigon_image")
+    def act(self) -> Result:
+        host, image = self._task.delegate_to or self.variables["inventory_hostname"], self.variables.get("tigon_image")
         software = {"through": "control"} | plain(image["software"]) if image else run.get("shared", "software")
         if software is run.MISSING:
             raise Failed("There is no plan. Begin the playbook by importing playbooks/plan.yml.")
         _, options = self.validate_argument_spec(request.OPTIONS)
         wanted = request.build(plain(options), software["through"], self._read_file)
-        if pool := variables.get("tigon_kit"):
+        if pool := self.variables.get("tigon_kit"):
             request.add_to_kit(pool, self._task.get_path(), wanted)
             return {"changed": False}
         digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()

@@ -31,7 +31,7 @@ _VERSION = 1  # of the timer's settings
 
 
 class Backup(Door):
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         self.options = self.validate_argument_spec(_OPTIONS)[1]
         if self._task.check_mode and self.options["step"] not in _READING:
             return {"skipped": True, "msg": "This step has no check mode."}

@@ -50,7 +50,7 @@ def _parsed_once(slurm_conf: str, gres_conf: str) -> Definitions:
 
 
 class Change(Door):
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         self.options = self.validate_argument_spec(_OPTIONS)[1]
         self.check, self.changes, self.diffs = self._task.check_mode, list[str](), list[Result]()
         self.taken: set[str] = set()

@@ -24,14 +24,14 @@ class Door(ActionBase):
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         try:
-            return self.act(self.variables)
+            return self.act()
         except (BadInput, CloudError, Failed, OSError) as error:
             return {"failed": True, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
     @abstractmethod
-    def act(self, variables: Result) -> Result: ...
+    def act(self) -> Result: ...
 
     def on_host(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Calls a function on the task's host, in check mode too. Its arguments and result must be JSON."""

@@ -14,7 +14,7 @@ from tigon.inventory.read import plain
 from tigon.programs import Failed
 
 from . import clouds, run
-from .door import Door, Result
+from .door import Door, Result, shown_diff
 
 _TEXT, _NUMBER, _FLAG = {"type": "str"}, {"type": "int"}, {"type": "bool", "default": False}
 _NEEDED = {"required": True}
@@ -42,7 +42,7 @@ class _Module(Door):
     _requires_connection = False
     options: ClassVar[dict[str, Any]]
 
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         given = plain(
             self.validate_argument_spec({"cloud": _TEXT | _NEEDED, "owner": _TEXT | _NEEDED, **self.options})[1]
         )
@@ -53,12 +53,7 @@ class _Module(Door):
             result = {"failed": True, "msg": "\n".join([f"The cloud {given['cloud']}: {error}", *job.notes])}
         for note in () if result.get("failed") else job.notes:
             Display().warning(note)
-        diff = (
-            {"diff": {"prepared": "".join(f"{change}\n" for change in job.changes)}}
-            if self._task.diff and job.changes
-            else {}
-        )
-        return {"changed": bool(job.changes), "changes": job.changes, **diff, **result}
+        return {"changed": bool(job.changes), "changes": job.changes, "diff": shown_diff([], job.changes), **result}
 
     @abstractmethod
     def reconcile(self, job: Job, given: Result) -> Result | None: ...

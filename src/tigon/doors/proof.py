@@ -13,7 +13,7 @@ _OPTIONS = {
 
 
 class Proof(Door):
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         if self._task.check_mode:
             return {"skipped": True, "msg": "A check run submits no jobs."}
         return {"changed": False, **self.on_host(proof.report, **self.validate_argument_spec(_OPTIONS)[1])}

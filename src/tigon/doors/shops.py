@@ -9,7 +9,7 @@ from tigon.inventory.clouds import settings
 from tigon.programs import Failed
 
 from . import clouds, run
-from .door import Door, Result
+from .door import Door, Result, shown_diff
 
 _FLAG = {"type": "bool", "default": False}
 _OPTIONS = {
@@ -25,14 +25,13 @@ _OPTIONS = {
 class Shop(Door):
     _requires_connection = False
 
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         given = self.validate_argument_spec(_OPTIONS)[1]
         try:
             changes = list(self._changes(given))
         except CloudError as error:
             return {"failed": True, "msg": f"The cloud {given['cloud']}: {error}"}
-        diff = {"diff": {"prepared": "".join(f"{each}\n" for each in changes)}} if self._task.diff and changes else {}
-        return {"changed": bool(changes), "changes": changes, **diff}
+        return {"changed": bool(changes), "changes": changes, "diff": shown_diff([], changes)}
 
     def _changes(self, given: Result) -> Iterator[str]:
         name, for_real = given["cloud"], not self._task.check_mode

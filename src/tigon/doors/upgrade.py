@@ -13,7 +13,7 @@ from .door import Door, Result
 
 
 class Upgrade(Door):
-    def act(self, variables: Result) -> Result:
+    def act(self) -> Result:
         options = self.validate_argument_spec({"daemons": {"type": "list", "elements": "str", "required": True}})[1]
         software = run.get("shared", "software")
         sent = None
@@ -32,5 +32,5 @@ class Upgrade(Door):
                 return {"skipped": True, "msg": "What a host would fetch for itself cannot be foreseen."}
             result = self.on_host(upgrade.take_up, sent, run.get("shared", "repository_files"), options["daemons"])
         if result["waits"]:
-            Display().warning(f"{variables['inventory_hostname']} {result['waits']}")
+            Display().warning(f"{self.variables['inventory_hostname']} {result['waits']}")
         return {"changed": bool(result["changes"]), "changes": result["changes"]}
