@@ -186,7 +186,7 @@ def _closed_controller(bundle: Mapping[str, str]) -> Iterator[Slurm]:
                 except subprocess.TimeoutExpired:
                     daemon.kill()
         log.seek(0)
-        if daemon.returncode or re.search(r"Can't save state", log.read()):
+        if "Can't save state" in log.read():
             raise failure("did not save the holds")
         shutil.rmtree(runtime, ignore_errors=True)
 
@@ -208,8 +208,14 @@ def hold(bundle: Mapping[str, str]) -> None:
     if not (mark := pair.SLURM_STATE / UNCHECKED).exists():
         return
     given = json.loads(mark.read_text())
-    with _unit_left_alone(), _closed_controller(bundle) as slurm:
-        held = _hold(slurm, given["history"] and {key: set(ids) for key, ids in given["history"].items()})
+    with _unit_left_alone():
+        with _closed_controller(bundle) as slurm:
+            held = _hold(slurm, given["history"] and {key: set(ids) for key, ids in given["history"].items()})
+        # Its exit status cannot tell whether the holds are saved, since Slurm 24.11 at times crashes after saving.
+        with _closed_controller(bundle) as slurm:
+            free = {job.id for job in _jobs(slurm) if job.priority != "0"}
+    if lost := fold(each["job"] for each in held if each["job"] in free):
+        raise Failure(f"slurmctld did not save its hold on {' '.join(lost)}. No job starts. Run the playbook again.")
     write(pair.SLURM_STATE / HELD, json.dumps({"version": 1, "since": given["since"], "jobs": held}).encode())
     mark.unlink()
 
