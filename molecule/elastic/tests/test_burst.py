@@ -7,7 +7,7 @@ REDEEM = """import sys
 source = sys.stdin.read().replace('if __name__ == "__main__":', "if False:")
 exec(source)
 with connect(TICKET) as channel:
-    asked = {"node": sys.argv[1], "token": TICKET["batch"][0][1], "host_key": "AAAA"}
+    asked = {"token": TICKET["token"], "host_key": "AAAA"}
     channel.sendall(json.dumps(asked).encode() + b"\\n")
     print(channel.recv(60))
 """
@@ -55,11 +55,8 @@ def test_user_data_holds_no_lasting_secret_and_its_token_works_only_once(lab, sk
     key = json.loads(lab.admin("mgmt", "cat /etc/slurm/slurm.jwks"))["keys"][0]["k"]
     assert key not in user_data
     assert "PRIVATE KEY" not in user_data
-    for name in ("near001", "near002"):
-        assert "unknown, used, expired" in sky.user.check_output(
-            "printf %s %s | python3 -c %s %s", "%s", user_data, REDEEM, name
-        )
-    token = re.search(r"'near001', '(\S+)'", user_data)[1]
+    assert "unknown, used or expired" in sky.user.check_output("printf %s %s | python3 -c %s", "%s", user_data, REDEEM)
+    token = re.search(r"'token': '([\w-]+)'", user_data)[1]
     assert (
         not lab.host("mgmt")
         .run("{ journalctl; cat /var/lib/tigon-cloud/ledger.sqlite; } | grep -aF -- %s", token)
