@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from labs import survey
 
 REDEEM = """import sys
 source = sys.stdin.read().replace('if __name__ == "__main__":', "if False:")
@@ -78,5 +79,7 @@ def test_the_operator_sees_each_pools_nodes(lab, sky):
 
 
 def test_the_proof_jobs_pass_and_report_steal_time(lab, sky):
-    output = lab.playbook("playbooks/verify.yml")
+    lab.spoil()  # it buys nodes, which the accounts then have spent on
+    survey.stocked(lab)
+    output = lab.playbook("playbooks/verify.yml", proof_seconds=300)
     assert re.search(r"ok +CPU steal time .* near004 .* \d+\.\d% of CPU time stolen", output)

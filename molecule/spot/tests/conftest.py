@@ -1,8 +1,8 @@
 import json
 import urllib.request
 
-import boto3
 import pytest
+from labs import survey
 
 USER = "researcher@login1"
 
@@ -12,8 +12,7 @@ class Amazon:
 
     def __init__(self, lab):
         self.lab, self.user, self.key = lab, lab.host(USER), lab.cloud_settings("amazon")["credentials"]
-        session = boto3.Session(self.key["id"], self.key["secret"], region_name="eu-west-1")
-        self.s3, self.known = session.client("s3", endpoint_url=self.key["endpoint"]), set()
+        self.s3, self.known = survey.stocked(lab), set()
 
     def call(self, path, **body):
         request = urllib.request.Request(
@@ -100,10 +99,6 @@ def amazon(lab):
     """After each test, every node must come back by itself, with no instance left, and no bill open."""
     amazon = Amazon(lab)
     amazon.known = set(amazon.call("truth")["instances"])
-    if not amazon.s3.list_buckets()["Buckets"]:
-        amazon.s3.create_bucket(Bucket="survey", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
-        for key, body in (("sky/README", b"stars\n"), ("sky/tiles/1.dat", bytes(2**20)), ("skylight", b"other")):
-            amazon.s3.put_object(Bucket="survey", Key=key, Body=body)
     yield amazon
     if lab.failed:
         return
