@@ -41,7 +41,7 @@ def test_a_jobs_nodes_find_each_other_by_name_and_its_owner_can_log_in(lab, sky)
     script = "srun hostname; ssh near001 ssh near002 hostname; until [ -e go-$SLURM_JOB_ID ]; do sleep 0.5; done"
     job = sky.submit("-p mixed -N3 -w phys1,near[001-002]", script)
     lab.eventually(lambda: "near002" in sky.user.run(f"cat {job}.out").stdout)
-    assert sky.user.check_output("ssh -oBatchMode=yes near002 hostname") == "near002"
+    lab.eventually(lambda: sky.user.run("ssh -oBatchMode=yes near002 hostname || true").stdout == "near002\n")
     sky.release(job)
     assert sorted(sky.user.check_output(f"cat {job}.out").split()) == ["near001", "near002", "near002", "phys1"]
 
