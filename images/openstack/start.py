@@ -26,6 +26,7 @@ SERVICES = {
     **({"block-storage": "8776/v3"} if LAB["volumes"] else {}),
 }
 UNITS: list[str] = []
+BEGAN = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime())
 
 
 def sh(script: str, **environment: str) -> None:
@@ -172,6 +173,11 @@ def make_zone(admin: Any, name: str, host: str) -> None:
     wait(f"the zone {name}", lambda: zone.hosts or admin.compute.add_host_to_aggregate(zone, host))
 
 
+def is_fresh(heartbeat: str | None) -> bool:
+    """OpenStack counts a service as up for a minute after its last heartbeat, even one from before this boot."""
+    return (heartbeat or "").replace(" ", "T") > BEGAN
+
+
 def hypervisors(admin: Any) -> None:
     wait("Nova", lambda: socket.create_connection((ADDRESS, 8774)) and socket.create_connection((ADDRESS, 8778)))
     daemon("nova-compute", "nova.cmd.compute")
@@ -181,12 +187,18 @@ def hypervisors(admin: Any) -> None:
         own = "host = simulated\nstate_path = /var/lib/simulated\ncompute_driver = simulated.Driver"
         Path("/var/lib/simulated/nova.conf").write_text(f"[DEFAULT]\n{own}\nreserved_host_memory_mb = 0\n")
         daemon("nova-simulated", "nova.cmd.compute", "/var/lib/simulated/nova.conf")
-    count = 1 + bool(LAB["simulated"])
-    wait("the hypervisors", lambda: [each.state for each in admin.compute.hypervisors()] == ["up"] * count)
     # The real one too, since the scheduler keeps a server to its zone only where that is an aggregate.
-    for name, host in (("nova", socket.gethostname()), ("simulated", "simulated"))[:count]:
+    zones = {socket.gethostname(): "nova"} | ({"simulated": "simulated"} if LAB["simulated"] else {})
+
+    def reporting() -> set[str]:
+        fresh = {each.host for each in admin.compute.services(binary="nova-compute") if is_fresh(each.updated_at)}
+        return fresh & {each.service_details["host"] for each in admin.compute.hypervisors(details=True)}
+
+    wait("the hypervisors", lambda: zones.keys() <= reporting())
+    for host, name in zones.items():
         make_zone(admin, name, host)
-    wait("Neutron's agent", lambda: any(agent.is_alive for agent in admin.network.agents()))
+    agents = {"host": socket.gethostname()}
+    wait("Neutron's agent", lambda: any(is_fresh(each.last_heartbeat_at) for each in admin.network.agents(**agents)))
 
 
 def main() -> None:

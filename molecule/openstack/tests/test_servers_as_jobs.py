@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 
 import pytest
 from labs.states import step
@@ -99,7 +100,9 @@ def compute_hosts(lab):
 
 @pytest.fixture
 def site(lab, stack):
-    lab.eventually(lambda: set(HOSTS) <= {each.host for each in stack.admin.compute.services() if each.state == "up"})
+    """Once both hosts have sent a heartbeat. Their state may still be "up" from before the lab was restored."""
+    now, services = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime()), stack.admin.compute.services
+    lab.eventually(lambda: set(HOSTS) <= {each.host for each in services() if (each.updated_at or "") > now})
     return Site(lab, stack)
 
 
