@@ -103,6 +103,8 @@ def site(lab, stack):
     """Once both hosts have sent a heartbeat. Their state may still be "up" from before the lab was restored."""
     now, services = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime()), stack.admin.compute.services
     lab.eventually(lambda: set(HOSTS) <= {each.host for each in services() if (each.updated_at or "") > now})
+    # An agent that has started before Neutron tries again only after a minute or two.
+    lab.eventually(lambda: set(HOSTS) <= {each.host for each in stack.admin.network.agents() if each.is_alive})
     return Site(lab, stack)
 
 
