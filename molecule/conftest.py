@@ -6,6 +6,7 @@ from labs import states
 from labs.lab import PROJECT, Lab, scenario_of
 
 JOURNALS = PROJECT / "molecule/.journals"
+_ALARMING = re.compile(r"fatal:|error:|Failed with result|Traceback")
 _LAB = pytest.StashKey()
 
 
@@ -21,6 +22,13 @@ def lab(request):
     states.leave(lab)
 
 
+def _alarming(folder):
+    """Each host's last such lines, for whoever has the log of a run and not its files."""
+    for journal in sorted(folder.glob("*.journal")):
+        lines = journal.read_text(errors="replace").splitlines()
+        yield from [line[:240] for line in lines if _ALARMING.search(line)][-8:]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
@@ -29,5 +37,5 @@ def pytest_runtest_makereport(item):
         folder = JOURNALS / scenario_of(item).name / re.sub(r"[^\w.-]", "_", item.name)[:200]
         shutil.rmtree(folder, ignore_errors=True)
         lab.keep_journals(folder)
-        report.sections.append(("journals", str(folder)))
+        report.sections.append(("journals", "\n".join([str(folder), *_alarming(folder)])))
     return report

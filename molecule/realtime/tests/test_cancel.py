@@ -126,6 +126,14 @@ def test_without_the_service_slurm_preempts_and_the_report_learns_of_it(lab, clu
     assert cluster.fates(job) == {victim: "preempted"}
 
 
+def test_a_controller_that_starts_before_the_database_does_not_abort_when_it_comes(lab, cluster):
+    cluster.slurm("systemctl stop slurmdbd; systemctl restart --no-block slurmctld; sleep 10; systemctl start slurmdbd")
+    lab.eventually(lambda: lab.host("mgmt").run("sudo sinfo").succeeded)
+    first = cluster.slurm("systemctl show --value -p MainPID slurmctld")
+    assert lab.ended("researcher@login1", cluster.submit("", script="sleep 15")) == "COMPLETED"
+    assert cluster.slurm("systemctl show --value -p MainPID slurmctld") == first
+
+
 def test_a_job_past_max_age_is_never_chosen_and_the_request_waits_for_it(lab, cluster):
     cluster.use(max_age="5s")
     jobs = cluster.fill("n1", "n2", "n3", "g1")

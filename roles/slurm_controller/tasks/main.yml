@@ -1,6 +1,16 @@
 - name: Install what is the same on every controller
   ansible.builtin.import_tasks: install.yml
 
+- name: The controller gives the accounting daemon time to start first
+  tigon_ensure:
+    files:
+      - {path: /usr/local/libexec/tigon/await-database, src: await-database.sh, mode: "0755"}
+      - {path: /etc/systemd/system/slurmctld.service.d/tigon-database.conf, src: await-database.conf}
+    commands:
+      - name: tigon-database
+        run: [systemctl, daemon-reload]
+        after: [/etc/systemd/system/slurmctld.service.d/tigon-database.conf]
+
 - name: The controller has the backup's jobs
   tigon_backup:
     step: put_state
