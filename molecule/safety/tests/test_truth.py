@@ -66,4 +66,4 @@ def test_a_run_mends_it_and_leaves_what_a_user_chose(lab):
         "student:student 750",
     ]
     assert not [what for what in problems(lab) if what.startswith("On ")]
-    assert set(re.findall(r"changed=(\d+)", lab.playbook("site.yml"))) == {"0"}
+    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml"))) == {"0"}, output

@@ -8,12 +8,19 @@
     services: "{{ nova_compute_wanted.services }}"
   when: nova_compute_host is not none
 
+- name: The host is in the cluster's availability zone
+  tigon_ensure:
+    commands:
+      - name: nova-zone
+        run: [runuser, --user=nova, --, /usr/local/libexec/tigon/nova, zone]
+        after: [/etc/tigon/nova/settings.json, /etc/tigon/nova/credentials.json, /usr/local/lib/tigon/tigon/vm/nova/zone.py]
+  when: nova_compute_host is not none
+
 # Servers that run keep their jobs, and libvirt still starts none without one.
 - name: The host is not OpenStack's
   tigon_ensure:
     prune: [/etc/tigon/nova/*]
     services:
-      - {name: tigon-nova-zone, state: stopped}
       - {name: tigon-nova-compute, state: stopped}
       - {name: tigon-neutron-agent, state: stopped}
   when: nova_compute_host is none
