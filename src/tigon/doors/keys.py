@@ -31,9 +31,10 @@ def store_for(source: Source, variables: Any) -> tuple[Store, int | None]:
 
 
 def chosen(store: Store, replace: bool) -> Keys:
-    held = Held(**run.get("run", "held_keys"))
-    keys = cluster_keys(run.source().cluster.site, store.secrets(), held, run.get("run", "key_step", "add"))
-    if held.slurm_key_ids and set(keys.slurm_key_ids).isdisjoint(held.slurm_key_ids):
+    held, step = Held(**run.get("run", "held_keys")), run.get("run", "key_step", "add")
+    keys = cluster_keys(run.source().cluster.site, store.secrets(), held, step)
+    # What it held is from the run's start, which a rotation's later steps have left behind.
+    if step == "add" and held.slurm_key_ids and set(keys.slurm_key_ids).isdisjoint(held.slurm_key_ids):
         if not replace:
             raise Failed(
                 f"The controller holds a Slurm key that neither {store.secrets_file} nor cluster_secrets has. "

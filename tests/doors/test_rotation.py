@@ -7,6 +7,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 from tigon.doors import keys, operations, run
 from tigon.inventory.keys import Held, cluster_keys, new_ssh_key
 from tigon.inventory.store import Store
+from tigon.programs import Failed
 from tigon.site import slices
 
 STORED = {"slurm_key": "k" * 40, "admin_key": new_ssh_key(), "host_seed": "s" * 40}
@@ -16,8 +17,9 @@ SITE = {"pools": {"cpu": POOL}, "boot": {"interface": "eno1", "admit": "tpm"}, "
 
 @pytest.fixture
 def during_a_run(monkeypatch):
-    def begin(cluster):
+    def begin(cluster, **more):
         known = {"mgmt": {"answered": True}, "lead": "mgmt", "held_keys": {"slurm_key_ids": ["a"]}, "present": []}
+        known |= more
         monkeypatch.setattr(run, "source", lambda: SimpleNamespace(cluster=cluster))
         monkeypatch.setattr(run, "get", lambda _, key, *default: known[key])
 
@@ -36,6 +38,23 @@ def test_a_seed_that_is_stored_in_vault_is_rotated_and_stays_there(planned, duri
     keys.end_rotation(store, check_mode=False)
     assert store.secrets() == {name: begun[name] for name in STORED}
     assert store.secrets_file.read_text().startswith("$ANSIBLE_VAULT")
+
+
+def test_one_run_takes_all_three_steps_but_begins_none_with_a_strangers_key(planned, during_a_run, tmp_path):
+    (store := Store(tmp_path)).save_secrets(STORED)
+    cluster = planned(**SITE).cluster
+    former = cluster_keys(cluster.site, STORED).slurm_key_id
+    during_a_run(cluster)
+    keys.begin_rotation(store, [], check_mode=False)
+    rings = []
+    for step in ("add", "switch", "drop"):
+        during_a_run(cluster, held_keys={"slurm_key_ids": [former]}, key_step=step)
+        rings.append(keys.chosen(store, replace=False).slurm_key_ids)
+    new = cluster_keys(cluster.site, store.secrets()).slurm_key_id
+    assert rings == [[former, new], [new, former], [new]]
+    during_a_run(cluster, key_step="add")
+    with pytest.raises(Failed, match="holds a Slurm key that neither"):
+        keys.chosen(store, replace=False)
 
 
 def test_for_a_seed_that_the_inventory_gives_the_run_names_the_step(planned, during_a_run, tmp_path):
