@@ -20,9 +20,12 @@ from .layout import Lab
 TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mcopy": "mtools"}
 ADMIN = "debian"  # cloud-init's default user, who has sudo
 
-# A guest that goes on from a snapshot has the time of that snapshot, and its hardware clock has ours.
+# A guest that goes on from a snapshot has the time of that snapshot, and its hardware clock has ours. Slurm has
+# refused its slurmd meanwhile, and would ask it again only after minutes.
 SET_CLOCK = """now=$(cat /sys/class/rtc/rtc0/since_epoch); behind=$((now - $(date +%s)))
-[ $behind -lt 3 ] || date --set="+$behind seconds" """
+[ $behind -ge 3 ] || exit 0
+date --set="+$behind seconds" || exit
+if systemctl -q is-active slurmd; then systemctl restart --no-block slurmd; fi"""
 
 
 def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
