@@ -7,6 +7,7 @@ from labs.lab import PROJECT, Lab, scenario_of
 
 JOURNALS = PROJECT / "molecule/.journals"
 _ALARMING = re.compile(r"fatal:|error:|Failed with result|Traceback")
+_AT_EVERY_BOOT = re.compile(r"rpc_pipefs|MailProg|PersistInit|_open_persist_conn|reading from state files")
 _LAB = pytest.StashKey()
 
 
@@ -26,7 +27,7 @@ def _alarming(folder):
     """Each host's last such lines, for whoever has the log of a run and not its files."""
     for journal in sorted(folder.glob("*.journal")):
         lines = journal.read_text(errors="replace").splitlines()
-        yield from [line[:240] for line in lines if _ALARMING.search(line)][-8:]
+        yield from [line[:240] for line in lines if _ALARMING.search(line) and not _AT_EVERY_BOOT.search(line)][-8:]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -27,7 +27,7 @@ def test_jobs_that_want_a_template_at_once_have_it_booted_once(lab, vms):
 
 
 def test_an_unchanged_script_does_in_a_vm_what_it_does_on_bare_metal(vms):
-    vms.user.check_output("rm -rf 'a b'")
+    vms.run("rm -rf 'a b'")  # and if it must boot a template, this job is the one that says so
     vms.write("same.sh", f"#!/bin/bash{SCRIPT}")
     start = r"""mkdir -p 'a b'; cd 'a b'; umask 027; export PLAIN=é ODD="$(printf 'x\n$y %%s')" """
     start += "; sbatch --parsable -o ../%j.out"

@@ -45,6 +45,9 @@ def ensure(entry: Path, make: Callable[[Path], None]) -> None:
             os.mkfifo(draft / "used")  # anyone may set its time, and no one can fill it
             for path in draft.iterdir():
                 path.chmod(0o666 if path.is_fifo() else 0o644)
+                if path.is_file():  # or a power cut could leave half an image under its name
+                    with path.open("rb") as file:
+                        os.fsync(file)
             draft.chmod(0o755)
             draft.rename(entry)
         finally:

@@ -32,12 +32,13 @@ def image_entry(image_id: str) -> Path:
 
 
 def entry(image_id: str, design: qemu.Design, node: settings.Hypervisor) -> Path:
-    """Its name stands for all that a clone must share with it, down to this boot of the host."""
+    """Its name stands for all that a clone must share with it. With KVM that is this boot's processor too."""
     files = [Path(qemu.PROGRAM), image_entry(image_id) / "image"]
-    stamps = [(status.st_ino, status.st_mtime_ns) for status in map(Path.stat, files)]
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
     watched = node.audit and node.audit["paths"]
     digest = hashlib.sha256(json.dumps([design, stamps, node.disk, watched]).encode())
-    digest.update(Path("/proc/sys/kernel/random/boot_id").read_bytes())
+    if not design.emulated:
+        digest.update(Path("/proc/sys/kernel/random/boot_id").read_bytes())
     for path in (path for pattern in _CODE for path in sorted(Path(__file__).parent.glob(pattern))):
         digest.update(path.read_bytes())
     return cache.FOLDER / f"{image_id}-{design.shape.vcpus}x{sum(design.shape.ram)}-{digest.hexdigest()[:12]}"
