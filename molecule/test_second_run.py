@@ -1,9 +1,9 @@
 """What Molecule's step `idempotence` shows, on each cluster's snapshot."""
 
-import re
 from pathlib import Path
 
 import pytest
+from labs.recap import assert_unchanged
 
 CLUSTERS = sorted(path.parent for path in Path(__file__).parent.glob("*/cluster") if not path.is_symlink())
 APART = ("default", "instances")  # the first has a stronger test of its own, and the second has no such step
@@ -12,4 +12,4 @@ APART = ("default", "instances")  # the first has a stronger test of its own, an
 @pytest.mark.fresh
 @pytest.mark.parametrize("scenario", [each for each in CLUSTERS if each.name not in APART], ids=lambda each: each.name)
 def test_a_second_run_changes_nothing(lab, scenario):
-    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml"))) == {"0"}, output
+    assert_unchanged(lab.playbook("site.yml"))

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from labs.recap import assert_unchanged
 
 pytestmark = pytest.mark.system
 
@@ -51,7 +52,7 @@ def test_an_imported_cluster_is_built_with_the_old_history(project, tigon, ansib
         (new / "files/accounting.sql.gz").write_bytes(dump)
         ansible("playbook", "-i", new, "site.yml")
         assert "9000000" in ansible("playbook", "-i", new, "playbooks/verify.yml")
-        assert "changed=0" in ansible("playbook", "-i", new, "site.yml")
+        assert_unchanged(ansible("playbook", "-i", new, "site.yml"))
         assert ssh(new, "sacct -anPX -S now-1day -o jobid,jobname,state").split()[0] == "1|of-old|COMPLETED"
         assert ssh(new, "sacctmgr -nP list assoc account=legacy format=user,share").split() == ["|42", "tigon-proof|1"]
     finally:

@@ -1,19 +1,15 @@
 import base64
 import json
 import os
-import re
 import subprocess
 
 import pytest
 from labs.lab import PROJECT
+from labs.recap import assert_unchanged
 
 from tigon.share import cache
 
 DAEMONS = "slurmctld slurmdbd mariadb slurmd sackd chrony ssh"
-
-
-def changes(output):
-    return sum(map(int, re.findall(r"changed=(\d+)", output)))
 
 
 def started(lab):
@@ -30,8 +26,8 @@ def secrets_file(lab):
 
 def test_a_second_run_changes_and_restarts_nothing(lab):
     before = started(lab)
-    assert changes(lab.playbook("site.yml", "--check", "--diff")) == 0
-    assert changes(lab.playbook("site.yml")) == 0
+    assert_unchanged(lab.playbook("site.yml", "--check", "--diff"))
+    assert_unchanged(lab.playbook("site.yml"))
     assert started(lab) == before
 
 
@@ -76,7 +72,7 @@ def test_lost_secrets_stop_the_run_before_the_key_is_replaced(lab, secrets_file)
     finally:
         kept.replace(secrets_file)
     assert "Restore that file" in output
-    assert changes(output) == 0
+    assert_unchanged(output)
 
 
 @pytest.mark.quick
@@ -149,4 +145,4 @@ def test_the_plan_gives_each_role_what_its_argument_specs_ask_for(lab):
     roles = [role.name for role in (PROJECT / "roles").iterdir() if role.name not in apart]
     output = lab.playbook(lab.scenario / "specs.yml", "--tags=always", specs_roles=roles)
     assert output.count("Validating arguments") == len(roles)
-    assert changes(output) == 0
+    assert_unchanged(output)

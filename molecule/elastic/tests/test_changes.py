@@ -1,4 +1,4 @@
-import re
+from labs.recap import assert_unchanged
 
 
 def resize(lab, **options):
@@ -73,4 +73,4 @@ def test_a_cloud_leaves_the_inventory_without_losing_a_job_or_leaking_a_server(l
     assert not lab.admin("mgmt", "ls /etc/tigon/cloud/clouds")
     assert "6821" not in lab.admin("mgmt", "nft list ruleset")
     assert (sky.starts(job), list(lab.nodes())) == (1, ["phys1"])
-    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml"))) == {"0"}, output
+    assert_unchanged(lab.playbook("site.yml"))

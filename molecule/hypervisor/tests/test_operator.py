@@ -3,6 +3,7 @@ import re
 import subprocess
 
 import pytest
+from labs.recap import assert_unchanged
 
 from tigon.host import kvm
 
@@ -38,7 +39,7 @@ def test_an_operators_file_is_trusted_and_the_cache_keeps_to_its_size(lab, vms):
         "untouched",
     ]
     lab.eventually(lambda: int(lab.admin("hv1", "du -sm /var/cache/tigon-vm").split()[0]) <= 2048)
-    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml"))) == {"0"}, output
+    assert_unchanged(lab.playbook("site.yml"))
 
 
 def test_the_audit_reports_a_changed_system_file_and_a_rootkit_with_the_job_and_user(lab, vms):

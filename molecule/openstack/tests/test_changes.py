@@ -4,6 +4,7 @@ import re
 
 import pytest
 import yaml
+from labs.recap import assert_unchanged
 
 
 @contextlib.contextmanager
@@ -124,7 +125,7 @@ def _a_public_server_comes_and_goes(lab, stack, folder, own):
     server = stack.tenant.compute.wait_for_server(stack.tenant.compute.find_server("gate"), wait=600)
     stack.tenant.compute.set_server_metadata(server, tigon_host_key="ssh-ed25519 AAAA" + "A" * 64)
     assert "public: 203.0.113." in play(lab, stack, folder, tasks, "-v")
-    assert "changed=0" in play(lab, stack, folder, tasks)
+    assert_unchanged(play(lab, stack, folder, tasks))
     assert [each.id for each in stack.servers()] == [server.id]
     play(lab, stack, folder, [{"tigon_os_servers": own | {"staying": []}}])
     assert [*stack.servers(), *stack.tenant.network.ips(), *stack.tenant.network.ports(name="gate")] == []
@@ -139,7 +140,7 @@ def test_a_network_of_the_clusters_own_is_made_mended_and_removed(lab, stack, tm
     assert "+ network own" in play(lab, stack, tmp_path, make, "--check")
     assert not neutron.find_network("own")
     play(lab, stack, tmp_path, make)
-    assert "changed=0" in play(lab, stack, tmp_path, make)
+    assert_unchanged(play(lab, stack, tmp_path, make))
     assert neutron.find_router("own").external_gateway_info["network_id"] == neutron.find_network("public").id
     neutron.create_security_group_rule(security_group_id=neutron.find_security_group("own").id, direction="ingress")
     assert "changed=1" in play(lab, stack, tmp_path, make)
@@ -190,4 +191,4 @@ def test_destroy_wants_the_clusters_name_and_leaves_alone_what_is_not_the_cluste
     assert [image.name for image in stack.tenant.image.images()] == ["blank"]
     assert [group.name for group in stack.tenant.network.security_groups()] == ["default"]
     assert stack.tenant.network.find_network("lab")
-    assert "changed=0" in lab.playbook("playbooks/destroy.yml")
+    assert_unchanged(lab.playbook("playbooks/destroy.yml"))

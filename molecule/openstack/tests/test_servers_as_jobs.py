@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from labs.recap import assert_unchanged
 from labs.states import step
 
 pytestmark = pytest.mark.after("compute_hosts")
@@ -201,7 +202,7 @@ def test_a_stranger_and_a_bad_time_are_refused_with_the_reason(site):
 
 
 def test_a_second_run_changes_nothing_and_without_the_key_the_hosts_leave(lab, site):
-    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml", "--tags=vm"))) == {"0"}, output
+    assert_unchanged(lab.playbook("site.yml", "--tags=vm"))
     with lab.editing() as values:
         del values["cluster_nova"]
     lab.playbook("site.yml", "--tags=vm")

@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+from labs.recap import assert_unchanged
 
 pytestmark = [pytest.mark.after("two_controllers"), pytest.mark.usefixtures("stream")]
 
@@ -26,7 +27,7 @@ def test_a_second_controller_is_refused_without_a_share_and_joins_under_jobs_wit
     lab.admin("store", "mkdir /var/lib/tigon-state/slurmctld")  # as a filer's administrator might
     lab.playbook("site.yml")
     assert [site.is_active(name) for name in ("mgmt", "mgmt2")] == [True, False]
-    assert "changed=" not in lab.playbook("site.yml").replace("changed=0", "")
+    assert_unchanged(lab.playbook("site.yml"))
     site.release(job)
 
 

@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+from labs.recap import assert_unchanged
 
 from tigon.inventory import backup_files
 
@@ -87,4 +88,4 @@ def test_after_a_restore_onto_empty_hosts_sacct_has_every_earlier_job(lab, site,
     assert lab.ended(RESEARCHER, waiting) == "COMPLETED"
     assert site.user.check_output("cat restored") == "from the backup"
     assert int(site.user.check_output("srun -p cloud printenv SLURM_JOB_ID")) > int(waiting)
-    assert "changed=" not in lab.playbook("site.yml", tigon_image_disk=False).replace("changed=0", "")
+    assert_unchanged(lab.playbook("site.yml", tigon_image_disk=False))

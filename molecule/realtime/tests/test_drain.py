@@ -1,4 +1,4 @@
-import re
+from labs.recap import assert_unchanged
 
 
 def test_draining_disturbs_no_job_and_lets_none_in(lab, cluster):
@@ -29,4 +29,4 @@ def test_taking_the_key_away_takes_the_right_away(lab):
     assert lab.host("beamline@login1").run("sbatch -p realtime --wrap true").failed
     assert "realtime" not in lab.admin("mgmt", "sacctmgr -nP list qos format=name; sacctmgr -nP list assoc; sinfo -a")
     assert lab.host("mgmt").run("systemctl is-active tigon-realtime.timer").failed
-    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml"))) == {"0"}, output
+    assert_unchanged(lab.playbook("site.yml"))

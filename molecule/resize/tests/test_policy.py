@@ -2,6 +2,7 @@ import re
 from datetime import date, timedelta
 
 import pytest
+from labs.recap import assert_unchanged
 from labs.states import step
 
 RESEARCHER, STUDENT = "researcher@login1", "student@login1"
@@ -53,7 +54,7 @@ def test_policy_is_shown_then_applied_then_left_alone(lab, site):
     assert "account physics: share 3 -> 5" in site.resize("--check", "--diff")
     assert "premium" not in sacctmgr(lab, "list qos format=name")
     site.resize()
-    assert "changed=0" in site.resize()
+    assert_unchanged(site.resize())
     assert sacctmgr(lab, "list qos byhand format=priority") == "9"
     assert set(re.findall(r"ReservationName=(\w+)", lab.admin("mgmt", "scontrol show res"))) == {"course", "upkeep"}
 

@@ -1,10 +1,10 @@
 """`tigon status` and a run look at what is in effect."""
 
 import json
-import re
 import subprocess
 
 import pytest
+from labs.recap import assert_unchanged
 
 
 def problems(lab):
@@ -66,4 +66,4 @@ def test_a_run_mends_it_and_leaves_what_a_user_chose(lab):
         "student:student 750",
     ]
     assert not [what for what in problems(lab) if what.startswith("On ")]
-    assert set(re.findall(r"changed=(\d+)", output := lab.playbook("site.yml"))) == {"0"}, output
+    assert_unchanged(lab.playbook("site.yml"))

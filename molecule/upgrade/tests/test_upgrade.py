@@ -3,6 +3,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from labs.recap import assert_unchanged
 
 RESEARCHER = "researcher@login1"
 NODES = ["cloud001", "disk1", "disk2", "net1"]
@@ -95,7 +96,7 @@ def test_a_login_still_gets_its_session(upgrade):
 
 
 def test_a_second_run_changes_nothing(upgrade):
-    assert set(re.findall(r"changed=(\d+)", upgrade.again)) == {"0"}, upgrade.again
+    assert_unchanged(upgrade.again)
 
 
 @pytest.mark.parametrize("node", NODES)
