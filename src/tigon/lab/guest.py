@@ -12,6 +12,7 @@ from tigon.inventory.keys import public_ssh_key
 from tigon.programs import Failed, require, run
 from tigon.site.nodelist import short_name
 from tigon.vm.monitor import Monitor
+from tigon.vm.qemu import EMULATED_CPU
 
 from . import network
 from .container import stand_in_gpus
@@ -64,7 +65,7 @@ def command(lab: Lab, name: str) -> list[str]:
     words = [
         "nsenter", f"--net=/run/netns/{lab.switch}",
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-machine", "q35",
-        *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg,thread=single", "-cpu", "Nehalem"]),
+        *(["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg,thread=single", "-cpu", EMULATED_CPU]),
         "-smp", "2,sockets=1,cores=2", "-m", str(host.memory), "-device", "virtio-rng-pci",
     ]  # fmt: skip
     words += ["-qmp", f"unix:{home}/qmp,server=on,wait=off"]

@@ -16,7 +16,7 @@ UEFI = "/usr/share/ovmf/OVMF.fd"
 ADDRESS, GATEWAY, DNS, MAC = "192.0.2.15", "192.0.2.2", "192.0.2.3", "52:54:00:74:ff:01"
 
 # x86-64-v2. It passes for AMD's, so a guest does not guard against Meltdown, which is slow when emulated.
-_EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 
 
 class Design(NamedTuple):
@@ -79,7 +79,7 @@ def arguments(design: Design, backing: Backing, sockets: dict[str, int], files: 
         "-name", "tigon,debug-threads=on",
         "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny",
         "-machine", "pc-q35-10.0,sata=off,smbus=off,i8042=off,vmport=off,dump-guest-core=off,mem-merge=off",
-        "-accel", accelerator, "-cpu", _EMULATED_CPU if design.emulated else "host,topoext=on",
+        "-accel", accelerator, "-cpu", EMULATED_CPU if design.emulated else "host,topoext=on",
         *(["-bios", UEFI] if design.uefi else []),
         *_processors(design.shape),
         *_memory(design, backing),
