@@ -1,5 +1,5 @@
 #!/bin/bash
-# One monitor, one OSD that keeps its objects in memory, and one metadata server, on the given address.
+# One monitor, one OSD that keeps its objects in a file, and one metadata server, on the given address.
 set -euo pipefail
 id=$(</proc/sys/kernel/random/uuid)
 cat >/etc/ceph/ceph.conf <<END
@@ -9,9 +9,9 @@ mon_host = $1
 public_addr = $1
 ms_bind_port_min = 7000
 ms_bind_port_max = 7099
+mon_data_avail_crit = 1
 osd_pool_default_size = 1
-osd_objectstore = memstore
-memstore_device_bytes = 1G
+bluestore_block_size = 1G
 END
 ceph() { command ceph --connect-timeout=120 "$@"; }
 daemon() {
