@@ -77,7 +77,16 @@ lint: setup
 	lint-imports
 	shellcheck .ci/run $$(find images roles molecule src -name '*.sh')
 	actionlint .github/workflows/*.yml
+	@$(MAKE) --no-print-directory .venv/.ansible-linted
+
+# ansible-lint takes minutes and has no cache. The folders are listed too, since a file may have left one.
+ANSIBLE := .ansible-lint .yamllint ansible.cfg site.yml $(wildcard .config/*/* molecule/*.yml) $(shell find images inventories playbooks roles \
+  $(PLUGINS) molecule/*/ \( -name '.*' -o -name __pycache__ -o -name tests -o -path molecule/inventory/ \) -prune -o -print)
+
+.venv/.ansible-linted: $(ANSIBLE) .venv/.synced
+	@touch $@.new
 	ansible-lint
+	@mv $@.new $@
 
 unit: setup
 	pytest -m 'not system' --numprocesses=auto --maxprocesses=4 --dist=worksteal

@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 
@@ -6,6 +7,8 @@ from labs.lab import scenario_of
 from labs.report import Report
 
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}  # no SDK may look for a metadata service
+os.environ["OMP_NUM_THREADS"] = "1"  # scikit-learn's threads spin while they wait for a core that another test has
+gc.set_threshold(50_000)  # the SDKs' models are millions of objects, which each full collection walks
 
 
 def pytest_addoption(parser):

@@ -14,7 +14,7 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import ini
 
-from tigon.inventory.files import decode
+from tigon.inventory.text import decode
 
 
 class InventoryModule(ini.InventoryModule):

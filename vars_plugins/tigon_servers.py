@@ -13,7 +13,7 @@ from typing import Any
 from ansible.inventory.host import Host
 from ansible.plugins.vars import BaseVarsPlugin
 
-from tigon.inventory.store import lab_folder, servers_folder
+from tigon.inventory.folders import lab_folder, servers_folder
 
 
 class VarsModule(BaseVarsPlugin):

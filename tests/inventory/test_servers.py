@@ -1,8 +1,9 @@
 import json
 import subprocess
 
+from tigon.inventory.folders import servers_folder
 from tigon.inventory.servers import user_data, write_ssh_config
-from tigon.inventory.store import Store, servers_folder
+from tigon.inventory.store import Store
 
 HOSTS = {
     "login1": {"cloud": "sky", "address": "10.44.0.5", "public": "203.0.113.5", "host_key": "ssh-ed25519 AAAA1"},

@@ -22,7 +22,7 @@ from rich.progress import Progress
 from tigon.host.work import attempt
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controllers
-from tigon.inventory.files import decode
+from tigon.inventory.text import decode
 from tigon.lab.stand_in import context, lab_for_run
 from tigon.programs import Failed
 from tigon.site.plan import Plan

@@ -7,7 +7,8 @@ from ansible.utils.display import Display
 
 from tigon.host.work import Failure
 from tigon.inventory import backup_files, backups
-from tigon.inventory.store import Store, private_folder, write_private
+from tigon.inventory.folders import private_folder, write_private
+from tigon.inventory.store import Store
 from tigon.lab import stand_in
 from tigon.programs import Failed
 from tigon.site import backup_plan

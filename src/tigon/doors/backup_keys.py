@@ -8,9 +8,10 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from tigon.inventory import backup_files
+from tigon.inventory.folders import lab_folder, write_private
 from tigon.inventory.keys import cluster_keys
 from tigon.inventory.source import Source
-from tigon.inventory.store import Store, lab_folder, write_private
+from tigon.inventory.store import Store
 from tigon.lab import control, stand_in
 from tigon.programs import Failed, run
 from tigon.site import backup_plan

@@ -9,8 +9,9 @@ from typing import Any
 from tigon.clouds.protocol import CloudError, owner_tag
 from tigon.inventory import clouds, servers
 from tigon.inventory.clouds import Access
+from tigon.inventory.folders import servers_folder
 from tigon.inventory.keys import cluster_keys
-from tigon.inventory.store import Store, servers_folder
+from tigon.inventory.store import Store
 from tigon.lab import control, stand_in
 from tigon.lab.layout import OPENSTACK
 from tigon.programs import Failed

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from tigon.inventory.files import decode
 from tigon.inventory.keys import ROTATED, Held, Keys, cluster_keys, given, in_use
 from tigon.inventory.source import Source
 from tigon.inventory.store import Store
+from tigon.inventory.text import decode
 from tigon.lab import stand_in
 from tigon.programs import Failed
 from tigon.site.problems import some

@@ -5,7 +5,8 @@ import contextlib
 from tigon.clouds.kinds import connect
 from tigon.clouds.protocol import CloudError
 from tigon.inventory import clouds as cloud_settings
-from tigon.inventory.store import Store, servers_folder
+from tigon.inventory.folders import servers_folder
+from tigon.inventory.store import Store
 from tigon.programs import Failed
 from tigon.site.cluster import Cluster
 from tigon.site.hardware import Observed

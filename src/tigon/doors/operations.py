@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tigon.elastic import places
-from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys
 from tigon.inventory.source import Source
+from tigon.inventory.text import decode
 from tigon.lab import network, stand_in
 from tigon.operations import settings
 from tigon.programs import Failed

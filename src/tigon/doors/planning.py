@@ -9,11 +9,11 @@ from typing import Any
 from ansible import constants
 
 from tigon.images.recipe import find_role, software
-from tigon.inventory.files import decode
 from tigon.inventory.keys import Keys, cluster_keys
 from tigon.inventory.read import read
 from tigon.inventory.source import Source
 from tigon.inventory.store import VERSION
+from tigon.inventory.text import decode
 from tigon.lab import control, stand_in
 from tigon.programs import Failed
 from tigon.share import PACKAGE

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tigon.inventory.files import decode
 from tigon.inventory.source import Source
+from tigon.inventory.text import decode
 from tigon.portal.settings import VERSION
 
 from . import run, vm_jobs

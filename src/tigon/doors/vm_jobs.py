@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tigon.images import guests
-from tigon.inventory.files import decode
 from tigon.inventory.source import Source
+from tigon.inventory.text import decode
 from tigon.site import vm_slices
 from tigon.site.plan import Plan
 from tigon.site.problems import InvalidInventory, Problem, some

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from tigon.inventory.files import decode
+from tigon.inventory.text import decode
 from tigon.site.checks import validate
 from tigon.site.cluster import Inventory
 from tigon.site.nodelist import natural

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tigon.site.problems import BadInput
 
-from .files import MAX_BYTES, decode
+from .files import MAX_BYTES
+from .text import decode
 
 
 def key(profile: str) -> dict[str, str] | None:

@@ -12,7 +12,8 @@ from openstack.config import loader
 from tigon.clouds.openstack.api import Api
 from tigon.site.problems import BadInput
 
-from .files import MAX_BYTES, decode
+from .files import MAX_BYTES
+from .text import decode
 
 _KEPT = ("auth", "auth_type", "region_name", "interface", "verify", "insecure", "cacert")
 

@@ -1,6 +1,5 @@
 """The site's own scripts and signing keys, which the inventory names by path."""
 
-import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,16 +7,11 @@ from tigon.host.disks import header
 from tigon.site.problems import Problem
 from tigon.site.schema import Site
 
+from .text import decode
+
 MAX_BYTES = 1024**2
 _ALERT = "cluster_vm.audit.alert"
 _CERTIFICATE = "cluster_portal.certificate"
-
-
-def decode(data: bytes) -> str:
-    """Text as any editor saves it, with Unix line ends."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def site_files(site: Site, folder: Path, found: dict[str, bytes]) -> Iterator[Problem]:

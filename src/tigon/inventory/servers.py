@@ -8,7 +8,7 @@ from pathlib import Path
 from tigon.site.cluster import Cluster
 from tigon.site.nodelist import short_name
 
-from .store import write_private
+from .folders import write_private
 
 ADMIN = "tigon-admin"
 _ADMIN_UID = 64901  # far from the ids that sites give their users

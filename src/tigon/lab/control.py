@@ -18,9 +18,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from tigon.images.recipe import recipe
 from tigon.images.updates import Names
+from tigon.inventory.folders import lab_folder, write_private
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.inventory.source import Source
-from tigon.inventory.store import lab_folder, write_private
 from tigon.programs import Failed, as_root, require, run, say
 
 from . import guest, machine, openstack, processes

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tigon.clouds.lab import LabCloud
 from tigon.images import cache as image_cache
-from tigon.inventory.store import lab_folder, private_folder
+from tigon.inventory.folders import lab_folder, private_folder
 from tigon.programs import Failed, as_root, locked, run
 from tigon.share import root_cache
 from tigon.site.problems import BadInput, no_such

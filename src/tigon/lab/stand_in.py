@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tigon.inventory.clouds import Access, real_access
+from tigon.inventory.folders import lab_folder
 from tigon.inventory.source import Source
-from tigon.inventory.store import Store, lab_folder
+from tigon.inventory.store import Store
 from tigon.programs import Failed
 from tigon.site.lab_network import PORTS
 from tigon.site.nova import Nova

@@ -14,7 +14,7 @@ import yaml
 
 from tigon.clouds.kinds import connect
 from tigon.inventory import clouds, offline
-from tigon.inventory.store import lab_folder
+from tigon.inventory.folders import lab_folder
 from tigon.lab import control, machine
 from tigon.lab.layout import find, lab_id
 from tigon.lab.stand_in import cloud_access

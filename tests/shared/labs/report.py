@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tigon.inventory.store import write_private
+from tigon.inventory.folders import write_private
 
 from . import content
 from .lab import PROJECT, scenario_of

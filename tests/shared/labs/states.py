@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tigon.images.recipe import digest
-from tigon.inventory.store import lab_folder
+from tigon.inventory.folders import lab_folder
 from tigon.lab import control, snapshots
 from tigon.timing import timed
 

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from tigon.inventory.files import decode
+from tigon.inventory.text import decode
 from tigon.site.problems import BadInput
 
 from .engine import Kind, Market
