@@ -23,7 +23,9 @@ def test_a_file_system_that_is_added_later_is_on_the_volume_and_reaches_the_runn
         values["cluster_filesystems"] = {name: {} for name in ("home", "project", "scratch", "data")}
     lab.playbook("site.yml")
     lab.spoiled = False  # no other test minds it, and this cluster has no snapshot
-    assert len(set(lab.admin("mgmt", "stat -c %d /data /home /var/lib/mysql /srv/state").split())) == 1
+    reserve = lab.admin("mgmt", "losetup -nO BACK-FILE $(findmnt -vno SOURCE /var/lib/mysql | tail -1)")
+    assert len(set(lab.admin("mgmt", f"stat -c %d /data /home {reserve} /srv/state").split())) == 1
+    assert reserve == "/srv/state/reserve.img"
     assert lab.host(USER).check_output("srun -Q stat -fc %T /data") == "nfs"
 
 

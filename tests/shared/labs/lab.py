@@ -14,7 +14,7 @@ import yaml
 
 from tigon.clouds.kinds import connect
 from tigon.inventory import clouds, offline
-from tigon.inventory.folders import lab_folder
+from tigon.inventory.folders import lab_folder, servers_folder
 from tigon.lab import control, machine
 from tigon.lab.layout import find, lab_id
 from tigon.lab.stand_in import cloud_access
@@ -160,15 +160,13 @@ class Lab:
 
     def keep_journals(self, folder):
         folder.mkdir(parents=True, exist_ok=True)
-        for name, host in self.hosts.items() if self.record else ():
-            command = [
-                "timeout",
-                "60",
-                *control.ssh_command(self.record, name, "-oControlPath=none"),
-                "sudo journalctl -b",
-            ]
+        hosts = self.hosts if self.record else {}
+        listed = servers_folder(self.inventory, in_lab=True) / "hosts"
+        for name in [*hosts, *(listed.read_text().split() if listed.exists() else ())]:
+            command = ["timeout", "60", "ssh", "-F", self.ssh_config, "-oControlPath=none", name, "sudo journalctl -b"]
             with (folder / f"{name}.journal").open("w") as file:
                 subprocess.run(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        for name, host in hosts.items():
             with contextlib.suppress(FileNotFoundError):
                 (folder / f"{name}.console").write_bytes((self.record.folder / f"{host.number}.log").read_bytes())
 
