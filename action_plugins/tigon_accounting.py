@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_accounting."""
 
-from tigon.doors.accounting import Accounting
+from tigon.ansible.accounting import Accounting
 
 
 class ActionModule(Accounting):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_backup."""
 
-from tigon.doors.backup import Backup
+from tigon.ansible.backup import Backup
 
 
 class ActionModule(Backup):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_ensure."""
 
-from tigon.doors.actions import Ensure
+from tigon.ansible.actions import Ensure
 
 
 class ActionModule(Ensure):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_facts."""
 
-from tigon.doors.actions import Facts
+from tigon.ansible.actions import Facts
 
 
 class ActionModule(Facts):

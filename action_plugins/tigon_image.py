@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_image."""
 
-from tigon.doors.actions import Image
+from tigon.ansible.actions import Image
 
 
 class ActionModule(Image):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_os_flavours."""
 
-from tigon.doors.openstack import Flavours
+from tigon.ansible.openstack import Flavours
 
 
 class ActionModule(Flavours):

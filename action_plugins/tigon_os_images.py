@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_os_images."""
 
-from tigon.doors.openstack import Images
+from tigon.ansible.openstack import Images
 
 
 class ActionModule(Images):

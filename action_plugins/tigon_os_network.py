@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_os_network."""
 
-from tigon.doors.openstack import Network
+from tigon.ansible.openstack import Network
 
 
 class ActionModule(Network):

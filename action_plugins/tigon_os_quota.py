@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_os_quota."""
 
-from tigon.doors.openstack import Quota
+from tigon.ansible.openstack import Quota
 
 
 class ActionModule(Quota):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_os_removal."""
 
-from tigon.doors.openstack import Removal
+from tigon.ansible.openstack import Removal
 
 
 class ActionModule(Removal):

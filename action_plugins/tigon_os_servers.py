@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_os_servers."""
 
-from tigon.doors.openstack import Servers
+from tigon.ansible.openstack import Servers
 
 
 class ActionModule(Servers):

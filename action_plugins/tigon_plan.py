@@ -2,7 +2,7 @@
 
 from ansible.plugins.loader import filter_loader, lookup_loader, test_loader
 
-from tigon.doors.actions import Plan
+from tigon.ansible.actions import Plan
 
 # Ansible forks for each task on each host. What its first process has not loaded, every one of those loads again.
 filter_loader.get("from_yaml")

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_proof."""
 
-from tigon.doors.proof import Proof
+from tigon.ansible.proof import Proof
 
 
 class ActionModule(Proof):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_slurm."""
 
-from tigon.doors.change import Change
+from tigon.ansible.change import Change
 
 
 class ActionModule(Change):

@@ -1,6 +1,6 @@
 """The control host's side of the module tigon_upgrade."""
 
-from tigon.doors.upgrade import Upgrade
+from tigon.ansible.upgrade import Upgrade
 
 
 class ActionModule(Upgrade):

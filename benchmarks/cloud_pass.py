@@ -18,7 +18,7 @@ from tigon.elastic.ledger import Ledger
 from tigon.elastic.model import Launch, Pool
 from tigon.elastic.reconciler import Reconciler
 from tigon.elastic.scheduler import Scheduler
-from tigon.slurm.live import read_nodes
+from tigon.slurm.nodes import Node, parse
 
 SHOWN = """NodeName={name} Arch=x86_64 CoresPerSocket=8
    CPUAlloc=8 CPUEfctv=8 CPUTot=8 CPULoad=7.93
@@ -91,8 +91,8 @@ def measure(count: int, repeats: int) -> dict[str, float]:
     shown = "".join(SHOWN.format(name=r["name"], address=r["addresses"]["cluster"][0]["addr"]) for r in rows)
 
     class Slurm(Scheduler):
-        def nodes(self) -> dict[str, dict[str, Any]]:
-            return read_nodes(shown)
+        def nodes(self) -> dict[str, Node]:
+            return parse(shown)
 
     credentials = {"auth_type": "none", "compute_endpoint_override": f"http://127.0.0.1:{server.server_port}/v2.1"}
     cloud = connect({"kind": "openstack", "owner": "bench", "credentials": credentials, "answer_seconds": 30})

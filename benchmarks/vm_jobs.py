@@ -38,7 +38,7 @@ if [ -e /bin/bash ]; then bash -c 'cat </dev/tcp/mgmt/8000'; else nc mgmt 8000; 
 # Tigon itself never copies an image for a job, so the baseline puts that in.
 FULL_COPY = """#!/usr/bin/python3 -I
 import os, subprocess, sys
-sys.path.append("/usr/local/lib/tigon")
+sys.path.append("/usr/local/lib/tigon/current")
 from tigon.vm import command, launch
 shared = launch.base_layer
 def copied(order, node):

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from tigon.doors.filters import hostlist, hostlist_expand, vm_sizes
+from tigon.ansible.filters import hostlist, hostlist_expand, vm_sizes
 
 
 class FilterModule:

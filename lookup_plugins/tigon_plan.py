@@ -30,7 +30,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
-from tigon.doors import run
+from tigon.ansible import run
 
 
 class LookupModule(LookupBase):

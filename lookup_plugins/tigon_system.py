@@ -25,7 +25,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from tigon.doors import run
+from tigon.ansible import run
 
 
 class LookupModule(LookupBase):

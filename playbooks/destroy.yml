@@ -10,8 +10,8 @@
     tigon_name: "{{ lookup('tigon_plan', 'cluster') }}"
     tigon_all_builds: "{{ lookup('tigon_plan', 'cloud_builds') }}"
     tigon_builds: "{{ tigon_all_builds | selectattr('cloud', '==', tigon_cloud) if tigon_cloud is defined else tigon_all_builds }}"
-    tigon_all_shops: "{{ lookup('tigon_plan', 'cloud_shops') }}"
-    tigon_shops: "{{ tigon_all_shops | selectattr('cloud', '==', tigon_cloud) if tigon_cloud is defined else tigon_all_shops }}"
+    tigon_all_markets: "{{ lookup('tigon_plan', 'market_clouds') }}"
+    tigon_markets: "{{ tigon_all_markets | selectattr('cloud', '==', tigon_cloud) if tigon_cloud is defined else tigon_all_markets }}"
     tigon_going: "{{ (tigon_doomed.results + tigon_unbought.results) | map(attribute='changes') | flatten }}"
   tasks:
     - name: The run goes to the right clouds
@@ -28,7 +28,7 @@
 
     - name: A cloud that is to go alone is no longer used
       ansible.builtin.assert:
-        that: (tigon_builds | rejectattr('always') + tigon_shops | rejectattr('used')) | length == 1
+        that: (tigon_builds | rejectattr('always') + tigon_markets | rejectattr('used')) | length == 1
         fail_msg: "{{ tigon_cloud }} must be one of cluster_clouds, and have no pools or servers."
         quiet: true
       when: tigon_cloud is defined
@@ -47,11 +47,11 @@
       register: tigon_doomed
 
     - name: This would go from AWS and Google
-      tigon_shop: &clearance
+      tigon_cloud_images: &clearance
         cloud: "{{ item.cloud }}"
         terminate: true
         prune: true
-      loop: "{{ tigon_shops }}"
+      loop: "{{ tigon_markets }}"
       loop_control: *by_cloud
       check_mode: true
       diff: true
@@ -96,6 +96,6 @@
           loop_control: *by_cloud
 
         - name: Its instances and images in AWS and Google are gone
-          tigon_shop: *clearance
-          loop: "{{ tigon_shops }}"
+          tigon_cloud_images: *clearance
+          loop: "{{ tigon_markets }}"
           loop_control: *by_cloud

@@ -18,6 +18,8 @@
   become: true
   tags: [hosts]
   tasks:
+    - name: Tigon's programs
+      ansible.builtin.import_role: {name: tigon_code, rolespec_validate: false}
     - name: Names
       ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
     - name: The firewall

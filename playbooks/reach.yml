@@ -41,7 +41,7 @@
         name: market_cloud
         rolespec_validate: false
         apply: {tags: [always, cloud]}
-      loop: "{{ lookup('tigon_plan', 'cloud_shops') if tigon_exclusive | default(true) else [] }}"
+      loop: "{{ lookup('tigon_plan', 'market_clouds') if tigon_exclusive | default(true) else [] }}"
       loop_control:
         loop_var: market_cloud_build
         label: "{{ market_cloud_build.cloud }}"

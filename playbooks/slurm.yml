@@ -155,7 +155,7 @@
         tasks_from: prune
         rolespec_validate: false
         apply: {tags: [cloud]}
-      loop: "{{ lookup('tigon_plan', 'cloud_shops') | rejectattr('in_lab') if ansible_limit is not defined else [] }}"
+      loop: "{{ lookup('tigon_plan', 'market_clouds') | rejectattr('in_lab') if ansible_limit is not defined else [] }}"
       when: inventory_hostname == lookup('tigon_plan', 'lead')
       loop_control:
         loop_var: market_cloud_build

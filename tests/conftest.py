@@ -7,11 +7,11 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from tigon.site.checks import validate
+from tigon.base.problems import InvalidInventory
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
-from tigon.site.hardware import Observed
-from tigon.site.plan import Plan
-from tigon.site.problems import InvalidInventory
+from tigon.site.plan.plan import Plan
+from tigon.site.schema.hardware import Observed
 
 PROJECT = Path(__file__).parent.parent
 

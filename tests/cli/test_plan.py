@@ -1,6 +1,6 @@
 import pytest
 
-from tigon.site.nodelist import expand
+from tigon.base.nodelist import expand
 
 INI = "[controller]\nmgmt\n\n[cpu]\nn[1:2]\n"
 

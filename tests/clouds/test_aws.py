@@ -15,9 +15,9 @@ from moto.ebs.models import ebs_backends
 from moto.sts.models import sts_backends
 from sellers import ROLE, amazon_stand_in
 
-from tigon.clouds import shop as shops
+from tigon.clouds import catalogue as shops
 from tigon.clouds.aws import passes
-from tigon.clouds.kinds import connect, shop
+from tigon.clouds.kinds import connect, open_catalogue
 from tigon.clouds.protocol import Cause, CloudError, Order, Purchase
 from tigon.lab import aws
 
@@ -40,7 +40,7 @@ def front(served, monkeypatch):
 @pytest.fixture
 def settings(served, front):
     if "placing" not in (given := served[1]):
-        given["placing"] = shop(given).survey([])["placing"]
+        given["placing"] = open_catalogue(given).survey([])["placing"]
         for owner in (given["owner"], "tigon.two.amazon"):
             front.regions["eu-west-1"].register_image("node", "").add_tags({"tigon-owner": owner})
     return given
@@ -124,14 +124,14 @@ def test_a_wrong_key_is_a_refusal(settings):
 def test_prices_sizes_and_zones_are_read(front, settings):
     front.conditions.prices = {"c5.large eu-west-1b": 0.0311}
     assert connect(settings).spot_prices(["c5.large"])["c5.large", "eu-west-1b"] == 0.0311
-    found = shop(settings).survey(["c5.large", "g4dn.xlarge", "c6g.large", "no.such"])
+    found = open_catalogue(settings).survey(["c5.large", "g4dn.xlarge", "c6g.large", "no.such"])
     assert found["flavours"] == {
         "c5.large": {"id": "c5.large", "vcpus": 2, "ram_mib": 4096, "threads_per_core": 2, "gpus": {}},
         "g4dn.xlarge": {"id": "g4dn.xlarge", "vcpus": 4, "ram_mib": 16384, "threads_per_core": 2, "gpus": {"t4": 1}},
     }
     assert found["zones"]["c5.large"] == ["eu-west-1a", "eu-west-1b", "eu-west-1c"]
     with pytest.raises(CloudError, match="has no subnet subnet-0"):
-        shop(settings | {"subnets": ["subnet-0"]}).survey([])
+        open_catalogue(settings | {"subnets": ["subnet-0"]}).survey([])
 
 
 @pytest.mark.system
@@ -141,7 +141,7 @@ def test_an_image_arrives_without_its_empty_blocks_and_goes_with_its_snapshot(fr
     block, data = 2**19, random.Random(1).randbytes(700_000)
     (tmp_path / "disk.raw").write_bytes(bytes(3 * block) + data + bytes(block + 416))
     subprocess.run(["qemu-img", "convert", "-Oqcow2", tmp_path / "disk.raw", tmp_path / "disk.qcow2"], check=True)
-    store = shop(settings | {"owner": "tigon.three.amazon"})
+    store = open_catalogue(settings | {"owner": "tigon.three.amazon"})
     store.upload("three.node-1", tmp_path / "disk.qcow2")
     *_, (name, snapshot) = ebs_backends[DEFAULT_ACCOUNT_ID]["eu-west-1"].snapshots.items()
     assert sorted(snapshot.blocks) == [3, 4]
@@ -153,7 +153,7 @@ def test_an_image_arrives_without_its_empty_blocks_and_goes_with_its_snapshot(fr
 
 
 def test_the_snapshot_of_an_upload_that_was_cut_short_is_removed_and_no_other(front, settings):
-    store, snapshots = shop(settings), front.regions["eu-west-1"].snapshots
+    store, snapshots = open_catalogue(settings), front.regions["eu-west-1"].snapshots
     ours, theirs = (
         store.api.call("StartSnapshot", "ebs", VolumeSize=1, Tags=[{"Key": "tigon-owner", "Value": owner}])[
             "SnapshotId"
@@ -168,7 +168,7 @@ def test_the_snapshot_of_an_upload_that_was_cut_short_is_removed_and_no_other(fr
 def test_a_vpc_whose_instances_would_be_dedicated_is_refused(front, settings):
     front.regions["eu-west-1"].create_vpc("10.9.0.0/16", instance_tenancy="dedicated").add_tags({"Name": "apart"})
     with pytest.raises(CloudError, match="dedicated tenancy"):
-        shop(settings | {"network": "apart"}).survey([])
+        open_catalogue(settings | {"network": "apart"}).survey([])
 
 
 def test_a_data_sets_credentials_can_only_read_it_and_those_for_results_only_write(settings):

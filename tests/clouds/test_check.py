@@ -5,10 +5,10 @@ import json
 import pytest
 from sellers import amazon_stand_in, google_stand_in
 
+from tigon.base.errors import Failed
 from tigon.clouds.gce.api import image_id, label
 from tigon.elastic.check import Check
 from tigon.inventory.clouds import Access
-from tigon.programs import Failed
 
 PROBED = {"addresses": ["192.0.2.7"], "images": ["node"], "error": "", "unrouted": []}
 TYPES = {"aws": "c5.large", "gce": "n2-standard-2"}

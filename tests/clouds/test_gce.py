@@ -9,7 +9,7 @@ from cloud_contract import Rig, SellerContract
 from sellers import google_stand_in
 
 from tigon.clouds.gce.api import cause_of
-from tigon.clouds.kinds import connect, shop
+from tigon.clouds.kinds import connect, open_catalogue
 from tigon.clouds.protocol import Cause, CloudError, Order, PartlyAnswered, Purchase, State
 
 ZONES = ("europe-west4-a", "europe-west4-b")
@@ -33,7 +33,7 @@ def fake(served, monkeypatch):
 @pytest.fixture
 def settings(served, fake):
     if "placing" not in served[1]:
-        served[1]["placing"] = shop(served[1]).survey([])["placing"]
+        served[1]["placing"] = open_catalogue(served[1]).survey([])["placing"]
     return served[1]
 
 
@@ -138,14 +138,14 @@ def test_errors_are_classified(code, cause):
 
 
 def test_types_are_known_by_zone_and_those_with_arm_are_left_out(settings):
-    found = shop(settings).survey(["n2-standard-4", "t2d-standard-4", "t2a-standard-4"])
+    found = open_catalogue(settings).survey(["n2-standard-4", "t2d-standard-4", "t2a-standard-4"])
     assert {name: size["threads_per_core"] for name, size in found["flavours"].items()} == {
         "n2-standard-4": 2,
         "t2d-standard-4": 1,
     }
     assert (found["zones"]["t2d-standard-4"], found["subnets"]) == ([ZONES[1]], ["10.8.0.0/20"])
     with pytest.raises(CloudError, match="europe-west4 has no subnetwork other"):
-        shop(settings | {"network": "other"}).survey([])
+        open_catalogue(settings | {"network": "other"}).survey([])
 
 
 @pytest.mark.system
@@ -153,7 +153,7 @@ def test_types_are_known_by_zone_and_those_with_arm_are_left_out(settings):
 def test_an_image_arrives_as_the_archive_that_google_wants_and_leaves_nothing_in_the_bucket(fake, settings, tmp_path):
     (tmp_path / "disk.raw").write_bytes(b"boot" * 1024)
     subprocess.run(["qemu-img", "convert", "-Oqcow2", tmp_path / "disk.raw", tmp_path / "disk.qcow2"], check=True)
-    (store := shop(settings)).upload("one.node-1", tmp_path / "disk.qcow2")
+    (store := open_catalogue(settings)).upload("one.node-1", tmp_path / "disk.qcow2")
     with tarfile.open(fileobj=io.BytesIO(fake.uploaded)) as archive:
         assert [(member.name, member.size) for member in archive] == [("disk.raw", 2**30)]
         assert archive.extractfile("disk.raw").read(4100) == b"boot" * 1024 + bytes(4)
@@ -163,7 +163,7 @@ def test_an_image_arrives_as_the_archive_that_google_wants_and_leaves_nothing_in
 
 
 def test_what_an_interrupted_upload_has_left_is_removed_and_no_other_clusters(fake, settings):
-    store = shop(settings)
+    store = open_catalogue(settings)
     fake.objects = dict.fromkeys([f"{store.api.owner}.tigon-1.tar.gz", "tigon-two-google-1.tigon-2.tar.gz"], b"")
     fake.images["tigon-1"] = {"name": "tigon-1", "status": "FAILED", "labels": {"tigon-owner": store.api.owner}}
     assert len(store.remove_leftovers(for_real=False)) == len(store.remove_leftovers(for_real=True)) == 2

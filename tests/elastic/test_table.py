@@ -1,8 +1,9 @@
 import pytest
 
 from tigon.clouds.protocol import Cause, Server, State
-from tigon.elastic.model import Launch, Node, Pool, Silence, Standing, World
+from tigon.elastic.model import Launch, Pool, Silence, Standing, World
 from tigon.elastic.table import decide
+from tigon.slurm.nodes import Node
 
 POOL = Pool("rc", "sky", "small", "node", frozenset(), ("rc1",), 600, 30, 60)
 OFF, STARTING, BUSY, STOPPING = (

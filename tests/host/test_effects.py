@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+from tigon.base.errors import Failed
 from tigon.host import effects, files, listeners, logins, services
-from tigon.host.work import Failure, Work
+from tigon.host.work import Work
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away, or mount")
 
@@ -74,7 +75,7 @@ def test_a_command_runs_while_it_is_not_in_effect_and_fails_if_that_does_not_hel
     for expected in (1, 0):
         services.ensure_commands([command], work := Work(check=False))
         assert (len(work.changes), mark.exists()) == (expected, True)
-    with pytest.raises(Failure, match="still not in effect"):
+    with pytest.raises(Failed, match="still not in effect"):
         services.ensure_commands([command | {"in_effect": ["false"]}], Work(check=False))
 
 

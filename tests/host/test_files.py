@@ -4,8 +4,9 @@ import os
 
 import pytest
 
+from tigon.base.errors import Failed
 from tigon.host import files
-from tigon.host.work import Failure, Work
+from tigon.host.work import Work
 
 
 def ensure(path, text="", check=False, prune=(), **options):
@@ -29,7 +30,7 @@ def test_a_block_comes_changes_and_goes_and_the_sites_lines_stay(tmp_path):
 
 def test_a_refused_file_leaves_the_old_one_and_no_draft(tmp_path):
     (path := tmp_path / "conf").write_text("good\n")
-    with pytest.raises(Failure, match="was refused"):
+    with pytest.raises(Failed, match="was refused"):
         ensure(path, "bad\n", validate=["grep", "good", "%s"])
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "good\n")]
 

@@ -3,7 +3,7 @@ import pytest
 from tigon.host import nvidia
 from tigon.host.cpus import Cpus, numbers
 from tigon.host.facts import local_addresses
-from tigon.slurm.conf import files
+from tigon.slurm.config.conf import files
 
 LISTING = """GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-aa)
   MIG 3g.20gb     Device  0: (UUID: MIG-01)

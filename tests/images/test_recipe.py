@@ -1,7 +1,7 @@
 import pytest
 
+from tigon.base.problems import InvalidInventory
 from tigon.images.recipe import recipe
-from tigon.site.problems import InvalidInventory
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import subprocess
 
 import pytest
 
+from tigon.base.errors import Failed
 from tigon.images import guests
 from tigon.images.recipe import recipe, software
 from tigon.images.updates import Names
 from tigon.inventory.store import Store
-from tigon.programs import Failed
 from tigon.supply import debian, mirrors
 
 pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="images are built with apt")

@@ -3,10 +3,10 @@ from ansible.plugins.inventory import expand_hostname_range
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tigon.base.problems import BadInput
 from tigon.importer.folder import host_patterns, import_cluster
-from tigon.site.problems import BadInput
-from tigon.slurm import syntax
-from tigon.slurm.definitions import from_files
+from tigon.slurm.config import syntax
+from tigon.slurm.config.definitions import from_files
 
 OLD = {
     "slurm.conf": """clustername = Old   # a comment

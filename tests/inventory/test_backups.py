@@ -10,9 +10,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tigon.inventory import backup_files, backups
+from tigon.base.problems import BadInput
+from tigon.inventory import backup_files
 from tigon.inventory.store import Store
-from tigon.site.problems import BadInput
+from tigon.slurm import backup_archive
 from tigon.slurm.snapshot import saved_at, with_ids_after
 
 PARTS = {"state.tar.gz": b"state", "accounting.sql.gz": b"accounting", "secrets.json": b"secrets"}
@@ -65,8 +66,8 @@ def test_a_backup_that_release_0_1_took_of_a_real_controller_opens_with_no_key(t
     backup_files.read(Path(__file__).with_name("backup-version-1.tar"), "sample", tmp_path, [], None)
     assert Store(tmp_path).secrets() == {"slurm_key": "a sample's key, which no cluster has ever had"}
     assert Store(tmp_path).hosts()["ctl"].address == "127.0.0.2"
-    assert b"INSERT INTO `sample_job_table`" in gzip.decompress((tmp_path / backups.ACCOUNTING).read_bytes())
-    assert saved_at(tmp_path / backups.STATE) == pytest.approx(1_798_719_852, abs=30)
+    assert b"INSERT INTO `sample_job_table`" in gzip.decompress((tmp_path / backup_archive.ACCOUNTING).read_bytes())
+    assert saved_at(tmp_path / backup_archive.STATE) == pytest.approx(1_798_719_852, abs=30)
 
 
 def test_it_shows_nothing_to_one_who_has_none_of_its_keys(backup, tmp_path):

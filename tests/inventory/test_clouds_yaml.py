@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
+from tigon.base.problems import BadInput
 from tigon.inventory import clouds_yaml
-from tigon.site.problems import BadInput
 
 ENTRY = "clouds:\n  sky:\n    auth_type: v3applicationcredential\n    auth:\n      auth_url: http://127.0.0.1:1/v3\n"
 ENTRY += "      application_credential_id: a\n      application_credential_secret: hush\n"

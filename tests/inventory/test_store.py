@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from tigon.base.problems import BadInput
 from tigon.inventory.keys import cluster_keys, new_ssh_key, public_ssh_key
 from tigon.inventory.store import Store
-from tigon.site.problems import BadInput
 
 # Version 1, as users have it on disk.
 HOSTS = """{"version": 1, "hosts": {

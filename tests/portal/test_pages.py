@@ -8,7 +8,7 @@ import pytest
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from tigon.portal import agent, gate, pages, work
+from tigon.portal import agent, authenticator, pages, work
 from tigon.portal.settings import Settings
 from tigon.vm.service import Line
 
@@ -49,7 +49,7 @@ def client(tmp_path, monkeypatch, ended, objections):
                 ours, theirs = socket.socketpair()
                 with ours, theirs:
                     (serving := threading.Thread(target=agent.serve, args=(theirs,), daemon=True)).start()
-                    gate.relay(connection, ours, lambda to_change: objections.get(to_change))
+                    authenticator.relay(connection, ours, lambda to_change: objections.get(to_change))
                     ours.shutdown(socket.SHUT_RDWR)
                     serving.join()
 
@@ -66,7 +66,7 @@ def client(tmp_path, monkeypatch, ended, objections):
         listener.bind(str(tmp_path / "gate"))
         listener.listen()
         (thread := threading.Thread(target=listen)).start()
-        app = pages.application(Settings("test", attempts=2, gate=tmp_path / "gate", xterm=tmp_path))
+        app = pages.application(Settings("test", attempts=2, authenticator=tmp_path / "gate", xterm=tmp_path))
         with TestClient(app, ORIGIN, headers={"Origin": ORIGIN}) as client:
             yield client
         for token in list(app.state.sessions.open):
@@ -130,7 +130,7 @@ def test_a_request_that_the_gate_objects_to_does_nothing_and_ends_the_login(clie
 
 
 def test_an_idle_terminal_closes_once_the_gate_objects(client, objections, monkeypatch):
-    monkeypatch.setattr(gate, "_LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(authenticator, "_LOOK_SECONDS", 0.05)
     token = log_in(client)
     with client.websocket_connect(SOCKET) as line:
         for text in (token, json.dumps({"keys": "a"})):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.portal import chart, gate, usage, work
-from tigon.portal.guard import Attempts
-from tigon.site.problems import BadInput
-from tigon.slurm import own_jobs
+from tigon.base.problems import BadInput
+from tigon.portal import authenticator, chart, usage, work
+from tigon.portal.middleware import Attempts
+from tigon.slurm import own_jobs, partitions
 
 OFFERED = {"images": ["debian13"], "own_images": ["mine"]}
 FORM = {"image": "mine", "cpus": "2", "hours": "1,5", "memory": " 0.5", "name": "--uid=0"}
@@ -18,10 +18,10 @@ def test_pam_is_asked_only_about_people(monkeypatch):
     uids, asked = {"root": 0, "toor": 0, "slurm": 999, "nobody": 65534, "ana": 2001}, []
     monkeypatch.setattr(pwd, "getpwnam", lambda name: pwd.struct_passwd((name, "", uids[name], 1, "", "", "")))
     for name in (*uids, "unknown", "-ana", "ana\n"):
-        assert bool(gate.admitted(name, "word", lambda *both: not asked.append(both))) == (name == "ana")
+        assert bool(authenticator.admitted(name, "word", lambda *both: not asked.append(both))) == (name == "ana")
     assert asked == [("ana", "word")]
-    assert not gate.admitted("ana", "", lambda *_: True)
-    assert not gate.admitted("ana", "word", lambda *_: False)
+    assert not authenticator.admitted("ana", "", lambda *_: True)
+    assert not authenticator.admitted("ana", "word", lambda *_: False)
 
 
 def test_attempts_run_out_for_one_address_and_for_one_name_and_come_back():
@@ -50,7 +50,8 @@ def test_a_form_with_a_mistake_is_refused(fault):
 
 def test_nodes_are_counted_by_whether_a_job_could_have_them():
     states = {"idle": 1, "idle~": 2, "mix": 4, "alloc#": 8, "idle*": 16, "drain": 32, "down~": 64}
-    (row,) = work.partitions("".join(f"all*|infinite|{state}|{count}\n" for state, count in states.items()))
+    shown = "".join(f"all*|up|infinite|{state}|{count}|0/0/0/0\n" for state, count in states.items())
+    row = work.summary(partitions.parse(shown)["all"])
     assert [row[key] for key in ("name", "default", "free", "off", "busy", "out")] == ["all", True, 1, 2, 12, 112]
 
 
@@ -63,7 +64,7 @@ def test_hours_are_split_at_midnight_and_a_cluster_counts_each_vm():
         (midnight + 3600, "Unknown", 3600, 3, "tigon-vm", cluster),
         ("None", midnight, 0, 0, "", "sbatch"),
     ]
-    shown = "".join("\x1f".join(map(str, job)) + "\n" for job in jobs)
+    shown = [dict(zip(usage._FIELDS, map(str, job), strict=True)) for job in jobs]
     days = usage.by_day(shown, [date(2030, 1, 1), date(2030, 1, 2)], midnight + 7200)
     assert [(day["core_hours"], day["vm_hours"]) for day in days] == [(4, 0), (8 + 2 + 3, 1 + 3)]
 

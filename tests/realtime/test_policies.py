@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 from tigon.realtime.episodes import STALL_SECONDS, advance, batches
 from tigon.realtime.ledger import Ledger
 from tigon.realtime.model import PAUSED, Job, Node, Request, Rule, Seen

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from simulation import SimJob, Simulation
 
 from tigon.clouds.protocol import Cause, CloudError, State
-from tigon.elastic.spot import books
-from tigon.elastic.spot.buyer import Buyer
-from tigon.elastic.spot.engine import Kind, Market, Policy
-from tigon.elastic.spot.queue import Demand
-from tigon.elastic.spot.terms import Budget, Terms
+from tigon.slurm.nodes import Node
+from tigon.spot import cost_ledger
+from tigon.spot.buyer import Buyer
+from tigon.spot.engine import Kind, Market, Policy
+from tigon.spot.queue import Demand
+from tigon.spot.terms import Budget, Terms
 
 MARKETS = tuple(Market(kind, zone) for kind in ("fast", "slow") for zone in "ab")
 TERMS = Terms(1, {"fast": Kind(1, 9, 2), "slow": Kind(1, 8, 1)}, MARKETS, Policy(max_share=1), idle_seconds=5)
@@ -40,7 +41,7 @@ class MarketSimulation(Simulation):
         self.reconciler.buyer = Buyer(self.budget, {"sky": self}, self, self.ledger, *places, lambda line: None, dict)
 
     def books(self, query):
-        with books.opened(self.folder) as kept:
+        with cost_ledger.opened(self.folder) as kept:
             return kept.db.execute(query).fetchall()
 
     def bill(self, until):
@@ -78,7 +79,7 @@ class MarketSimulation(Simulation):
         super()._end(job, state)
 
     def nodes(self):
-        own = {"own1": {"flags": ["ALLOCATED"], "reason": "", "address": "", "partitions": ["p"]}}
+        own = {"own1": Node("own1", frozenset(["ALLOCATED"]), partitions=("p",))}
         return super().nodes() | own
 
     def demands(self):
@@ -86,10 +87,13 @@ class MarketSimulation(Simulation):
         found = []
         for name, job in self.sim_jobs.items():
             nodes, start, end = job.ran if job.state == "COMPLETED" else (job.nodes, job.begin, job.begin + job.limit)
-            asked = job.account, job.limit, job.size, job.size, nodes, ("p",), start, end, True, job.requeue
             found.append(
-                Demand(name, f"{name}.{job.restarts}", job.state, *asked, features=job.features, note=job.note)
-            )
+                Demand(
+                    name, job.state, True, job.requeue, nodes, ("p",), job.note, end, start, number=name,
+                    restarts=job.restarts, account=job.account, limit=job.limit, size=job.size, cpus=job.size,
+                    features=job.features,
+                )
+            )  # fmt: skip
         return found
 
     def set_jobs(self, ids, **values):

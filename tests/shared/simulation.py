@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from tigon.clouds.protocol import Cause, CloudError, Server, State
 from tigon.elastic.ledger import Ledger
-from tigon.elastic.model import Job, Pool
+from tigon.elastic.model import Pool
 from tigon.elastic.reconciler import Reconciler
+from tigon.slurm.jobs import Job
+from tigon.slurm.nodes import Node
 
 IDLE_SECONDS, SUSPEND_TIMEOUT, RESUME_TIMEOUT, BOOT_SECONDS = 5, 120, 300, 8
 
@@ -126,7 +128,7 @@ class Simulation:
     def nodes(self):
         self._step()
         return {
-            name: {"flags": [n.base, "CLOUD", *n.flags], "reason": n.reason, "address": n.address, "partitions": ["p"]}
+            name: Node(name, frozenset([n.base, "CLOUD", *n.flags]), n.reason, n.address, ("p",))
             for name, n in self.sim_nodes.items()
         }
 

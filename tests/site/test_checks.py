@@ -7,13 +7,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tigon.site import slices
-from tigon.site.checks import validate
+from tigon.base.problems import InvalidInventory
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
-from tigon.site.plan import Plan
-from tigon.site.problems import InvalidInventory
-from tigon.site.report import report
-from tigon.slurm import conf
+from tigon.site.plan.plan import Plan
+from tigon.site.plan.report import report
+from tigon.site.roles import values
+from tigon.slurm.config import conf
 
 
 def test_every_problem_comes_in_one_list_with_its_key_path(problems):
@@ -112,7 +112,7 @@ def test_an_inventory_damaged_anywhere_is_refused_or_planned_and_never_crashes(p
         plan = Plan(validate(Inventory(variables, groups)))
         assert set(report(plan)["partitions"]) == set(plan.cluster.site.partitions)
         assert conf.files(plan)["slurm.conf"].count("\nPartitionName=") == len(plan.partitions)
-        assert slices.shared(plan)["cluster"] == plan.cluster.site.name
+        assert values.shared(plan)["cluster"] == plan.cluster.site.name
 
 
 @functools.cache

@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.site import firewall, security_groups, slices
-from tigon.site.clouds import Survey
-from tigon.site.flavours import nova_flavours
-from tigon.site.plan import Plan
-from tigon.site.problems import InvalidInventory
-from tigon.slurm import conf
-from tigon.slurm.definitions import from_files
+from tigon.base.problems import InvalidInventory
+from tigon.site.plan import security_groups
+from tigon.site.plan.flavours import nova_flavours
+from tigon.site.plan.plan import Plan
+from tigon.site.roles import firewall, values
+from tigon.site.schema.clouds import Survey
+from tigon.slurm.config import conf
+from tigon.slurm.config.definitions import from_files
 
 HOST = {"sockets": 2, "cores_per_socket": 16, "threads_per_core": 2, "memory": "256G", "gpus": {"a100": 4}}
 POOLS = {
@@ -76,8 +77,8 @@ def test_a_cloud_with_no_credentials_is_only_planned(planned):
 
 def test_a_cloud_node_mounts_what_is_exported_to_its_network(planned):
     plan = live(planned, filesystems={"home": {}, "fast": {"pools": ["cpu"]}})
-    assert [mount["source"] for mount in slices.for_kit_node(plan, "rc")["mounts"]] == ["10.1.0.1:/home"]
-    assert {e["path"]: "10.44.0.0/16" in e["clients"] for e in slices.shared(plan)["exports"]} == {
+    assert [mount["source"] for mount in values.for_kit_node(plan, "rc")["mounts"]] == ["10.1.0.1:/home"]
+    assert {e["path"]: "10.44.0.0/16" in e["clients"] for e in values.shared(plan)["exports"]} == {
         "/home": True,
         "/fast": False,
     }
@@ -120,7 +121,7 @@ def test_a_mistake_in_a_cloud_is_named(problems, keys, problem):
 def test_a_pool_that_has_left_keeps_its_mounts_and_its_way_in_for_its_jobs(planned):
     def let_in(plan):
         (rule,) = (rule for rule in firewall.rules(plan, "mgmt", None) if rule["what"] == "slurmctld")
-        return ["10.44.0.0/16" in each for each in (rule["sources"], slices.shared(plan)["exports"][0]["clients"])]
+        return ["10.44.0.0/16" in each for each in (rule["sources"], values.shared(plan)["exports"][0]["clients"])]
 
     after = Plan(planned(addresses=ADDRESSES).cluster, live=True)
     assert let_in(replace(after, former_pools=list(live(planned).cloud_clients.values()))) == [True, True]

@@ -1,7 +1,8 @@
 import pytest
 
-from tigon.doors import access
-from tigon.site import firewall, listeners, slices
+from tigon.ansible import access
+from tigon.site.plan import listeners
+from tigon.site.roles import firewall, values
 
 SEEN = {
     "mgmt": {"address": "10.1.0.1", "addresses": ["10.1.0.1", "192.0.2.1"]},
@@ -17,7 +18,7 @@ def slurmctld(plan):
 
 def test_with_no_network_declared_none_is_guessed(planned):
     plan = planned(SEEN)
-    assert (slurmctld(plan), plan.own_addresses, slices.shared(plan)["time_clients"]) == (["@hosts"], *[ADDRESSES] * 2)
+    assert (slurmctld(plan), plan.own_addresses, values.shared(plan)["time_clients"]) == (["@hosts"], *[ADDRESSES] * 2)
 
 
 def test_a_declared_network_is_let_in_and_the_hosts_other_addresses_are_not(planned):

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tigon.base.problems import BadInput
 from tigon.images.recipe import recipe
 from tigon.inventory import aws_profiles
-from tigon.operations import pilots
-from tigon.site import market_plan
-from tigon.site.clouds import Offered, Survey
-from tigon.site.plan import Plan
-from tigon.site.problems import BadInput
-from tigon.slurm import conf, entitlements
+from tigon.pilots import submit
+from tigon.site.plan import market as market_plan
+from tigon.site.plan.plan import Plan
+from tigon.site.schema.clouds import Offered, Survey
+from tigon.slurm.config import conf, entitlements
 
 AMAZON = {"kind": "aws", "region": "eu-west-1", "network": "research"}
 SKY = {"kind": "openstack", "host": {"cores_per_socket": 8, "memory": "32G"}}
@@ -130,7 +130,7 @@ def test_every_other_qos_preempts_pilots_and_no_job_lands_among_them(planned):
     ],
 )
 def test_pilots_follow_the_work_the_idle_nodes_and_the_limit(work, fresh, present, idle, more):
-    assert pilots.wanted({"cpus": 4, "memory": 8000, "max_nodes": 5}, work, fresh, present, idle) == more
+    assert submit.wanted({"cpus": 4, "memory": 8000, "max_nodes": 5}, work, fresh, present, idle) == more
 
 
 def test_a_small_instance_in_aws_has_the_memory_that_slurm_is_told(planned):

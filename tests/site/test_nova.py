@@ -1,6 +1,6 @@
 import pytest
 
-from tigon.site import nova_plan
+from tigon.site.plan import nova
 
 NOVA = {"auth_url": "https://cloud.example.org/v3", "password": 'a$b"', "transport_url": "rabbit://u:$p@mq/\n"}
 POOLS = {"cpu": {"hypervisor": True}}
@@ -8,7 +8,7 @@ POOLS = {"cpu": {"hypervisor": True}}
 
 def test_secrets_stay_text_and_a_sites_options_win(planned):
     own = {"default": {"debug": True}, "VNC": {"enabled": True, "server_listen": "$my_ip"}}
-    text = nova_plan.nova_conf(planned(pools=POOLS, nova=NOVA | {"nova": own}).cluster.site.nova)
+    text = nova.nova_conf(planned(pools=POOLS, nova=NOVA | {"nova": own}).cluster.site.nova)
     sections = {part.splitlines()[0]: part.splitlines()[1:] for part in text.split("\n\n")}
     assert {'transport_url = "rabbit://u:$$p@mq/"', 'debug = "True"'} <= set(sections["[DEFAULT]"])
     assert 'password = "a$$b""' in sections["[placement]"]

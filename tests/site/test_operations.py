@@ -2,11 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.site import firewall, machines
-from tigon.site.checks import validate
+from tigon.base.problems import InvalidInventory
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
-from tigon.site.problems import InvalidInventory
-from tigon.slurm.conf import slurm_conf
+from tigon.site.plan import machines
+from tigon.site.roles import firewall
+from tigon.slurm.config.conf import slurm_conf
 
 PAIR = {"controller": ["a", "b"], "storage": ["store"], "database": ["db"], "login": ["login"], "monitor": ["store"]}
 HOSTS = ["a", "b", "store", "db", "login", "n1", "n2"]

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.site import proofs, slices
-from tigon.site.hardware import Hardware, declared_shape
-from tigon.site.problems import InvalidInventory
+from tigon.base.problems import InvalidInventory
+from tigon.site.plan import proofs
+from tigon.site.roles import values
+from tigon.site.schema.hardware import Hardware, declared_shape
 
 SMALL = {"hardware": {"cores_per_socket": 2, "memory": "4G"}}
 
@@ -80,9 +81,9 @@ def test_a_file_system_goes_only_to_its_pools_and_over_its_network(planned):
         filesystems={"data": {"pools": ["other"]}},
         observed=observed,
     )
-    assert slices.shared(plan)["exports"] == [{"path": "/data", "clients": ["10.2.0.3"], "trusts_root": False}]
-    assert [mount["source"] for mount in slices.for_host(plan, "o1")["mounts"]] == ["10.2.0.1:/data"]
-    assert slices.for_host(plan, "n1")["mounts"] == slices.for_host(plan, "mgmt")["mounts"] == []
+    assert values.shared(plan)["exports"] == [{"path": "/data", "clients": ["10.2.0.3"], "trusts_root": False}]
+    assert [mount["source"] for mount in values.for_host(plan, "o1")["mounts"]] == ["10.2.0.1:/data"]
+    assert values.for_host(plan, "n1")["mounts"] == values.for_host(plan, "mgmt")["mounts"] == []
 
 
 def test_proof_jobs_keep_to_each_partitions_limits(planned):
@@ -103,9 +104,9 @@ def test_proof_jobs_keep_to_each_partitions_limits(planned):
 
 @pytest.mark.parametrize(("kib", "mib"), [(400_000, 128), (2_000_000, 384), (2**26, 4096), (2**28, 13056)])
 def test_the_database_asks_for_no_more_memory_than_its_host_can_give(planned, kib, mib):
-    assert slices.for_host(planned(observed={"mgmt": seen("10.0.0.1", kib)}), "mgmt")["database_cache_mib"] == mib
+    assert values.for_host(planned(observed={"mgmt": seen("10.0.0.1", kib)}), "mgmt")["database_cache_mib"] == mib
 
 
 @pytest.mark.parametrize(("login", "needed"), [("own", True), ("db", True), ("mgmt", False), ("n1", False)])
 def test_a_login_node_runs_sackd_unless_another_daemon_gives_it_slurms_configuration(planned, login, needed):
-    assert slices.for_host(planned(groups={"login": [login], "database": ["db"]}), login)["needs_sackd"] == needed
+    assert values.for_host(planned(groups={"login": [login], "database": ["db"]}), login)["needs_sackd"] == needed

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tigon.inventory.files import site_files
-from tigon.site import firewall
+from tigon.site.roles import firewall
 
 
 def test_the_portal_is_opened_on_login_nodes_alone(planned):

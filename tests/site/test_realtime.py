@@ -1,7 +1,8 @@
 import pytest
 
-from tigon.site import proofs
-from tigon.slurm import accounting, conf, entitlements
+from tigon.site.plan import proofs
+from tigon.slurm import accounting
+from tigon.slurm.config import conf, entitlements
 
 KEYS = {
     "pools": {"cpu": {"hardware": {"cores_per_socket": 4, "memory": "9G", "real_memory": "8G"}}},

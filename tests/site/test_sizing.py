@@ -4,8 +4,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from tigon.doors.filters import vm_sizes
-from tigon.site.hardware import Hardware
+from tigon.ansible.filters import vm_sizes
+from tigon.site.schema.hardware import Hardware
 from tigon.site.sizing import DoesNotFit, FlavourRequest, Hypervisor, Reserve
 
 NECTAR = {"sockets": 2, "cores_per_socket": 17, "memory": "272GiB"}

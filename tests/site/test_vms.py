@@ -1,6 +1,6 @@
 import pytest
 
-from tigon.site import vm_slices
+from tigon.site.roles import vms
 
 POOLS = {"cpu": {"hypervisor": True}}
 
@@ -51,6 +51,6 @@ def test_no_choice_lets_a_black_box_reach_the_clusters_hosts_networks_or_file_se
         filesystems={"work": {"type": "lustre", "source": "203.0.113.5@o2ib:203.0.113.7@o2ib:/work"}},
         observed={"mgmt": {"addresses": ["10.1.0.2", "203.0.113.9"]}},
     )
-    where = vm_slices.outbound(plan)
+    where = vms.outbound(plan)
     assert (where["internet"], where["allowed"]) == (True, ["203.0.113.0/24"])
     assert where["never"] == ["10.1.0.0/16", "127.0.0.0/8", "169.254.0.0/16", *(f"203.0.113.{n}/32" for n in (5, 7, 9))]

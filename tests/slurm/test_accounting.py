@@ -5,13 +5,14 @@ import pytest
 from tigon.slurm import reservations
 from tigon.slurm.accounting import RETIRED, Database, Entry, steps
 from tigon.slurm.commands import SlurmError
-from tigon.slurm.conf import slurm_conf
-from tigon.slurm.entitlements import policy
+from tigon.slurm.config.conf import slurm_conf
+from tigon.slurm.config.entitlements import policy
+from tigon.slurm.jobs import Job
 from tigon.slurm.policy import with_members
 
 BUILT = {("physics", ""): Entry(True, {"share": "3"}, "root"), ("physics", "a"): Entry(True, default=True)}
 PHYSICS = {"physics": {"parent": None, "group": None, "values": {"share": "3"}}}
-JOB = {"account": "physics", "user": "a", "qos": "normal"}
+JOB = Job("1", "RUNNING", account="physics", user="a", qos="normal")
 
 
 def wanted(accounts=PHYSICS, **users):

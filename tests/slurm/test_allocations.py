@@ -8,7 +8,7 @@ from tigon.slurm import allocations
 from tigon.slurm.accounting import Database
 from tigon.slurm.allocations import Ledger, Run, limit, period_start
 from tigon.slurm.commands import SlurmError
-from tigon.slurm.entitlements import policy
+from tigon.slurm.config.entitlements import policy
 
 FORTNIGHT = 14 * 86400
 

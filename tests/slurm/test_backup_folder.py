@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tigon.operations.backup import Record, is_due
 from tigon.slurm import backup_folder
+from tigon.slurm.backup_timer import Record, is_due
 
 MIB = 2**20
 

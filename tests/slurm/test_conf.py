@@ -1,4 +1,4 @@
-from tigon.slurm.conf import files, slurm_conf
+from tigon.slurm.config.conf import files, slurm_conf
 
 
 def lines(text, start):

@@ -6,7 +6,7 @@ import time
 import pytest
 from lupa import lua51
 
-from tigon.slurm import routing
+from tigon.slurm.config import routing
 
 NO_VAL, INFINITE = 0xFFFFFFFE, 0xFFFFFFFF
 JOB = dict.fromkeys(("min_nodes", "max_nodes", "num_tasks", "time_limit", "het_job_offset"), NO_VAL)
@@ -27,7 +27,7 @@ def slurm(planned, project, tmp_path):
         realtime={"policy": "auto", "users": "ana", "accounts": "emergency", "memory": "2G", "max_nodes": 3},
     )
     (tmp_path / "routing.lua").write_text(routing.table(plan))
-    shutil.copytree(project / "src/tigon/slurm/scripts", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(project / "src/tigon/slurm/config/scripts", tmp_path, dirs_exist_ok=True)
 
     def call(record=None, **fields):
         lua, told = lua51.LuaRuntime(), []

@@ -2,7 +2,7 @@ import pytest
 
 from tigon.slurm import policy as reconciling
 from tigon.slurm import roster
-from tigon.slurm.entitlements import policy
+from tigon.slurm.config.entitlements import policy
 
 
 @pytest.fixture

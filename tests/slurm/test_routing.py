@@ -5,7 +5,7 @@ import shutil
 import pytest
 from lupa import lua51
 
-from tigon.slurm import routing
+from tigon.slurm.config import routing
 
 NO_VAL, NO_VAL16, INFINITE = 0xFFFFFFFE, 0xFFFE, 0xFFFFFFFF
 JOB = {"min_nodes": NO_VAL, "max_nodes": NO_VAL, "num_tasks": NO_VAL, "time_limit": NO_VAL, "cpus_per_task": NO_VAL16}
@@ -40,7 +40,7 @@ def submit(planned, project, tmp_path):
         ],
     )
     (tmp_path / "routing.lua").write_text(routing.table(plan))
-    shutil.copytree(project / "src/tigon/slurm/scripts", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(project / "src/tigon/slurm/config/scripts", tmp_path, dirs_exist_ok=True)
 
     def run(cloud=None, **fields):
         lua, told = lua51.LuaRuntime(), []
@@ -52,7 +52,7 @@ def submit(planned, project, tmp_path):
             SUCCESS=0,
             log_user=lambda text, *a: told.append(text % a),
         )
-        lua.execute((project / "src/tigon/slurm/scripts/job_submit.lua").read_text())
+        lua.execute((project / "src/tigon/slurm/config/scripts/job_submit.lua").read_text())
         job = lua.table(**JOB | {"default_account": "general"} | fields)
         partitions = {name: PARTITION.copy() for name in plan.partitions} | {"cloud": PARTITION | (cloud or {})}
         assert lua.globals().slurm_job_submit(job, lua.table_from(partitions, recursive=True), 2000) == 0

@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.site.nodelist import fold
-from tigon.slurm.compose import compose
-from tigon.slurm.definitions import from_files
-from tigon.slurm.transition import Rules, Transition
+from tigon.base.nodelist import fold
+from tigon.slurm.config.compose import compose
+from tigon.slurm.config.definitions import from_files
+from tigon.slurm.config.transition import Rules, Transition
 
 NODES, PARTITIONS = ["n1", "n2", "n3", "n4"], ["a", "b", "c"]
 

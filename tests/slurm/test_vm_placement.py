@@ -5,7 +5,7 @@ import shutil
 import pytest
 from lupa import lua51
 
-from tigon.slurm import conf, routing
+from tigon.slurm.config import conf, routing
 
 NO_VAL, NO_VAL16, INFINITE = 0xFFFFFFFE, 0xFFFE, 0xFFFFFFFF
 JOB = {"min_nodes": NO_VAL, "max_nodes": NO_VAL, "num_tasks": NO_VAL, "time_limit": NO_VAL, "script": "#!/bin/sh"}
@@ -38,7 +38,7 @@ def plan(planned):
 @pytest.fixture
 def submit(plan, project, tmp_path):
     (tmp_path / "routing.lua").write_text(routing.table(plan))
-    shutil.copytree(project / "src/tigon/slurm/scripts", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(project / "src/tigon/slurm/config/scripts", tmp_path, dirs_exist_ok=True)
 
     def run(*options, **fields):
         lua, told = lua51.LuaRuntime(), []

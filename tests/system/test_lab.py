@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tigon.base.share import cache
 from tigon.lab import processes
 from tigon.lab.layout import LABS, find, lab_id
-from tigon.share import cache
 
 pytestmark = [pytest.mark.system, pytest.mark.quick]
 

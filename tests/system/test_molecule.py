@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tigon.timing import note
+from tigon.base.timing import note
 
 pytestmark = [pytest.mark.system, pytest.mark.quick]
 

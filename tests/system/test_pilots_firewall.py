@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tigon.site import firewall, pilots_firewall
+from tigon.site.roles import firewall, pilots_firewall
 
 pytestmark = [pytest.mark.system, pytest.mark.quick]
 

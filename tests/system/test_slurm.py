@@ -7,10 +7,10 @@ import tarfile
 
 import pytest
 
+from tigon.base.nodelist import expand, fold
 from tigon.inventory import offline
-from tigon.site.nodelist import expand, fold
-from tigon.site.plan import Plan
-from tigon.slurm import conf
+from tigon.site.plan.plan import Plan
+from tigon.slurm.config import conf
 
 pytestmark = pytest.mark.system
 

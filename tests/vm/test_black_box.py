@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tigon.base.errors import Failed
 from tigon.host.disks import header
-from tigon.programs import Failed
-from tigon.vm import outbound, persona, seed, staging
+from tigon.vm import guest_setup, outbound, seed, staging
 from tigon.vm.guest import srun, wire
 from tigon.vm.link import Link
 
@@ -107,7 +107,7 @@ def test_a_guest_that_talks_nonsense_has_stopped(data):
 
 def test_a_black_box_is_told_only_of_its_job_and_what_is_named():
     env = {"SLURM_JOB_ID": "7", "SLURM_JWT": "key", "SLURM_SUBMIT_HOST": "login1", "A": "1", "B": "2", "C": "3"}
-    assert persona.told(env | {"SLURM_EXPORT_ENV": "ALL,A=1"}, ["B"]) == {"SLURM_JOB_ID": "7", "A": "1", "B": "2"}
+    assert guest_setup.told(env | {"SLURM_EXPORT_ENV": "ALL,A=1"}, ["B"]) == {"SLURM_JOB_ID": "7", "A": "1", "B": "2"}
 
 
 def test_the_cluster_is_barred_before_anything_is_allowed():

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tigon.base.problems import BadInput
 from tigon.images import guests
-from tigon.site import vm_slices
-from tigon.site.problems import BadInput
-from tigon.site.vms import SHIPPED_SERVICES
+from tigon.site.roles import vms
+from tigon.site.schema.vms import SHIPPED_SERVICES
 from tigon.vm.cluster import command, layout, member, network
 from tigon.vm.settings import Settings
 
@@ -18,7 +18,7 @@ def known(planned, monkeypatch, tmp_path):
     images = {"debian12": {}, "debian13": {"services": "mpi"}}
     plan = planned(pools={"cpu": {"hypervisor": True}}, images=images)
     built = {name: {"id": name, "format": "qcow2"} for name in images}
-    values = vm_slices.for_host(plan, plan.cluster.logins[0], built, [], guests.services(plan.cluster.site))
+    values = vms.for_host(plan, plan.cluster.logins[0], built, [], guests.services(plan.cluster.site))
     return Settings("test", built, None, values["services"])
 
 

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 from tigon.slurm import own_jobs
 from tigon.vm.devices import Hardware
 from tigon.vm.lender import Lender

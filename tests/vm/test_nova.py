@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
 from tigon.site.overhead import least_share
-from tigon.site.problems import BadInput
 from tigon.slurm import server_jobs
 from tigon.slurm.server_jobs import Room
 from tigon.vm.nova import hook, offer, records, settings

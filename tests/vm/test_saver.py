@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tigon.programs import run
+from tigon.base.programs import run
 from tigon.vm import disks, drafts
 from tigon.vm.drafts import Draft, Record
 from tigon.vm.hibernation import Hibernation

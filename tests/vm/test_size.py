@@ -2,9 +2,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from tigon.site.hardware import Hardware
+from tigon.base.problems import BadInput
 from tigon.site.overhead import further_tables, overhead
-from tigon.site.problems import BadInput
+from tigon.site.schema.hardware import Hardware
 from tigon.site.sizing import FlavourRequest, Hypervisor, Reserve
 from tigon.vm import allocation
 from tigon.vm.shape import Seat, place

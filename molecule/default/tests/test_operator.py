@@ -7,7 +7,7 @@ import pytest
 from labs.lab import PROJECT
 from labs.recap import assert_unchanged
 
-from tigon.share import cache
+from tigon.base.share import cache
 
 DAEMONS = "slurmctld slurmdbd mariadb slurmd sackd chrony ssh"
 

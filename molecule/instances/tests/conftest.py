@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tigon.clouds.kinds import connect, shop
+from tigon.clouds.kinds import connect, open_catalogue
 from tigon.clouds.protocol import Order, Purchase, State
 
 USER = "researcher@mgmt"
@@ -53,7 +53,7 @@ class Seller:
 def mute(lab):
     """An instance with no user data, of no cluster."""
     settings = lab.cloud_settings("google") | {"owner": "tigon.none.google"}
-    image, placing = next(iter(shop(settings).images())), shop(settings).survey([])["placing"]
+    image, placing = next(iter(open_catalogue(settings).images())), open_catalogue(settings).survey([])["placing"]
     cloud = connect(settings | {"placing": placing})
     made = cloud.create(
         Order("mute", uuid.uuid4().hex, "", image, "", (), Purchase("e2-standard-2", min(placing), False))

@@ -12,11 +12,11 @@ from labs.lab import PROJECT
 from tigon.clouds.openstack import network, routing
 from tigon.clouds.openstack.api import Api
 from tigon.clouds.openstack.changes import Job
-from tigon.site import security_groups
-from tigon.site.checks import validate
-from tigon.site.clouds import Survey
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
-from tigon.site.plan import Plan
+from tigon.site.plan import security_groups
+from tigon.site.plan.plan import Plan
+from tigon.site.schema.clouds import Survey
 
 HOSTS = {"mgmt": "192.0.2.10", "login1": "192.0.2.77"}
 

@@ -6,7 +6,7 @@ from labs.lab import PROJECT
 
 from tigon.clouds.openstack.api import Api
 from tigon.inventory.clouds import real_access
-from tigon.site.checks import validate
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
 
 USER = "researcher@mgmt"

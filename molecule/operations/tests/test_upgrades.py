@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tigon.share import cache
+from tigon.base.share import cache
 
 pytestmark = [pytest.mark.after("two_controllers"), pytest.mark.usefixtures("stream")]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from labs.states import step
 
-from tigon.share import cache
+from tigon.base.share import cache
 from tigon.supply.debian import KEYRING
 
 pytestmark = pytest.mark.after("pilots")

@@ -1,2 +1,2 @@
 #!/bin/sh
-PYTHONPATH=/usr/local/lib/tigon exec /usr/bin/python3 -BPm tigon.operations.backup "$@"
+exec /usr/local/lib/tigon/run tigon.slurm.backup_timer "$@"

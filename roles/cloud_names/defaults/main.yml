@@ -2,5 +2,3 @@
 cloud_names_prefixes: "{{ lookup('tigon_plan', 'cloud_prefixes') }}"
 # This host must know every running node, and not only those of its jobs.
 cloud_names_all: "{{ lookup('tigon_plan', 'is_login') or lookup('tigon_plan', 'is_controller') }}"
-# The program that writes the names.
-cloud_names_program: "{{ lookup('tigon_plan', 'cloud_names_program') }}"

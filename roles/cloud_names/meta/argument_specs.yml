@@ -9,6 +9,3 @@ argument_specs:
       cloud_names_all:
         description: This host must know every running node, and not only those of its jobs.
         type: bool
-      cloud_names_program:
-        description: The program that writes the names.
-        type: str

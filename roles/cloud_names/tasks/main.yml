@@ -2,7 +2,7 @@
   tigon_ensure:
     files:
       - path: /usr/local/libexec/tigon/cloud-names
-        content: "{{ cloud_names_program }}"
+        src: cloud-names.sh
         mode: "0755"
       # Patterns that match a node list with a cloud node in it.
       - path: /etc/tigon/cloud-nodes

@@ -1,2 +1,2 @@
-# The controller's settings and code for cloud nodes. Without them, the role does nothing.
+# The controller's settings for cloud nodes. Without them, the role does nothing.
 cloud_nodes_runtime: "{{ lookup('tigon_plan', 'cloud_runtime') }}"

@@ -17,8 +17,7 @@
               - -ec
               - systemctl daemon-reload; systemctl try-restart tigon-cloud
             after:
-              - /usr/local/lib/tigon/tigon/*/*.py
-              - /usr/local/lib/tigon/tigon/*/*/*.py
+              - /usr/local/lib/tigon/tigon.pyz
               - /etc/systemd/system/tigon-cloud.service
               - /etc/systemd/system/slurmctld.service.d/tigon-cloud.conf
 

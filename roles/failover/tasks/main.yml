@@ -18,4 +18,4 @@
           ExecCondition=+/usr/local/bin/tigon-cluster may-start
     services:
       - name: tigon-guard
-        restart_on: [/etc/systemd/system/tigon-guard.service, /usr/local/lib/tigon/tigon/operations/*.py]
+        restart_on: [/etc/systemd/system/tigon-guard.service, /usr/local/lib/tigon/tigon.pyz]

@@ -1,6 +1,4 @@
 # What the node must have, as JSON.
 health_settings: "{{ lookup('tigon_plan', 'health') }}"
-# The check.
-health_program: "{{ lookup('tigon_plan', 'health_program') }}"
 # The site's own checks.
 health_scripts: "{{ lookup('tigon_plan', 'health_scripts') }}"

@@ -5,9 +5,6 @@ argument_specs:
       health_settings:
         description: What the node must have, as JSON.
         type: str
-      health_program:
-        description: The check.
-        type: str
       health_scripts:
         description: The site's own checks.
         type: list

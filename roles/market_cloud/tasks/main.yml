@@ -1,5 +1,5 @@
 - name: It is known whether the image must be built
-  tigon_shop:
+  tigon_cloud_images:
     cloud: "{{ market_cloud_build.cloud }}"
     image: "{{ market_cloud_build.image }}"
   check_mode: true
@@ -15,7 +15,7 @@
       register: market_cloud_disk
 
     - name: The image is uploaded
-      tigon_shop:
+      tigon_cloud_images:
         cloud: "{{ market_cloud_build.cloud }}"
         image: "{{ market_cloud_build.image }}"
         path: "{{ market_cloud_disk.disk }}"

@@ -5,6 +5,3 @@ argument_specs:
       market_node_settings:
         description: Where the node hears of an eviction, how long it goes on alone, and its data.
         type: dict
-      market_node_code:
-        description: The files of its program.
-        type: list

@@ -12,15 +12,15 @@
         mode: "0755"
         content: |
           #!/bin/sh
-          PATH=/usr/sbin:/usr/bin PYTHONPATH=/usr/local/lib/tigon exec python3 -BPm tigon.elastic.spot.agent "$@"
+          exec /usr/local/lib/tigon/run tigon.spot.agent "$@"
   tigon_ensure:
     packages: "{{ lookup('tigon_system', 'market_node_data_packages') if market_node_settings.data else [] }}"
-    files: "{{ market_node_code + market_node_files }}"
+    files: "{{ market_node_files }}"
     commands:
       - name: tigon-market-logind
         run: [systemctl, try-reload-or-restart, systemd-logind]
         after: [/etc/systemd/logind.conf.d/tigon-market.conf]
     services:
       - name: tigon-market
-        restart_on: [/etc/tigon/market.json, /usr/local/lib/tigon/tigon/elastic/spot/*.py]
+        restart_on: [/etc/tigon/market.json, /usr/local/lib/tigon/tigon.pyz]
   when: market_node_settings is not none

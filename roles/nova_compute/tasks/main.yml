@@ -13,7 +13,7 @@
     commands:
       - name: nova-zone
         run: [runuser, --user=nova, --, /usr/local/libexec/tigon/nova, zone]
-        after: [/etc/tigon/nova/settings.json, /etc/tigon/nova/credentials.json, /usr/local/lib/tigon/tigon/vm/nova/zone.py]
+        after: [/etc/tigon/nova/settings.json, /etc/tigon/nova/credentials.json, /usr/local/lib/tigon/tigon.pyz]
   when: nova_compute_host is not none
 
 # Servers that run keep their jobs, and libvirt still starts none without one.

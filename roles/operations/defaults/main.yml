@@ -1,4 +1,4 @@
-# Its code, the cluster's settings, and where the kits go.
+# The cluster's settings, and where the kits go.
 operations_plan: "{{ lookup('tigon_plan', 'operations') }}"
 # Its address on Slurm's network.
 operations_address: "{{ lookup('tigon_plan', 'slurm_address') }}"

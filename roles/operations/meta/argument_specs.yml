@@ -3,7 +3,7 @@ argument_specs:
     short_description: Give a controller what keeps the cluster running
     options:
       operations_plan:
-        description: Its code, the cluster's settings, and where the kits go.
+        description: The cluster's settings, and where the kits go.
         type: dict
       operations_address:
         description: Its address on Slurm's network.

@@ -14,6 +14,6 @@
 
 - name: These pools could not wait for playbooks/reimage.yml
   ansible.builtin.debug:
-    msg: "{{ (operations_adopted.stdout | from_json).changes }}"
+    msg: "{{ (operations_adopted.stdout | from_json).notes }}"
   run_once: true
-  when: operations_adopted is changed and 'since they need' in operations_adopted.stdout
+  when: operations_adopted is changed and (operations_adopted.stdout | from_json).notes | length > 0

@@ -1,4 +1,6 @@
 # With tigon_kit set, tigon_ensure adds to that pool's kit in place of changing a host.
+- name: Tigon's programs
+  ansible.builtin.import_role: {name: tigon_code, rolespec_validate: false}
 - name: Names
   ansible.builtin.import_role: {name: hostnames, rolespec_validate: false}
 - name: The firewall

@@ -11,24 +11,18 @@
   run_once: true
   when: operations_plan.in_lab and operations_plan.settings.pools | length > 0
 
-- name: The controller has Tigon's own programs
+- name: The controller has the command tigon-cluster
   tigon_ensure:
     packages: >-
       {{ lookup('tigon_system', 'operations_packages')
          + (lookup('tigon_system', 'operations_metrics_packages') if operations_plan.metrics_port else []) }}
-    files: "{{ operations_plan.code + (lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml) }}"
+    files: "{{ lookup('ansible.builtin.template', 'files.yml.j2') | from_yaml }}"
     commands:
-      - name: tigon-cluster-code
-        run:
-          - sh
-          - -ec
-          - python3 -m compileall -fq /usr/local/lib/tigon/tigon; systemctl daemon-reload
+      - name: tigon-cluster-units
+        run: [systemctl, daemon-reload]
         after:
-          - /usr/local/lib/tigon/tigon/*/*.py
-          - /usr/local/lib/tigon/tigon/*/*/*.py
           - /etc/systemd/system/tigon-roll.service
           - /etc/systemd/system/slurmctld.service.d/tigon-door.conf
-  diff: false
 
 - name: It has the cluster's settings, and the kits
   vars:

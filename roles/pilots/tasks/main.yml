@@ -1,7 +1,6 @@
 - name: Pilots are submitted while the outside pool has work
   tigon_ensure:
     files:
-      - {path: /usr/local/libexec/tigon/pilots, content: "{{ pilots_plan.program }}", mode: "0755"}
       - {path: /etc/tigon/pilots.json, content: "{{ pilots_plan.settings | to_nice_json }}"}
       - {path: /etc/tigon/pilot-token, secret: pilot_token, owner: "{{ pilots_plan.user }}", mode: "0400"}
       - path: /etc/systemd/system/tigon-pilots.service
@@ -13,7 +12,7 @@
           Type=oneshot
           User={{ pilots_plan.user }}
           WorkingDirectory=~
-          ExecStart=/usr/local/libexec/tigon/pilots
+          ExecStart=/usr/local/lib/tigon/run tigon.pilots.submit
           TimeoutStartSec=10min
       - path: /etc/systemd/system/tigon-pilots.timer
         content: |

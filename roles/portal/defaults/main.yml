@@ -1,2 +1,2 @@
-# Its settings, certificate and code. Without them, the role stops it.
+# Its settings and certificate. Without them, the role stops it.
 portal_plan: "{{ lookup('tigon_plan', 'portal') }}"

@@ -3,5 +3,5 @@ argument_specs:
     short_description: Serve the web portal on a login node
     options:
       portal_plan:
-        description: Its settings, certificate and code. Without them, the role stops it.
+        description: Its settings and certificate. Without them, the role stops it.
         type: dict

@@ -13,7 +13,7 @@
   tigon_ensure:
     packages: "{{ lookup('tigon_system', 'portal_packages') }}"
     groups: [{name: tigon-portal}]
-    files: "{{ portal_plan.code + portal_files + (portal_certified if portal_plan.certificate else []) }}"
+    files: "{{ portal_files + (portal_certified if portal_plan.certificate else []) }}"
     prune: [/etc/tigon/portal/*]
     commands:
       - {name: portal-units, run: [systemctl, daemon-reload], after: [/etc/systemd/system/tigon-portal*]}
@@ -23,8 +23,7 @@
         restart_on:
           - /etc/tigon/portal.json
           - /etc/tigon/portal/*
-          - /usr/local/lib/tigon/tigon/portal/*.py
-          - /usr/local/lib/tigon/tigon/portal/templates/*
+          - /usr/local/lib/tigon/tigon.pyz
         ready: [openssl, s_client, -connect, "127.0.0.1:{{ portal_plan.settings.port }}"]
   when: portal_plan is not none
 

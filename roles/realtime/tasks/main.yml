@@ -8,7 +8,7 @@
           - sh
           - -ec
           - systemd-tmpfiles --create /etc/tmpfiles.d/tigon-realtime.conf; systemctl daemon-reload; systemctl try-restart tigon-realtime
-        after: [/usr/local/lib/tigon/tigon/*/*.py, /etc/tigon/realtime.json, /etc/systemd/system/tigon-realtime.*]
+        after: [/usr/local/lib/tigon/tigon.pyz, /etc/tigon/realtime.json, /etc/systemd/system/tigon-realtime.*]
     services:
       - {name: tigon-realtime.path, restart_on: [/etc/systemd/system/tigon-realtime.path]}
       - {name: tigon-realtime.timer, restart_on: [/etc/systemd/system/tigon-realtime.timer]}

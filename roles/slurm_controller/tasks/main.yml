@@ -40,9 +40,8 @@
           Description=Give Slurm's accounts the members of their groups
           [Service]
           Type=oneshot
-          WorkingDirectory=/usr/local/lib/tigon
           ExecCondition=/usr/local/bin/tigon-cluster active
-          ExecStart=/usr/bin/python3 -Bm tigon.slurm.policy
+          ExecStart=/usr/local/lib/tigon/run tigon.slurm.policy
       - path: /etc/systemd/system/tigon-members.timer
         content: |
           [Timer]

@@ -1,6 +1,3 @@
-- name: Install the code
-  ansible.builtin.import_role: {name: vm_jobs, tasks_from: code, rolespec_validate: false}
-
 - name: The controller serves images to hypervisors
   tigon_ensure:
     files:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from tigon.base.errors import Failed
+from tigon.base.nodelist import expand, fold, short_name
+from tigon.base.problems import BadInput, no_such
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controllers
 from tigon.lab.stand_in import lab_for_run
-from tigon.operations.admission import LEAST_FINGERPRINT
-from tigon.programs import Failed
-from tigon.site.nodelist import expand, fold, short_name
-from tigon.site.problems import BadInput, no_such
+from tigon.netboot.admission import LEAST_FINGERPRINT
 
 from .options import Inventories, VaultFile
 

@@ -10,19 +10,19 @@ from typing import Annotated, Any
 
 import typer
 
-from tigon.elastic.spot import costs as ledger
-from tigon.elastic.spot import files
-from tigon.elastic.spot.budget import dollars
-from tigon.elastic.spot.engine import Policy
-from tigon.elastic.spot.replay import STEP
-from tigon.elastic.spot.replay import replay as run_replay
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput, no_such
+from tigon.base.units import parse_seconds
 from tigon.elastic.status import lines
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controller
 from tigon.lab.stand_in import lab_for_run
-from tigon.programs import Failed
-from tigon.site.problems import BadInput, no_such
-from tigon.site.units import parse_seconds
+from tigon.spot import costs as ledger
+from tigon.spot.budget import dollars
+from tigon.spot.engine import Policy
+from tigon.spot.offline import price_files
+from tigon.spot.offline.replay import STEP
+from tigon.spot.offline.replay import replay as run_replay
 
 from . import cloud_account
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
@@ -65,7 +65,7 @@ def console(
 
 def _moment(option: str, text: str | None, otherwise: float) -> float:
     try:
-        return files.moment(text) if text else otherwise
+        return price_files.moment(text) if text else otherwise
     except (ValueError, OverflowError):
         raise BadInput(f"{option}: {text!r:.40} is not a date like 2030-01-31.") from None
 
@@ -143,7 +143,7 @@ def _draw(kept: dict[str, Any], by: str, path: Path) -> None:
     if not kept["days"]:
         raise Failed("Nothing was spent on those days, so there is nothing to draw.")
     try:
-        from tigon.elastic.spot.chart import draw
+        from tigon.spot.offline.chart import draw
     except ImportError:
         raise Failed("A chart needs Matplotlib. Run: pip install 'tigon[logs]'") from None
     draw(kept["days"], by, kept["own_core_hour"], path)
@@ -195,7 +195,7 @@ def replay(
     if math.isnan(max_share):
         raise BadInput("--max-share is a number from 0.01 to 1.")
     period = _moment("--since", since, -math.inf), _moment("--until", until, math.inf)
-    kinds, (changes, skipped) = files.kinds(types), files.changes(prices)
+    kinds, (changes, skipped) = price_files.kinds(types), price_files.changes(prices)
     made = run_replay(changes, kinds, vcpus, Policy("default", seconds, max_share), *period)
     made["skipped"] = skipped
     if as_json:

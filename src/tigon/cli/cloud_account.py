@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+from tigon.base.problems import BadInput, no_such
 from tigon.clouds.protocol import owner_tag
 from tigon.elastic.check import Check
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controller
 from tigon.lab.stand_in import cloud_access
 from tigon.site.cluster import Cluster
-from tigon.site.problems import BadInput, no_such
 
 from .options import AsJson, Inventories, VaultFile, print_json
 

@@ -8,7 +8,6 @@ import os
 import pwd
 import re
 import shutil
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -19,17 +18,17 @@ from typing import TYPE_CHECKING, Literal, cast
 from rich.console import Console
 from rich.progress import Progress
 
-from tigon.host.work import attempt
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import attempt, capture
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controllers
 from tigon.inventory.text import decode
 from tigon.lab.stand_in import context, lab_for_run
-from tigon.programs import Failed
-from tigon.site.plan import Plan
-from tigon.site.problems import BadInput
+from tigon.site.plan.plan import Plan
 
 if TYPE_CHECKING:
-    from tigon.realtime.history import History, Setting
+    from tigon.estimate.history import History, Setting
 
 
 def require_libraries() -> None:
@@ -85,7 +84,7 @@ class JobLog:
 
     def machine(self) -> "dict[str, Setting]":
         """What the inventory says of the partitions that are asked for. Of unlike nodes, the commonest kind counts."""
-        from tigon.realtime.history import Setting
+        from tigon.estimate.history import Setting
 
         if not self._asks_inventory:
             return {}
@@ -109,7 +108,7 @@ class JobLog:
             raise BadInput(f"{self.path}: {error.strerror}.") from None
 
     def _accounting(self) -> bytes:
-        from tigon.realtime.logs.columns import FORMAT
+        from tigon.estimate.logs.columns import FORMAT
 
         export = "set -o pipefail; SLURM_TIME_FORMAT=standard sacct --allusers --duplicates --parsable2 --noconvert"
         export += f" --starttime=now-{self.days}days --format={FORMAT},ElapsedRaw | gzip -1 | base64 -w0"
@@ -121,8 +120,8 @@ class JobLog:
         elif not _sees_every_job():
             raise Failed("sacct shows you only your own jobs. Run this as root, or give an inventory or a log.")
         else:
-            done = subprocess.run(["bash", "-c", export], capture_output=True, text=True)
-            status, words = done.returncode, done.stderr if done.returncode else done.stdout
+            done = capture(["bash", "-c", export])
+            status, words = done.status, done.stdout if done.ok else done.stderr
         if status:
             raise Failed(f"sacct gave no jobs: {words.strip()}")
         return base64.b64decode(words)
@@ -133,8 +132,8 @@ class JobLog:
         return listed(decode(Path(self.columns or "").read_bytes()[: 2**16]) if is_file else self.columns)
 
     def read(self, machine: "dict[str, Setting]", bar: Progress, for_prediction: bool) -> "History":
-        from tigon.realtime.history import History, Setting
-        from tigon.realtime.logs.read import Wanted, read
+        from tigon.estimate.history import History, Setting
+        from tigon.estimate.logs.read import Wanted, read
 
         cores = Setting(self.cores_per_node, "--cores-per-node") if self.cores_per_node else machine.get("cores")
         each = int(cores.value) if cores and cores.value else None

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput, no_such
 from tigon.inventory import offline
 from tigon.lab import control, snapshots
 from tigon.lab.layout import Lab, all_labs, find, lab_id
-from tigon.programs import Failed
-from tigon.site.problems import BadInput, no_such
 
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
 

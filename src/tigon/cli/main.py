@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
 from tigon.inventory.skeleton import create
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
 
 from . import admit, cloud, importer, lab, plan, realtime, schema, status, vm
 

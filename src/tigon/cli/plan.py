@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.units import format_size
 from tigon.inventory import offline
 from tigon.inventory.asking import ask
 from tigon.lab.stand_in import context
-from tigon.programs import Failed
-from tigon.site.plan import Plan
-from tigon.site.problems import BadInput
-from tigon.site.report import report
-from tigon.site.units import format_size
-from tigon.slurm.conf import slurm_conf
-from tigon.slurm.forecast import people_sentences, sentences
+from tigon.site.plan.plan import Plan
+from tigon.site.plan.report import report
+from tigon.slurm.config.conf import slurm_conf
+from tigon.slurm.config.forecast import people_sentences, sentences
 
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
 
@@ -70,7 +70,7 @@ def _print_tables(planned: dict[str, Any]) -> None:
     rule = planned["realtime"]
     entitled = {rule["name"]: [*rule["accounts"], *(f"user {name}" for name in rule["users"])]} if rule else {}
     partitions = [
-        [name + " (default)" * p["default"], p["nodes"], p["count"], p["max_time"], ", ".join(who) or "all"]
+        [name + (" (default)" if p["default"] else ""), p["nodes"], p["count"], p["max_time"], ", ".join(who) or "all"]
         for name, p in planned["partitions"].items()
         for who in [entitled.get(name, p["accounts"])]
     ]
@@ -99,5 +99,7 @@ def _hardware(h: dict[str, Any] | None) -> list[str]:
 
 def _flavour(f: dict[str, Any]) -> list[object]:
     left = f["leftover"]
-    rest = f"{left['cores']} cores, {format_size(left['memory_mib'])}" + f", {left['gpus']} GPUs" * bool(left["gpus"])
+    rest = f"{left['cores']} cores, {format_size(left['memory_mib'])}" + (
+        f", {left['gpus']} GPUs" if left["gpus"] else ""
+    )
     return [f["name"], f["vcpus"], format_size(f["ram_mib"]), _gpus(f["gpus"]), f["numa_nodes"], f["per_host"], rest]

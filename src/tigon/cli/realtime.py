@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput, some
+from tigon.base.units import parse_size
+from tigon.estimate import words
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controllers
 from tigon.lab.stand_in import lab_for_run
-from tigon.programs import Failed
-from tigon.realtime import words
-from tigon.site.problems import BadInput, some
-from tigon.site.units import parse_size
 
 from .job_log import JobLog, listed, progress_bar, require_libraries
 from .options import AsJson, Inventories, VaultFile, print_json, print_table
@@ -80,8 +80,8 @@ def estimate(
 ) -> None:
     """Show what draining, cancelling and pausing would have cost, for each size of request."""
     require_libraries()
-    from tigon.realtime.estimate import Question, estimate
-    from tigon.realtime.history import Setting
+    from tigon.estimate.history import Setting
+    from tigon.estimate.policies import Question, estimate
 
     if report and (not report.parent.is_dir() or (log and report.resolve() == Path(log).resolve())):
         raise BadInput(
@@ -99,7 +99,7 @@ def estimate(
         with source.blamed():
             made = estimate(history, question, lambda: bar.advance(task))
     if report:
-        from tigon.realtime.page import page
+        from tigon.estimate.page import page
 
         report.write_text(page(made, Path(source.name).name), errors="replace", encoding="utf-8")
     if as_json:
@@ -126,8 +126,8 @@ def predict(
 ) -> None:
     """Say how long a request would wait now under draining, with a range."""
     require_libraries()
-    from tigon.realtime import predict as prediction
-    from tigon.realtime.runtimes import METHODS
+    from tigon.estimate import predict as prediction
+    from tigon.estimate.runtimes import METHODS
 
     source = JobLog(
         log, inventory, vault_password_file, days, partition, columns, date_order, total_nodes, cores_per_node

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tigon.site import reference
+from tigon.site.schema import reference
 
 from .options import print_json
 

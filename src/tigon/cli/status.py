@@ -7,7 +7,7 @@ import typer
 from tigon.inventory import offline
 from tigon.inventory.asking import ask_controllers
 from tigon.lab.stand_in import lab_for_run
-from tigon.operations import findings
+from tigon.monitoring import findings
 
 from .options import AsJson, Inventories, VaultFile, print_json
 

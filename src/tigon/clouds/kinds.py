@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .catalogue import Catalogue
 from .preflight import Preflight
 from .protocol import Cause, Cloud, CloudError
-from .shop import Shop
 
 
 def connect(settings: Mapping[str, Any]) -> Cloud:
@@ -26,16 +26,16 @@ def connect(settings: Mapping[str, Any]) -> Cloud:
     return OpenStack(settings)
 
 
-def shop(settings: Mapping[str, Any]) -> Shop:
+def open_catalogue(settings: Mapping[str, Any]) -> Catalogue:
     """For a cloud that sells."""
     try:
         if settings["kind"] == "aws":
-            from .aws.shop import AwsShop
+            from .aws.catalogue import AwsCatalogue
 
-            return AwsShop(settings)
-        from .gce.shop import GceShop
+            return AwsCatalogue(settings)
+        from .gce.catalogue import GceCatalogue
 
-        return GceShop(settings)
+        return GceCatalogue(settings)
     except ImportError:
         raise CloudError(Cause.REFUSED, f"its SDK is missing. Run: pip install 'tigon[{settings['kind']}]'") from None
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tigon.host.work import write
+from tigon.base.files import write
 
 from .protocol import Cause, CloudError, Order, Server, State
 

@@ -5,15 +5,15 @@ import json
 import sys
 import time
 
-from tigon.programs import Failed
-from tigon.site.problems import BadInput, no_such
+from tigon.base.errors import Failed, Unreadable
+from tigon.base.problems import BadInput, no_such
 from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
+from tigon.spot import cost_ledger
 
 from . import consoles, places, settings, status, trial
-from .ledger import Ledger, Unreadable
-from .settle import fresh_status, settle
-from .spot import books
+from .ledger import Ledger
+from .refresh import fresh_status, settle
 
 
 def _run(asked: argparse.Namespace) -> None:
@@ -33,9 +33,9 @@ def _run(asked: argparse.Namespace) -> None:
             raise BadInput(f"No failed boot of {asked.node} is on record.")
         print(path.read_text(), end="")
     elif asked.command == "costs":
-        if not (places.STATE / books.BEGUN).exists():
+        if not (places.STATE / cost_ledger.BEGUN).exists():
             raise BadInput("This cluster has bought no nodes: it has no pool with a market.")
-        with books.opened(places.STATE) as kept:
+        with cost_ledger.opened(places.STATE) as kept:
             days = kept.days(asked.since, asked.until)
         print(json.dumps({"days": days, "own_core_hour": settings.read(places.SETTINGS).budget.own_core_hour}))
     elif asked.command == "probe":

@@ -18,7 +18,6 @@ from typing import Any
 TICKET: dict[str, Any] = {}
 KEPT = Path("/run/tigon-node/ticket.json")  # with which it asks for its data's credentials
 _HOST_KEY = Path("/etc/ssh/ssh_host_ed25519_key.pub")
-LATER = "the cloud has not yet reported an address for the server"
 
 
 def connect(ticket: dict[str, Any]) -> ssl.SSLSocket:
@@ -51,8 +50,9 @@ def ask(ticket: dict[str, Any], **asked: str) -> tuple[bytes, str, str]:
             verdict = answer.readline().decode().strip()
             if verdict.isdigit():
                 return answer.read(int(verdict)), answer.readline().decode().strip(), channel.getsockname()[0]
-            if verdict != LATER:
-                raise ValueError(f"the controller said: {verdict or 'nothing'}")
+            refusal = json.loads(verdict) if verdict else {"refused": "nothing", "ask_again": False}
+            if not refusal["ask_again"]:
+                raise ValueError(f"the controller said: {refusal['refused']}")
 
 
 def passes() -> Any:
@@ -66,12 +66,10 @@ def join(secret: str) -> str:
     KEPT.write_text(json.dumps(TICKET | {"token": "", "secret": secret}))
     os.write(kit := os.memfd_create("kit", 0), packed)
     command = [sys.executable, f"/proc/self/fd/{kit}", node, address]
-    done = subprocess.run(command, pass_fds=[kit], stderr=subprocess.PIPE, text=True, errors="replace")
-    print(done.stderr, end="", flush=True)
+    done = subprocess.run(command, pass_fds=[kit], stdout=subprocess.PIPE)
     if done.returncode:
-        raise ValueError(
-            done.stderr.rpartition(f"tigon: {node}: ")[2].partition("\n")[0].removesuffix(" Its log says:")
-        )
+        why = json.loads(done.stdout)["error"] if done.stdout else "its kit has crashed"
+        raise ValueError(why.partition("\n")[0].removesuffix(" Its log says:"))
     return node
 
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
 from tigon.clouds.kinds import preflight
 from tigon.clouds.preflight import Need, Preflight, Quota
 from tigon.clouds.protocol import Cause, CloudError
 from tigon.inventory import clouds
-from tigon.programs import Failed
-from tigon.site.clouds import UNREACHED, Survey
 from tigon.site.cluster import Cluster
-from tigon.site.problems import BadInput
+from tigon.site.schema.clouds import UNREACHED, Survey
 
 from .trial import Step
 

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from .model import Job, Node, World
+from tigon.slurm.jobs import Job
+from tigon.slurm.nodes import Node
+
+from .model import World
 
 NOTE = "cloud: "  # begins each AdminComment that is ours to replace
 

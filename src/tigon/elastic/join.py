@@ -5,17 +5,18 @@ import json
 import re
 import socket
 import ssl
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tigon.base import programs
+from tigon.base.files import write
+from tigon.kit import pack
 from tigon.slurm.commands import SlurmError, run
 
-from . import kit, places
-from .bootstrap import LATER
+from . import places
 from .ledger import Ledger
 from .model import Launch
 from .scheduler import plain
@@ -35,9 +36,7 @@ def user_data(
     pem = state / "join.pem"
     if not pem.exists():
         options = ["-x509", "-newkey", "ed25519", "-noenc", "-days", "36500", "-subj", "/CN=tigon", "-keyout", "-"]
-        (draft := pem.with_suffix(".new")).touch(0o600)
-        draft.write_bytes(subprocess.run(["openssl", "req", *options], capture_output=True, check=True).stdout)
-        draft.replace(pem)
+        write(pem, programs.run(["openssl", "req", *options]))
     certificate = ssl.PEM_cert_to_DER_cert(pem.read_text()[pem.read_text().index(ssl.PEM_HEADER) :])
     ticket: dict[str, object] = {
         "address": address,
@@ -83,14 +82,22 @@ def _await_address(ledger: Ledger, token: str, address: str, wake: Path) -> list
         time.sleep(0.5)
 
 
-def _refusal(ledger: Ledger, holders: Sequence[Launch], address: str) -> str:
+class Refusal(NamedTuple):
+    refused: str
+    ask_again: bool = False
+
+    def line(self) -> bytes:
+        return json.dumps(self._asdict()).encode() + b"\n"
+
+
+def _refusal(ledger: Ledger, holders: Sequence[Launch], address: str) -> Refusal:
     if not holders:
-        return "the token is unknown, used or expired"
+        return Refusal("the token is unknown, used or expired")
     if not all(launch.address for launch in holders):
-        return LATER
+        return Refusal("the cloud has not yet reported an address for the server", ask_again=True)
     why = f"its token came from {address}, which is not its server's address. Is there NAT between?"
     ledger.record(time.time(), holders[0].node, why)
-    return why
+    return Refusal(why)
 
 
 def serve(
@@ -110,7 +117,7 @@ def serve(
         try:
             asked = Request.of(lines.readline(_LONGEST_REQUEST))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            channel.sendall(b"that is not a request to join\n")
+            channel.sendall(Refusal("that is not a request to join").line())
             return f"{address} sent something that is not a request to join"
         ledger = Ledger(state)
         if asked.wants == "passes" and (launch := ledger.joined(asked.token, address)):
@@ -125,9 +132,10 @@ def serve(
         holders = _await_address(ledger, asked.token, address, passing / "wake") if asked.wants == "kit" else []
         now = time.time()
         if not (holders and (launch := ledger.redeem(asked.token, address, asked.host_key, now, asked.secret))):
-            channel.sendall(f"{(why := _refusal(ledger, holders, address))}\n".encode())
-            return f"{address} was refused: {why}"
-        packed, digest = kit.pack(settings, launch.pool)
+            refusal = _refusal(ledger, holders, address)
+            channel.sendall(refusal.line())
+            return f"{address} was refused: {refusal.refused}"
+        packed, digest = pack.pack(settings, launch.pool)
         channel.sendall(b"%d\n%b%b\n" % (len(packed), packed, launch.node.encode()))
     announce(launch.node, asked.host_key)
     with ledger.together():

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from tigon.base.errors import Unreadable
 from tigon.clouds.protocol import BATCH, Cause, Cloud, CloudError, Order, Purchase, Seller
+from tigon.slurm.jobs import Job
+from tigon.spot.buyer import Buyer
 
 from .calls import Call
-from .ledger import Ledger, Unreadable
-from .model import Job, Launch, Pool, World
-from .spot.buyer import Buyer
+from .ledger import Ledger
+from .model import Launch, Pool, World
 
 UserData = Callable[[str, str], str]  # from a cloud, and the token of servers that are made together
 

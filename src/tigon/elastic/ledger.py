@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import astuple, fields
 from pathlib import Path
 
+from tigon.base.errors import Unreadable
+
 from .model import Launch, Silence, Standing
 
 VERSION = 1
@@ -23,10 +25,6 @@ CREATE TABLE IF NOT EXISTS requeued (job TEXT PRIMARY KEY, lent INT, at REAL);
 CREATE TABLE IF NOT EXISTS events (at REAL, node TEXT, what TEXT);
 """
 _LAUNCH = ", ".join(field.name for field in fields(Launch))
-
-
-class Unreadable(Exception):
-    pass
 
 
 def _hash(token: str) -> str:

@@ -1,82 +1,11 @@
 """What the reconciler knows at the start of a pass."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum
-from typing import Any
 
 from tigon.clouds.protocol import Cause, Server
-from tigon.slurm.live import CLOUDS, HEALTH
-
-from .spot.terms import Terms
-
-# Reasons that Slurm gives for a server's own faults. They end with the server, and no person has to clear them.
-_SLURMS = (
-    "Not responding",
-    "ResumeTimeout",
-    "Node unexpectedly",
-    "POWER_DOWN_ASAP",
-    "Prolog error",
-    "Epilog error",
-    "Kill task failed",
-    "Duplicate jobid",
-    "batch job complete failure",
-    "Prolog/Epilog failure",
-    "Job env setup error",
-    "SlurmdSpoolDir is full",
-    "reboot timed out",
-    "switch_g_job_postfini failed",
-    "Bad core count",
-    "Low ",
-    "gres/",
-)
-
-
-class Power(Enum):
-    OFF = "off"
-    STARTING = "starting"
-    ON = "on"
-    STOPPING = "stopping"
-
-
-@dataclass(frozen=True)
-class Node:
-    name: str
-    flags: frozenset[str]
-    reason: str = ""
-    address: str = ""
-
-    @classmethod
-    def of(cls, name: str, shown: Mapping[str, Any]) -> "Node":
-        return cls(name, frozenset(shown["flags"]), shown["reason"], shown["address"])
-
-    @property
-    def busy(self) -> bool:
-        return not self.flags.isdisjoint(("ALLOCATED", "MIXED", "COMPLETING"))
-
-    @property
-    def power(self) -> Power:
-        flags = self.flags
-        # Not yet with POWER_DOWN, for which Slurm waits: a node whose jobs are suspended looks idle.
-        if "POWERING_DOWN" in flags:
-            return Power.STOPPING
-        if "POWERED_DOWN" in flags:  # a job has it a moment before Slurm says that it is powering up
-            return Power.STARTING if flags & {"ALLOCATED", "MIXED", "POWER_UP"} else Power.OFF
-        return Power.STARTING if "POWERING_UP" in flags else Power.ON
-
-    @property
-    def shut(self) -> bool:
-        return not self.flags.isdisjoint(("DOWN", "DRAIN", "FAIL"))
-
-    @property
-    def works(self) -> bool:
-        return self.power is Power.ON and self.flags.isdisjoint(("DOWN", "INVALID_REG", "NOT_RESPONDING"))
-
-    @property
-    def held(self) -> bool:
-        """Kept from jobs by a person or by a run, which only they undo."""
-        return self.shut and not self.reason.startswith((CLOUDS, HEALTH, *_SLURMS))
+from tigon.slurm.nodes import Node
+from tigon.spot.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -128,19 +57,6 @@ class Standing:
     aside_until: float = 0
     stopped: bool = False
     reason: str = ""
-
-
-@dataclass(frozen=True)
-class Job:
-    id: str
-    state: str
-    batch: bool
-    requeue: bool
-    nodes: tuple[str, ...]
-    partitions: tuple[str, ...]
-    note: str = ""
-    end: float = math.inf  # at its time limit
-    start: float = 0  # when it was given its nodes, for as long as it is CONFIGURING
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import Any
 
 from tigon.clouds.protocol import Cloud, CloudError, PartlyAnswered, Server, State
+from tigon.slurm.nodes import Node
 
 from .ledger import Ledger
-from .model import Launch, Node, Pool, Silence, Standing, World
+from .model import Launch, Pool, Silence, Standing, World
 
 _PATIENCE_SECONDS = 3  # with several clouds, one that hangs must not hold up the rest
 
@@ -37,11 +37,11 @@ class Observer:
         self.partly: dict[str, str] = {}
         self.expected: dict[str, set[str]] = {}
 
-    def world(self, pools: Mapping[str, Pool], shown: Mapping[str, Any]) -> World:
+    def world(self, pools: Mapping[str, Pool], shown: Mapping[str, Node]) -> World:
         """`shown` has Slurm's nodes. They are read first, so a server that Slurm has heard from is in the lists."""
         now, launches = self.clock(), self.ledger.launches()
         servers = self._servers(launches, now)
-        nodes = {name: Node.of(name, node) for name, node in shown.items() if "CLOUD" in node["flags"]}
+        nodes = {name: node for name, node in shown.items() if "CLOUD" in node.flags}
         self._remember_servers(launches, servers)
         standings, partly = self._standings(launches, nodes), {n: self.partly[n] for n in servers if self.partly[n]}
         return World(now, pools, nodes, servers, launches, standings, self.ledger.silences(), partly)

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from tigon.clouds.protocol import Cloud, CloudError, State
-from tigon.slurm.live import CLOUDS
+from tigon.slurm.jobs import Job
+from tigon.slurm.nodes import CLOUDS, Node, Power
+from tigon.spot.buyer import Buyer
 
 from . import consoles, jobs
 from .calls import Call, Calls
 from .launching import Launcher, UserData
 from .ledger import Ledger
-from .model import Job, Launch, Node, Pool, Power, Standing, World
+from .model import Launch, Pool, Standing, World
 from .observe import Observer
 from .scheduler import Scheduler, plain
-from .spot.buyer import Buyer
 from .table import Action, Blame, Do, blamed, closure, decide
 
 _IN_SLURM = (Do.GIVE_UP, Do.POWER_DOWN, Do.RETIRE, Do.WITHHOLD, Do.OFFER)
@@ -61,7 +61,7 @@ class Reconciler:
 
 
 class _Pass:
-    def __init__(self, reconciler: Reconciler, world: World, shown: Mapping[str, Any]) -> None:
+    def __init__(self, reconciler: Reconciler, world: World, shown: Mapping[str, Node]) -> None:
         self.r, self.world, self.shown = reconciler, world, shown
         self.slurm, self.ledger = reconciler.slurm, reconciler.ledger
         self.pool_of = {node: pool for pool in world.pools.values() for node in pool.nodes}
@@ -81,7 +81,7 @@ class _Pass:
         self._set_nodes(by[Do.WITHHOLD], "drain", with_reason=True)
         self._hasten_requeued()
         self._give_up(by[Do.GIVE_UP])
-        self._keep_books(by[Do.FORGET], by[Do.ADOPT])
+        self._update_ledger(by[Do.FORGET], by[Do.ADOPT])
         self._set_nodes(by[Do.POWER_DOWN], "power_down_force")
         self._set_nodes(by[Do.RETIRE], "power_down_asap")
         self._offer(by[Do.OFFER])
@@ -101,8 +101,7 @@ class _Pass:
         return [
             action
             for action in actions
-            if action.do not in _IN_SLURM
-            or (action.node in now and Node.of(action.node, now[action.node]) == self.world.nodes[action.node])
+            if action.do not in _IN_SLURM or (action.node in now and now[action.node] == self.world.nodes[action.node])
         ]
 
     def _tell(self, node: str, what: str) -> None:
@@ -206,7 +205,7 @@ class _Pass:
             if not (failure and lent):
                 self.ledger.drop_requeued(name)
 
-    def _keep_books(self, forgotten: list[Action], adopted: list[Action]) -> None:
+    def _update_ledger(self, forgotten: list[Action], adopted: list[Action]) -> None:
         with self.ledger.together() if forgotten or adopted else contextlib.nullcontext():
             for action in forgotten:
                 self.ledger.forget(action.node)
@@ -222,7 +221,7 @@ class _Pass:
                     now,
                     action.server.id,
                 )
-                key = self.shown[action.node].get("host_key", "")
+                key = self.shown[action.node].host_key
                 self.ledger.add(replace(launch, joined=now, address=action.server.address, host_key=key), expires=0)
                 self._tell(action.node, f"adopted: {action.why}")
 
@@ -253,7 +252,7 @@ class _Pass:
             for pool in self.world.pools.values()
             if (why := closure(self.world, pool))
             for node in pool.nodes
-            for partition in self.shown.get(node, {}).get("partitions", ())
+            for partition in (self.shown[node].partitions if node in self.shown else ())
         }
         waiting = [job for job in self.jobs if job.id not in self.world.barred] if closed else []
         for note, ids in jobs.waiting_notes(waiting, closed).items():

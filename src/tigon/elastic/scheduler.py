@@ -1,31 +1,16 @@
 """The reconciler's side of Slurm."""
 
 import math
-import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
-from tigon.site.nodelist import expand, fold
-from tigon.slurm import live
-from tigon.slurm.commands import SlurmError, rows, run
+from tigon.base.nodelist import fold
+from tigon.slurm import jobs, live, nodes
+from tigon.slurm.commands import SlurmError, run
+from tigon.slurm.jobs import Job
+from tigon.spot import queue
 
 from .jobs import NOTE
-from .model import Job
-from .spot import queue
 
-_JOB = {
-    "JobID": "id",
-    "ArrayJobID": "array",
-    "ArrayTaskID": "task",
-    "State": "state",
-    "BatchFlag": "batch",
-    "Requeue": "requeue",
-    "NodeList": "nodes",
-    "Partition": "partitions",
-    "EndTime": "end",
-    "StartTime": "start",
-    "admin_comment": "note",
-}
 _SECONDS = 60
 
 
@@ -36,34 +21,16 @@ def plain(text: str) -> str:
     ]
 
 
-def _job(row: Mapping[str, str]) -> Job:
-    return Job(
-        # The last task of an array has the array's own id, which would stand for all its tasks.
-        id=f"{row['array']}_{row['task']}" if row["task"].isdigit() else row["id"],
-        state=row["state"],
-        batch=row["batch"] != "0",
-        requeue=row["requeue"] != "0",
-        nodes=tuple(expand(row["nodes"])) if row["nodes"] not in ("", "n/a") else (),
-        partitions=tuple(row["partitions"].split(",")),
-        note="" if row["note"] in ("(null)", "-") else row["note"],
-        end=int(row["end"]) if row["end"].isdigit() else math.inf,
-        start=int(row["start"]) if row["start"].isdigit() else 0,
-    )
-
-
 class Scheduler:
-    def nodes(self) -> dict[str, dict[str, Any]]:
-        return live.nodes()
+    def nodes(self) -> dict[str, nodes.Node]:
+        return nodes.read()
 
     def jobs(self) -> list[Job]:
-        command = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "--all", "--noheader", f"--Format={':|,'.join(_JOB)}:"]
-        shown = run(command, timeout=_SECONDS)
-        return [_job(row) for row in rows(shown, list(_JOB.values())) if row["id"].isdigit()]
+        return jobs.read()
 
     def started(self) -> float:
         """When slurmctld last read its saved state."""
-        shown = run(["env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", "config"], timeout=_SECONDS)
-        return int(found[1]) if (found := re.search(r"^BOOT_TIME += (\d+)$", shown, re.MULTILINE)) else math.inf
+        return float(live.config().get("BOOT_TIME", math.inf))
 
     def demands(self) -> list[queue.Demand]:
         return queue.demands()

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tigon.site.nodelist import expand
+from tigon.base.errors import Unreadable
+from tigon.base.nodelist import expand
+from tigon.spot.terms import Budget, Terms
 
-from .ledger import Unreadable
 from .model import Pool
-from .spot.terms import Budget, Terms
 
 VERSION = 1
 

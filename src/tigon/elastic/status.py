@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tigon.site.nodelist import fold
+from tigon.base.files import write
+from tigon.base.nodelist import fold
+from tigon.slurm.nodes import Node, Power
+from tigon.spot.costs import budget_lines
 
 from .ledger import Ledger
-from .model import Node, Power, Standing, World
-from .spot.costs import budget_lines
+from .model import Standing, World
 from .table import closure
 
 STALE_SECONDS = 120
@@ -51,8 +53,7 @@ def report(world: World, ledger: Ledger) -> dict[str, Any]:
 
 
 def save(folder: Path, world: World, ledger: Ledger, market: dict[str, Any] | None = None) -> None:
-    (draft := folder / "status.new").write_text(json.dumps(report(world, ledger) | {"market": market}))
-    draft.replace(folder / "status.json")
+    write(folder / "status.json", json.dumps(report(world, ledger) | {"market": market}), 0o644, sync=False)
 
 
 def load(folder: Path, now: float) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from tigon.clouds.protocol import Cause, Server, State
-from tigon.slurm.live import CLOUDS
+from tigon.slurm.nodes import CLOUDS, Node, Power
 
-from .model import Launch, Node, Pool, Power, Standing, World
+from .model import Launch, Pool, Standing, World
 
 MOST_FAILED_BOOTS = 3
 _LONGEST_BACK_OFF = 16

@@ -2,24 +2,27 @@
 
 import contextlib
 import ipaddress
-import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tigon.base.errors import Failed
+from tigon.base.programs import capture
 from tigon.clouds.kinds import connect
 from tigon.clouds.protocol import Cloud, CloudError, State
-from tigon.programs import Failed
-from tigon.site.settings import POWER_PARTITION
+from tigon.site.slurm_settings import POWER_PARTITION
+from tigon.slurm import jobs
 from tigon.slurm.commands import SlurmError, run
+from tigon.slurm.nodes import Power
+from tigon.slurm.nodes import read as read_nodes
+from tigon.spot import billing, cost_ledger
 
 from . import places
 from .ledger import Ledger
-from .model import Launch, Pool, Power
+from .model import Launch, Pool
+from .refresh import fresh_status, last_console
 from .settings import Settings
-from .settle import fresh_status, last_console, present_nodes
-from .spot import billing, books
 
 _JOB_SECONDS, _DELETION_SECONDS = 300, 600
 
@@ -51,7 +54,7 @@ def probe(given: Settings, cloud: str, subnets: Sequence[str]) -> dict[str, Any]
 def _routed(subnet: ipaddress.IPv4Network) -> bool:
     """At both its ends, short of the addresses that a cloud keeps for itself."""
     ends = (subnet[4], subnet[-3]) if subnet.prefixlen < 29 else (subnet[1],)
-    return not any(subprocess.run(["ip", "route", "get", str(end)], capture_output=True).returncode for end in ends)
+    return all(capture(["ip", "route", "get", str(end)]).ok for end in ends)
 
 
 @dataclass
@@ -92,12 +95,14 @@ class _Trial:
         boot = self.pool.boot_seconds + _JOB_SECONDS  # the reconciler gives up first, and says why
         yield self._await("asked for", boot, lambda: self.launch and self.launch.server)
         yield self._await("joined", boot, lambda: self.launch and self.launch.joined and f"from {self.launch.address}")
-        yield self._await("job", boot, lambda: self._job()[0] == "COMPLETED" and f"job {self.job} ran on {self.node}")
+        yield self._await(
+            "job", boot, lambda: self._job().state == "COMPLETED" and f"job {self.job} ran on {self.node}"
+        )
 
-    def _job(self) -> list[str]:
-        """Its state, how often it was requeued, and what it waits for."""
-        fields = "--Format=State:|,RestartCnt:|,Reason:|,admin_comment:"
-        return run(["squeue", "--noheader", "--states=all", f"--jobs={self.job}", fields]).strip().split("|", 3)
+    def _job(self) -> jobs.Job:
+        if not (job := jobs.one(self.job)):
+            raise Failed(f"Slurm has forgotten job {self.job}")
+        return job
 
     def _await(self, step: str, seconds: float, condition: Callable[[], object]) -> Step:
         self.step, since = step, time.time()
@@ -105,11 +110,11 @@ class _Trial:
             self.launch = self.ledger.launches().get(self.node, self.launch)
             if said := condition():
                 return Step(step, "ok", str(said), time.time() - since)
-            state, restarts, reason, note = self._job()
-            barred = state == "PENDING" and note not in ("-", "(null)") and time.time() > since + 30
-            ended = state not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "COMPLETED")
-            if int(restarts) or barred or ended or time.time() > since + seconds:
-                raise Failed(self._why(note if note not in ("-", "(null)") else f"the job is {state} ({reason})"))
+            job = self._job()
+            barred = job.state == "PENDING" and job.note and time.time() > since + 30
+            ended = job.state not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "COMPLETED")
+            if job.restarts or barred or ended or time.time() > since + seconds:
+                raise Failed(self._why(job.note or f"the job is {job.state} ({job.reason})"))
             time.sleep(0.5)
 
     def _why(self, said: str) -> str:
@@ -136,7 +141,7 @@ class _Trial:
             )
             return
         fresh_status()
-        with books.opened(places.STATE) as kept:
+        with cost_ledger.opened(places.STATE) as kept:
             row = kept.find(launch.server, launch.id)
         if row and row.began:
             seconds = max((row.ended or time.time()) - row.began, billing.LEAST_SECONDS)
@@ -153,7 +158,7 @@ class _Trial:
 
 
 def launch(given: Settings, pool_name: str) -> list[Step]:
-    pool, nodes = given.pools[pool_name], present_nodes()
+    pool, nodes = given.pools[pool_name], read_nodes()
     if why := fresh_status()["pools"][pool_name]["reason"]:
         return [Step("asked for", "failed", f"{why}. Once that is mended: tigon cloud resume {pool_name}")]
     free = (nodes[name] for name in reversed(pool.nodes) if name in nodes and name not in pool.static)

@@ -6,20 +6,21 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from tigon.base.files import working_in
 from tigon.clouds.kinds import connect
 from tigon.clouds.protocol import Seller, State
-from tigon.programs import locked
+from tigon.kit.boots import Boots
 from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
+from tigon.slurm.nodes import Power
+from tigon.spot import cost_ledger
+from tigon.spot.buyer import Buyer
 
 from . import join, places, settings, status
-from .boots import Boots
 from .ledger import Ledger
-from .model import Power, World
+from .model import World
 from .reconciler import Reconciler
 from .scheduler import Scheduler
-from .spot import books
-from .spot.buyer import Buyer
 
 _RUN_SECONDS = 600
 _AT_REST_SECONDS, _BOOTING_SECONDS, _MOVING_SECONDS = 10, 3, 1
@@ -60,7 +61,7 @@ def watch() -> None:
         if time.monotonic() > end:
             return
         time.sleep(_BOOTING_SECONDS)
-    with locked(places.STATE):
+    with working_in(places.STATE):
         written, given, ledger = _written(), settings.read(places.SETTINGS), Ledger(places.STATE)
         clouds = {
             name: connect(values | {"pending": places.STATE / f"pending-{name}.json"})
@@ -72,7 +73,7 @@ def watch() -> None:
         )
         reconciler.image = lambda node, pool: Boots().launch(node, pool.name, pool.image, time.time())
         # Also once the last such cloud has left, since jobs may still be barred.
-        if any(isinstance(cloud, Seller) for cloud in clouds.values()) or (places.STATE / books.BEGUN).exists():
+        if any(isinstance(cloud, Seller) for cloud in clouds.values()) or (places.STATE / cost_ledger.BEGUN).exists():
             folders = places.STATE, places.RUN
             reconciler.buyer = Buyer(given.budget, clouds, Scheduler(), ledger, *folders, _log, partial(_passes, given))
         while reconciler.calls.running or (time.monotonic() < end and _written() == written):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tigon.base.errors import Failed
+
 from . import ensure
-from .work import Entry, Failure, Work
+from .work import Entry, Work
 
 
 def survey() -> dict[str, Any]:
@@ -23,6 +25,6 @@ def converge(
             return {"needs": needs}
         if not check:
             ensure.remember(request, name, digest)
-    except (Failure, OSError) as failure:
+    except (Failed, OSError) as failure:
         error = str(failure)
     return {"changes": work.changes, "diffs": work.diffs, "touched": sorted(work.touched), "error": error}

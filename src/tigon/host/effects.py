@@ -7,9 +7,11 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tigon.base.programs import attempt
+
 from . import folders, mounts, services
 from .ensure import records
-from .work import Entry, attempt
+from .work import Entry
 
 
 def faults(requests: Iterable[Entry]) -> Iterator[str]:

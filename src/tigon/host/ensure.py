@@ -6,8 +6,11 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from tigon.base.errors import Failed
+from tigon.base.files import write
+
 from . import files, mounts, packages, people, services
-from .work import STATE, Entry, Failure, Work, write
+from .work import STATE, Entry, Work
 
 VERSION = 1
 _RECORDS = STATE / "ensured"
@@ -73,6 +76,6 @@ def holding() -> list[str]:
         try:
             if not ensure(record["request"], work, {}) and not work.changes:
                 digests.append(record["digest"])
-        except (Failure, OSError, ValueError, KeyError):
+        except (Failed, OSError, ValueError, KeyError):
             continue  # the request is sent again, and then says what is wrong
     return digests

@@ -12,8 +12,12 @@ import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tigon.base.errors import Failed
+from tigon.base.files import Owner, replacing
+from tigon.base.programs import attempt
+
 from . import folders
-from .work import Entry, Failure, Work, write
+from .work import Entry, Work
 
 _BEGIN, _END = b"# BEGIN Tigon: the next run undoes any change to these lines\n", b"# END Tigon\n"
 _BLOCK = re.compile(rb"^# BEGIN Tigon.*?\n(.*?)^# END Tigon\n?", re.DOTALL | re.MULTILINE)
@@ -51,7 +55,7 @@ def _owner(entry: Entry, work: Work) -> tuple[int, int]:
     except KeyError:
         if work.check:
             return -1, -1  # a package that is yet to be installed brings them
-        raise Failure(f"{entry['path']} is to belong to {user}:{group}, which this host does not know") from None
+        raise Failed(f"{entry['path']} is to belong to {user}:{group}, which this host does not know") from None
 
 
 def _rights(path: Path) -> tuple[int, tuple[int, int]]:
@@ -79,14 +83,30 @@ def _file(path: Path, entry: Entry, work: Work) -> None:
         sides = {"before": old.decode(errors="replace"), "after": new.decode(errors="replace")}
         work.diffs.append({**sides, "before_header": str(path), "after_header": str(path)})
     if _changes(path, "write", work):
-        write(path.resolve() if entry["state"] == "block" else path, new, *rights, entry.get("validate") or ())
+        _write(path.resolve() if entry["state"] == "block" else path, new, rights, entry.get("validate") or ())
+
+
+def _write(path: Path, data: bytes, rights: tuple[int, Owner], validate: Sequence[str]) -> None:
+    """`validate` must accept the new content first, which is in the file that stands for %s."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, *rights) as draft:
+        draft.write(data)
+        if validate:
+            draft.flush()
+            os.fchmod(draft.fileno(), rights[0])
+            accepted, output = attempt([draft.name if word == "%s" else word for word in validate])
+            if not accepted:
+                why = output.replace(str(draft.name), str(path))
+                raise Failed(f"The new {path} was refused, and the old one stays:\n{why}")
 
 
 def with_block(text: bytes, lines: bytes, first: bool) -> bytes:
     block = _BEGIN + lines + _END if lines else b""
     if _BLOCK.search(text):
         return _BLOCK.sub(lambda _: block, text, count=1)
-    return block + text if first else text + b"\n" * (not text.endswith(b"\n") and bool(text)) + block
+    if first:
+        return block + text
+    return text + b"\n" + block if text and not text.endswith(b"\n") else text + block
 
 
 def _link(path: Path, entry: Entry, work: Work) -> None:

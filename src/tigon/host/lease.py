@@ -5,7 +5,10 @@ import json
 import time
 from pathlib import Path
 
-from .work import Entry, Failure, write
+from tigon.base.errors import Failed
+from tigon.base.files import write
+
+from .work import Entry
 
 FILE = Path("/run/tigon-run.json")
 SECONDS = 90
@@ -31,4 +34,4 @@ def take(run: Entry, ended: str | None) -> Entry | None:
 
 def require(token: str) -> None:
     if (other := holder()) and other["token"] != token:
-        raise Failure(f"This run lost touch with the controller, and {other['who']} has begun another.")
+        raise Failed(f"This run lost touch with the controller, and {other['who']} has begun another.")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .work import attempt
+from tigon.base.programs import attempt
 
 PASSWORD_ADMINS = Path("/etc/ssh/tigon/password-admins")
 

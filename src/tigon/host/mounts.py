@@ -4,7 +4,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from .work import STATE, Entry, Failure, Work, attempt, run, write
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import attempt, run
+
+from .work import STATE, Entry, Work
 
 FSTAB = Path("/etc/fstab")
 _STALE = "Stale file handle"
@@ -49,7 +53,7 @@ def fault(path: str) -> str:
 def _mend(path: str, work: Work) -> None:
     how, words = _difference(path)
     if how == "type":
-        raise Failure(f"{words}. Unmount it, take any other line for it out of /etc/fstab, and run again.")
+        raise Failed(f"{words}. Unmount it, take any other line for it out of /etc/fstab, and run again.")
     if _silence(path) == _STALE:
         if work.change(f"mount {path} again, since it is stale"):
             run(["umount", "--lazy", path], timeout=120)
@@ -69,7 +73,7 @@ def ensure(mounts: Sequence[Entry], work: Work) -> None:
         if work.change(f"unmount {path}"):
             unmounted, output = attempt(["umount", path], timeout=120)
             if not unmounted:
-                raise Failure(f"{path} must be unmounted, and is in use. Drain the node first.\n{output}")
+                raise Failed(f"{path} must be unmounted, and is in use. Drain the node first.\n{output}")
     if wanted != before and not work.check:
         write(record, json.dumps({"version": 1, "mounts": wanted}).encode())
     for path in sorted(wanted):

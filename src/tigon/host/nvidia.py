@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from tigon.base.programs import attempt
+
 from .cpus import Cpus, numbers
-from .work import attempt
 
 _NOT_THE_MODEL = {"nvidia", "tesla", "geforce", "quadro", "pcie", "generation"}
 

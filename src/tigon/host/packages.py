@@ -7,7 +7,10 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .work import Entry, Failure, run
+from tigon.base.errors import Failed
+from tigon.base.programs import run
+
+from .work import Entry
 
 DPKG_STATUS = Path("/var/lib/dpkg/status")
 BUNDLE_MARK = ".tigon-bundle"
@@ -32,9 +35,9 @@ def missing(names: Sequence[str]) -> list[str]:
 def install(names: Sequence[str], replaces: Sequence[str], archive: str | None) -> None:
     """From an archive of .deb files that the control host sent, or else from the host's own sources."""
     if any(Path("/var/lib/dpkg/updates").iterdir()):
-        run(["dpkg", "--force-confold", "--configure", "--pending"], _ENVIRONMENT)
+        run(["dpkg", "--force-confold", "--configure", "--pending"], env=_ENVIRONMENT)
     if not archive:
-        run([*_APT, "update"], _ENVIRONMENT)
+        run([*_APT, "update"], env=_ENVIRONMENT)
         _install(names, replaces)
         return
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, tarfile.open(archive) as tar:
@@ -45,10 +48,10 @@ def install(names: Sequence[str], replaces: Sequence[str], archive: str | None) 
 
 
 def _install(arguments: Sequence[str], replaces: Sequence[str]) -> None:
-    foreseen = run([*_APT, "--simulate", "install", *arguments], _ENVIRONMENT)
+    foreseen = run([*_APT, "--simulate", "install", *arguments], env=_ENVIRONMENT)
     if lost := sorted(set(re.findall(r"^Remv (\S+)", foreseen, re.MULTILINE)) - set(replaces)):
-        raise Failure(f"The packages that Tigon needs here conflict with {', '.join(lost)}. Nothing was installed.")
-    run([*_APT, "install", *arguments], _ENVIRONMENT)
+        raise Failed(f"The packages that Tigon needs here conflict with {', '.join(lost)}. Nothing was installed.")
+    run([*_APT, "install", *arguments], env=_ENVIRONMENT)
 
 
 def missing_bundles(bundles: Iterable[Entry]) -> list[Entry]:

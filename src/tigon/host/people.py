@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .work import Entry, Failure, Work, run
+from tigon.base.errors import Failed
+from tigon.base.programs import run
+
+from .work import Entry, Work
 
 DECLARED = "tigon-users"  # the group of everyone whom the inventory has ever named
 _EXPIRED = "1"  # days since 1970
@@ -41,7 +44,7 @@ def ensure_users(users: Sequence[Entry], groups: Sequence[Entry], work: Work) ->
     own_groups = [{"name": user["name"], "gid": user["gid"], "append": True} for user in users]
     clashes = [*_clashes("uid", users, passwd), *_clashes("gid", [*own_groups, *groups], group)]
     if clashes:
-        raise Failure("Ids must be the same on every host, and no user was changed:\n" + "\n".join(clashes))
+        raise Failed("Ids must be the same on every host, and no user was changed:\n" + "\n".join(clashes))
     ensure_groups(own_groups, work)
     for user in users:
         name, wanted = user["name"], [str(user["gid"]), user["comment"], user["home"], user["shell"]]

@@ -12,8 +12,12 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import attempt, run
+
 from .files import matching
-from .work import STATE, Entry, Failure, Work, attempt, run, write
+from .work import STATE, Entry, Work
 
 READY_SECONDS = 180
 FETCH_SECONDS = 15
@@ -53,7 +57,7 @@ def lapse(entry: Entry) -> str:
 
 def _require_effect(entry: Entry) -> None:
     if why := lapse(entry):
-        raise Failure(f"{entry['name']} is still not in effect: {why}")
+        raise Failed(f"{entry['name']} is still not in effect: {why}")
 
 
 def ensure_commands(commands: Sequence[Entry], work: Work) -> None:
@@ -138,7 +142,7 @@ def bring_up(service: Entry, verb: str, command: Sequence[str], reread: bool = T
         time.sleep(0.25)
     attempt(["journalctl", "--sync"])
     _, log = attempt(["journalctl", "--unit", name, f"--since=@{since:.3f}", "--lines=2000", "--output=cat"])
-    raise Failure(f"{name} did not {verb}. Its log says:\n{gist(log)}\n{output.strip()}".strip())
+    raise Failed(f"{name} did not {verb}. Its log says:\n{gist(log)}\n{output.strip()}".strip())
 
 
 def gist(log: str) -> str:

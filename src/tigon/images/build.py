@@ -5,7 +5,8 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed, require
+from tigon.base.errors import Failed
+from tigon.base.programs import require
 from tigon.supply.debian import Supply
 
 from . import cache, disk, layers, tree

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tigon.programs import locked, run, say
-from tigon.share import cache
-from tigon.timing import timed
+from tigon.base.files import working_in
+from tigon.base.programs import run, say
+from tigon.base.share import cache
+from tigon.base.timing import timed
 
 _UNUSED_DAYS = 30
 
@@ -27,7 +28,7 @@ def once(target: Path, doing: str, make: Callable[[Path], Path], copy_of: Path |
         images().mkdir(parents=True, exist_ok=True)
         # A tree holds setuid programs that will not be patched, so only root may reach it.
         trees().mkdir(mode=0o700, exist_ok=True)
-        with locked(lock := trees() / f"draft-{target.name}"):
+        with working_in(lock := trees() / f"draft-{target.name}"):
             if not target.exists():
                 say(doing)
                 began = time.monotonic()

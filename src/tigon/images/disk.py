@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from tigon.programs import run
+from tigon.base.programs import run
 
 from .chroot import inside
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import yaml
 
+from tigon.base.programs import require
+from tigon.base.share import PACKAGE, cache, share
 from tigon.host.disks import header
-from tigon.programs import require
-from tigon.share import PACKAGE, cache, share
 from tigon.site.cluster import Cluster
-from tigon.site.schema import Site
-from tigon.site.vms import SERVICES_FOLDER, Image, Service
+from tigon.site.schema.site import Site
+from tigon.site.schema.vms import SERVICES_FOLDER, Image, Service
 
 from . import disk, tree
 from .build import bootable
@@ -54,14 +54,14 @@ def _built(cluster: Cluster, name: str, image: Image, files: Mapping[str, bytes]
     site_roles = [find_role(f"cluster_images.{name}.roles", role, roles_path) for role in image.roles]
     base = {
         "suite": ours["suites"][system],
-        "packages": [*ours["packages"], *ours["hpl"] * site.vm.verify_hpl],
+        "packages": [*ours["packages"], *(ours["hpl"] if site.vm.verify_hpl else [])],
         "mirror": mirror(site),
         "revision": image.revision,
     }
     stage: dict[str, Any] = {
         # The control host's store of packages, and the site's repositories, are for the nodes' release.
         "software": software(site, files) | {"through": "control" if system == "debian13" else "host"},
-        "roles": ours["roles"] + ["nvidia"] * image.nvidia,
+        "roles": ours["roles"] + (["nvidia"] if image.nvidia else []),
         "datasources": ["NoCloud"],
     }
     if image.services:  # first, while the tree can still resolve names
@@ -73,7 +73,7 @@ def _built(cluster: Cluster, name: str, image: Image, files: Mapping[str, bytes]
         "format": "qcow2",
         "base": base,
         # The site's part comes first, while the tree can still resolve names.
-        "stages": [*[stage | own] * bool(image.packages or site_roles), stage],
+        "stages": [*([stage | own] if image.packages or site_roles else []), stage],
     }
 
 

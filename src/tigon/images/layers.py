@@ -8,17 +8,14 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tigon.programs import run
+from tigon.base.programs import run, shell_script
 from tigon.supply.debian import Supply
 
 from . import cache, tree
 from .chroot import inside
 from .recipe import digest
 
-# What is cut short is thrown away, so no file needs to be synced.
-_INSTALL = """DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get --quiet --yes --no-install-recommends \
-    -oDir::Etc::SourceList=/dev/null -oDir::Etc::SourceParts=/dev/null -oAPT::Sandbox::User=root -oDPkg::Use-Pty=0 \
-    -oDPkg::Options::=--force-unsafe-io install /var/tmp/*.deb"""
+_INSTALL = shell_script(__package__, "install-debs.sh")
 
 
 def stacked(root: Path, layers: Iterable[Sequence[str]], supply: Supply, since: float) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import require, run
+from tigon.base.programs import require, run
 
 from . import cache, tree
 from .build import build as build_tree

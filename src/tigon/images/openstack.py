@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from tigon.programs import run
-from tigon.share import share
+from tigon.base.programs import run
+from tigon.base.share import share
 from tigon.supply.mirrors import Mirror
 
 from . import cache, tree

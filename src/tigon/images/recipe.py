@@ -9,12 +9,12 @@ from typing import Any
 
 import yaml
 
-from tigon.share import PACKAGE, share
-from tigon.site import lab_network
-from tigon.site.clouds import USUAL_METADATA
-from tigon.site.problems import InvalidInventory, Problem
-from tigon.site.schema import Site
-from tigon.site.vms import Image
+from tigon.base.problems import InvalidInventory, Problem
+from tigon.base.share import PACKAGE, share
+from tigon.site.plan import lab_network
+from tigon.site.schema.clouds import USUAL_METADATA
+from tigon.site.schema.site import Site
+from tigon.site.schema.vms import Image
 from tigon.supply.debian import Repository
 from tigon.supply.mirrors import DEBIAN, Mirror
 
@@ -59,18 +59,19 @@ def recipe(site: Site, files: Mapping[str, bytes], roles_path: Iterable[str], mo
         "roles": roles,
         "packages": [*site.software.packages, *image.packages, *_for_kits(site)],
     }
-    code = [share() / "playbooks/image_roles.yml", PACKAGE / "host"]
+    code = [share() / "playbooks/image_roles.yml", PACKAGE / "host", PACKAGE / "base/files.py"]
     tree["name"] = "node-" + digest([base, tree], [*code, *installing(roles), *site_roles])
     services = _metadata_services(site)
+    nvidia = ours["disk"]["nvidia"] if image.nvidia else []
     disk = {
         "software": sources,
-        "roles": ours["disk"]["roles"] + ours["disk"]["nvidia"] * image.nvidia,
+        "roles": ours["disk"]["roles"] + nvidia,
         "datasources": image.datasources or [*ours["disk"]["datasources"], *(_DATASOURCES[kind] for kind in services)],
         "metadata": _metadata(services),
         "bought": bool(services),
     }
     disk["name"] = "node-" + digest([tree, disk], [PACKAGE / "images/disk.py", *installing(disk["roles"])])
-    net = {"software": sources, "roles": ours["net"] + ours["disk"]["nvidia"] * image.nvidia}
+    net = {"software": sources, "roles": ours["net"] + nvidia}
     net["name"] = f"{tree['name']}-net{digest(net, [PACKAGE / 'images/netboot.py', *installing(net['roles'])])[:6]}"
     return {"base": base, "tree": tree | {"site_roles": list(map(str, site_roles))}, "disk": disk, "net": net}
 

@@ -8,8 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tigon.programs import Failed, require, run, say
-from tigon.share import share
+from tigon.base.errors import Failed
+from tigon.base.programs import require, run, say
+from tigon.base.share import share
 from tigon.supply.debian import KEYRING, SUITE, debian_sources
 
 from .chroot import inside

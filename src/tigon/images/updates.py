@@ -13,9 +13,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tigon.base.share import cache, root_cache
 from tigon.inventory.folders import write_private
 from tigon.inventory.store import Edition, Store
-from tigon.share import cache, root_cache
 from tigon.supply.debian import SUITE, Supply
 from tigon.supply.mirrors import Unreachable
 

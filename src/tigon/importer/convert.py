@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from tigon.base.nodelist import fold, short_name
+from tigon.base.problems import Problem
+from tigon.base.units import UNLIMITED, format_duration, parse_duration
 from tigon.site.cluster import Inventory
-from tigon.site.nodelist import fold, short_name
-from tigon.site.problems import Problem
-from tigon.site.units import UNLIMITED, format_duration, parse_duration
-from tigon.slurm.definitions import Definitions, Partition, expanded
-from tigon.slurm.syntax import Line
+from tigon.slurm.config.definitions import Definitions, Partition, expanded
+from tigon.slurm.config.syntax import Line
 
 from .notes import Notes
 from .pools import pools

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
+from tigon.base.nodelist import natural
+from tigon.base.problems import BadInput, InvalidInventory, Problem
 from tigon.inventory.text import decode
-from tigon.site.checks import validate
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
-from tigon.site.nodelist import natural
-from tigon.site.problems import BadInput, InvalidInventory, Problem
-from tigon.slurm import definitions, syntax
+from tigon.slurm.config import definitions, syntax
 
 from .convert import Converted, convert
 from .notes import Notes

@@ -12,6 +12,10 @@ class Notes:
 
     def listed(self) -> list[dict[str, str]]:
         return [
-            {"place": next(iter(places)) + f" and {len(places) - 1} more" * (len(places) > 1), "what": what, "why": why}
+            {
+                "place": next(iter(places)) + (f" and {len(places) - 1} more" if len(places) > 1 else ""),
+                "what": what,
+                "why": why,
+            }
             for (what, why), places in self._places.items()
         ]

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from tigon.base.nodelist import fold
 from tigon.host.cpus import numbers
-from tigon.site.hardware import UNTYPED
-from tigon.site.nodelist import fold
-from tigon.site.schema import SERVICE_GROUPS
-from tigon.slurm.definitions import Definitions, Node
+from tigon.site.schema.hardware import UNTYPED
+from tigon.site.schema.site import SERVICE_GROUPS
+from tigon.slurm.config.definitions import Definitions, Node
 
 from .notes import Notes
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tigon.site.settings import CLUSTER_DEFAULTS
+from tigon.site.slurm_settings import CLUSTER_DEFAULTS
 
 from .notes import Notes
 
@@ -62,7 +62,7 @@ def carried(settings: Iterable[tuple[str, str, str]], notes: Notes) -> dict[str,
     for place, name, value in settings:
         key = name.lower()
         if key == "accountingstorejobcomment":
-            key, value = "accountingstoreflags", "job_comment" * (value.lower() in ("yes", "1"))
+            key, value = "accountingstoreflags", "job_comment" if value.lower() in ("yes", "1") else ""
         if key not in _SPELLING:
             notes.add(place, name, next((why for keys, why in _REASONS.items() if re.fullmatch(keys, key)), _UNKNOWN))
         elif not value or re.search(r'["\\]', value):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -11,9 +10,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from tigon.programs import Failed
-from tigon.share import share
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import capture
+from tigon.base.share import share
 
 
 def _play(
@@ -45,10 +45,10 @@ def _play(
             f"--extra-vars=@{given}",
             str(share() / "playbooks" / playbook),
         ]
-        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = capture(command, env=environment, timeout=None)
         output = done.stdout + done.stderr
         error = output[max(output.find("[ERROR]"), 0) :].partition("\nOrigin:")[0].strip()
-        return json.loads(answer.read_text()) if answer.exists() else {}, done.returncode, error
+        return json.loads(answer.read_text()) if answer.exists() else {}, done.status, error
 
 
 def ask(inventories: Sequence[str], vault_password_file: Path | None) -> dict[str, Any]:

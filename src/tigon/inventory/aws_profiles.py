@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
 
 from .files import MAX_BYTES
 from .text import decode

@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import hashlib
-import os
 import re
 import struct
 import tempfile
@@ -14,9 +13,9 @@ from typing import IO, Any
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from tigon.site.problems import BadInput
-
-from . import backups
+from tigon.base.files import replacing
+from tigon.base.problems import BadInput
+from tigon.slurm import backup_archive
 
 Ask = Callable[[Path], bytes]  # for a key's passphrase
 
@@ -35,24 +34,22 @@ def write(path: Path, cluster: str, parts: Mapping[str, Path], recipients: Seque
     """It gets its name once it has been read back, with a key that is made for that and then forgotten."""
     import pyrage
 
-    once, draft = pyrage.x25519.Identity.generate(), path.with_suffix(".part")
+    once = pyrage.x25519.Identity.generate()
     readers = [(pyrage.x25519 if key.startswith("age1") else pyrage.ssh).Recipient.from_str(key) for key in recipients]
     try:
         with contextlib.ExitStack() as stack:
             clear = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
-            backups.pack(clear, cluster, {name: stack.enter_context(part.open("rb")) for name, part in parts.items()})
+            backup_archive.pack(
+                clear, cluster, {name: stack.enter_context(part.open("rb")) for name, part in parts.items()}
+            )
             clear.seek(0)
-            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                pyrage.encrypt_io(clear, file, [*readers, once.to_public()])
-                file.flush()
-                os.fsync(file.fileno())
-        with _decrypted(draft, once, scratch) as again:
-            backups.unpack(again, draft, cluster)
-        draft.replace(path)
+            with replacing(path) as draft:
+                pyrage.encrypt_io(clear, draft, [*readers, once.to_public()])
+                draft.flush()
+                with _decrypted(Path(draft.name), once, scratch) as again:
+                    backup_archive.unpack(again, path, cluster)
     except pyrage.EncryptError as error:
-        raise OSError(f"{draft} could not be written: {error}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+        raise OSError(f"{path} could not be written: {error}") from None
 
 
 def read(path: Path, cluster: str, folder: Path, key_files: Iterable[Path], ask: Ask) -> dict[str, Any]:
@@ -63,10 +60,10 @@ def read(path: Path, cluster: str, folder: Path, key_files: Iterable[Path], ask:
         header = file.read(_LONGEST_HEADER).partition(b"\n---")[0]
         if not header.startswith(_AGE):
             file.seek(0)
-            return backups.unpack(file, path, cluster, folder)
+            return backup_archive.unpack(file, path, cluster, folder)
     for identity in _identities(header, key_files, ask):
         with contextlib.suppress(_OtherKey), _decrypted(path, identity, folder) as clear:
-            return backups.unpack(clear, path, cluster, folder)
+            return backup_archive.unpack(clear, path, cluster, folder)
     raise BadInput(
         f"No private key that was found opens {path}, and nothing was changed. "
         "Name one with -e tigon_backup_key=FILE. An SSH agent cannot decrypt."
@@ -85,7 +82,7 @@ def _decrypted(path: Path, identity: Any, scratch: Path) -> Iterator[IO[bytes]]:
                 raise _OtherKey from None
             if "os error" in str(error) or getattr(error, "errno", None):
                 raise OSError(f"{path} could not be decrypted into {scratch}: {error}") from None
-            raise backups.damaged(path, f"age cannot decrypt it ({error})") from None
+            raise backup_archive.damaged(path, f"age cannot decrypt it ({error})") from None
         clear.seek(0)
         yield clear
 

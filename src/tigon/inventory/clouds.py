@@ -5,11 +5,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from tigon.clouds.kinds import shop
+from tigon.base.problems import InvalidInventory, Problem, no_such
+from tigon.clouds.kinds import open_catalogue
 from tigon.clouds.protocol import owner_tag
-from tigon.site.clouds import Cloud, Offered, Survey
 from tigon.site.cluster import Cluster
-from tigon.site.problems import InvalidInventory, Problem, no_such
+from tigon.site.schema.clouds import Cloud, Offered, Survey
 
 from . import aws_profiles
 
@@ -130,7 +130,7 @@ def survey(cluster: Cluster, name: str, access: Access) -> Survey:
 
 def _seller_survey(cluster: Cluster, name: str, access: Access) -> Survey:
     named = named_flavours(cluster, name)
-    found = Survey(kind=access.kind, **shop(settings(cluster, name, access)).survey(set(named.values())))
+    found = Survey(kind=access.kind, **open_catalogue(settings(cluster, name, access)).survey(set(named.values())))
     region = cluster.site.clouds[name].region
     problems = [
         Problem(key, f"{region} has no x86-64 instance type of this name in the network's zones")

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 from openstack.config import loader
 
+from tigon.base.problems import BadInput
 from tigon.clouds.openstack.api import Api
-from tigon.site.problems import BadInput
 
 from .files import MAX_BYTES
 from .text import decode

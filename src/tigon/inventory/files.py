@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from tigon.base.problems import Problem
 from tigon.host.disks import header
-from tigon.site.problems import Problem
-from tigon.site.schema import Site
+from tigon.site.schema.site import Site
 
 from .text import decode
 

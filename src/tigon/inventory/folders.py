@@ -1,8 +1,8 @@
 """The private folders in an inventory's `.tigon/`. Every Ansible command imports this, so it needs no schema."""
 
-import os
-import tempfile
 from pathlib import Path
+
+from tigon.base.files import write
 
 
 def lab_folder(inventory_folder: Path) -> Path:
@@ -26,8 +26,4 @@ def private_folder(path: Path) -> None:
 def write_private(path: Path, text: str) -> None:
     """Whole or not at all, and for its owner's eyes only."""
     private_folder(path.parent)
-    with tempfile.NamedTemporaryFile("w", errors="surrogateescape", dir=path.parent, delete=False) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    write(path, text)

@@ -12,9 +12,9 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from tigon.site.operations import STATE
-from tigon.site.problems import InvalidInventory, Problem
-from tigon.site.schema import Site
+from tigon.base.problems import InvalidInventory, Problem
+from tigon.site.schema.operations import STATE
+from tigon.site.schema.site import Site
 
 _PUBLIC = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
 _PRIVATE = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()

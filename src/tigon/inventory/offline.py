@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.share import share
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
+from tigon.base.share import share
 
 from .source import Source
 

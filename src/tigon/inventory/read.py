@@ -9,10 +9,10 @@ from ansible.parsing.vault import EncryptedString
 from ansible.template import Templar
 from ansible.vars.plugins import get_vars_from_inventory_sources
 
-from tigon.site.checks import validate
+from tigon.base.problems import InvalidInventory, Problem, some
+from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
-from tigon.site.problems import InvalidInventory, Problem, some
-from tigon.site.schema import Site
+from tigon.site.schema.site import Site
 
 from .files import site_files
 from .source import Source

@@ -5,41 +5,18 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from tigon.base.nodelist import short_name
+from tigon.base.programs import shell_script
 from tigon.site.cluster import Cluster
-from tigon.site.nodelist import short_name
 
 from .folders import write_private
 
 ADMIN = "tigon-admin"
 _ADMIN_UID = 64901  # far from the ids that sites give their users
 
-_MOUNT_VOLUME = """
-serial=@volume@
-if [ -n "$serial" ]; then
-    udevadm settle
-    for device in /dev/disk/by-id/*"$serial"*; do break; done
-    [ -b "$device" ]
-    # 2 means that nothing at all is on it.
-    blkid -p "$device" || { [ $? = 2 ] && mkfs.ext4 -q "$device"; }
-    mkdir -p /srv/state
-    echo "$device /srv/state ext4 defaults 0 2" >>/etc/fstab
-    mount /srv/state
-fi
-exec "$@"
-"""
+_MOUNT_VOLUME = shell_script(__package__, "mount-volume.sh")
 _PROGRAM = "/usr/local/libexec/tigon/keep-on-volume"
-_KEEP_ON_VOLUME = """#!/bin/sh -e
-mountpoint -q /srv/state || exit 0
-for path in "$@"; do
-    mountpoint -q "$path" && continue
-    kept=/srv/state$path
-    mkdir -p "$path" "${kept%/*}"
-    [ -e "$kept" ] || { rm -rf "$kept.new"; cp -a "$path" "$kept.new"; mv "$kept.new" "$kept"; }
-    echo "$kept $path none bind,x-systemd.requires-mounts-for=/srv/state 0 0" >>/etc/fstab
-    mount "$path"
-done
-systemctl daemon-reload
-"""
+_KEEP_ON_VOLUME = shell_script(__package__, "keep-on-volume.sh")
 
 
 def user_data(cluster: Cluster, host: str, login_key: str, lab: str | None) -> str:
@@ -65,7 +42,7 @@ def write_ssh_config(folder: Path, hosts: Mapping[str, Mapping[str, str]], key: 
     quoted = str(folder).replace("%", "%%").replace("\\", "\\\\").replace('"', '\\"')
     lines = []
     for name, host in hosts.items():
-        gates = [other for other, each in hosts.items() if each["public"] and each["cloud"] == host["cloud"]]
+        jump_hosts = [other for other, each in hosts.items() if each["public"] and each["cloud"] == host["cloud"]]
         address = host["address"] if proxy else host["public"] or host["address"]
         lines += [f"Host {name}", f"  HostName {address}", f"  HostKeyAlias {name.lower()}", f"  User {ADMIN}"]
         lines += [f'  IdentityFile "{quoted}/key"', f'  UserKnownHostsFile "{quoted}/known_hosts"']
@@ -73,8 +50,8 @@ def write_ssh_config(folder: Path, hosts: Mapping[str, Mapping[str, str]], key: 
         lines += (
             [f"  ProxyCommand {proxy}"]
             if proxy
-            else [f"  ProxyJump {gates[0]}"]
-            if gates and not host["public"]
+            else [f"  ProxyJump {jump_hosts[0]}"]
+            if jump_hosts and not host["public"]
             else []
         )
     files = {

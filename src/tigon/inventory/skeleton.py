@@ -4,8 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
-from tigon.share import share
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
+from tigon.base.share import share
 
 LINK = ".tigon-share"
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from tigon.site.clouds import Survey
-from tigon.site.hardware import Observed
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
+from tigon.site.schema.clouds import Survey
+from tigon.site.schema.hardware import Observed
 
 from .folders import write_private
 from .text import decode

@@ -13,7 +13,7 @@ from socketserver import TCPServer
 from typing import Any
 
 from tigon.clouds.protocol import Cause, CloudError
-from tigon.site.lab_network import PORTS
+from tigon.site.plan.lab_network import PORTS
 
 from .layout import Lab, find
 from .servers import Faults, Servers

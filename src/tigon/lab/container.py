@@ -5,9 +5,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from tigon.base.nodelist import short_name
+from tigon.base.programs import shell_script
 from tigon.host import kvm
 from tigon.inventory.keys import public_ssh_key
-from tigon.site.nodelist import short_name
 
 from .layout import Host, Lab
 
@@ -17,14 +18,7 @@ TOOLS = {"systemd-nspawn": "systemd-container"}
 
 STAND_IN_MAJOR = 60  # set aside by Linux for local use, so no driver answers
 
-_INIT = """#!/bin/sh
-# Slurm makes cgroups of its own beneath the container's.
-if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
-    for hierarchy in /sys/fs/cgroup/*/; do mount -o remount,bind,rw "$hierarchy"; done
-fi
-{devices}
-exec /lib/systemd/systemd {options}
-"""
+_INIT = shell_script(__package__, "init.sh")
 
 
 def stand_in_gpus(host: Host) -> list[str]:
@@ -48,7 +42,7 @@ def prepare(lab: Lab, name: str, own: Files, kernel_options: Sequence[str] = ())
         "etc/tigon-lab": (lab.id + "\n", 0o644),
         "etc/hostname": (short_name(name) + "\n", 0o644),
         "usr/local/sbin/tigon-lab-init": (
-            _INIT.format(devices="\n".join(devices), options=shlex.join(kernel_options)),
+            _INIT.replace("@devices@", "\n".join(devices)).replace("@options@", shlex.join(kernel_options)),
             0o755,
         ),
     }

@@ -6,7 +6,6 @@ import json
 import os
 import secrets
 import shutil
-import subprocess
 import time
 import urllib.request
 from collections.abc import Iterable, Mapping
@@ -16,12 +15,14 @@ import yaml
 from cryptography.hazmat.primitives.asymmetric.rsa import generate_private_key
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from tigon.base.errors import Failed
+from tigon.base.programs import capture, require, run, say
+from tigon.base.root import as_root
 from tigon.images.recipe import recipe
 from tigon.images.updates import Names
 from tigon.inventory.folders import lab_folder, write_private
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
 from tigon.inventory.source import Source
-from tigon.programs import Failed, as_root, require, run, say
 
 from . import guest, machine, openstack, processes
 from .layout import LABS, OPENSTACK, Lab, find, lab_id, lay_out
@@ -154,13 +155,11 @@ def _wait_for_ssh(lab: Lab, name: str) -> None:
     host = lab.hosts[name]
     deadline, why = time.monotonic() + _BOOT_SECONDS[host.kind], "it stopped"
     while processes.running(lab, f"host{host.number}"):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            booted = "systemctl is-system-running --wait | grep -qE 'running|degraded'"
-            command = [*ssh_command(lab, name, "-oControlPath=none"), booted]
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
-            if done.returncode == 0:
-                return
-            why = done.stderr.strip()
+        booted = "systemctl is-system-running --wait | grep -qE 'running|degraded'"
+        done = capture([*ssh_command(lab, name, "-oControlPath=none"), booted], timeout=60)
+        if done.ok:
+            return
+        why = done.stderr.strip()
         if time.monotonic() > deadline:
             break
         time.sleep(0.3)

@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
-from tigon.programs import run
-from tigon.share import cache
-from tigon.site.operations import BOOT_PORT
+from tigon.base.programs import run
+from tigon.base.share import cache
+from tigon.site.schema.operations import BOOT_PORT
 
 from . import container
 from .layout import Lab, find

@@ -8,9 +8,10 @@ import socket
 import time
 from pathlib import Path
 
+from tigon.base.errors import Failed
+from tigon.base.nodelist import short_name
+from tigon.base.programs import require, run, shell_script
 from tigon.inventory.keys import public_ssh_key
-from tigon.programs import Failed, require, run
-from tigon.site.nodelist import short_name
 from tigon.vm.monitor import Monitor
 from tigon.vm.qemu import EMULATED_CPU
 
@@ -21,12 +22,7 @@ from .layout import Lab
 TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mcopy": "mtools"}
 ADMIN = "debian"  # cloud-init's default user, who has sudo
 
-# A guest that goes on from a snapshot has the time of that snapshot, and its hardware clock has ours. Slurm has
-# refused its slurmd meanwhile, and would ask it again only after minutes.
-SET_CLOCK = """now=$(cat /sys/class/rtc/rtc0/since_epoch); behind=$((now - $(date +%s)))
-[ $behind -ge 3 ] || exit 0
-date --set="+$behind seconds" || exit
-if systemctl -q is-active slurmd; then systemctl restart --no-block slurmd; fi"""
+SET_CLOCK = shell_script(__package__, "set-clock.sh")
 
 
 def prepare(lab: Lab, name: str, host_key: str, login_key: str) -> None:
@@ -76,7 +72,8 @@ def command(lab: Lab, name: str) -> list[str]:
         words += ["-drive", f"file={home}/disk.qcow2,if=virtio,cache=unsafe"]
     if (home / "seed.img").exists():
         words += ["-drive", f"file={home}/seed.img,if=virtio,format=raw,readonly=on"]
-    words += ["-boot", "reboot-timeout=5000"] * host.netboot
+    if host.netboot:
+        words += ["-boot", "reboot-timeout=5000"]
     for index, subnet in enumerate(host.addresses):
         port, rom = network.port(lab, host, subnet), "bootindex=1" if host.netboot and not index else "romfile="
         words += ["-netdev", f"tap,id={port},ifname={port},script=no,downscript=no"]

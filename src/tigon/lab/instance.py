@@ -6,7 +6,7 @@ import ipaddress
 import shlex
 import socket
 
-from tigon.programs import run
+from tigon.base.programs import run
 
 from . import guest, network
 from .layout import Host, Lab

@@ -7,11 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from tigon.base.files import write
+from tigon.base.problems import BadInput
 from tigon.site.cluster import Cluster
-from tigon.site.flavours import nova_flavours
-from tigon.site.lab_network import first_subnet
-from tigon.site.operations import STATE_PATH
-from tigon.site.problems import BadInput
+from tigon.site.plan.flavours import nova_flavours
+from tigon.site.plan.lab_network import first_subnet
+from tigon.site.schema.operations import STATE_PATH
 
 MAX_HOSTS = 64
 FIRST_SERVER, MAX_SERVERS = 100, 64  # the numbers of the lab cloud's servers
@@ -73,9 +74,7 @@ class Lab(BaseModel):
         return self.folder / "ssh" / str(host.number)
 
     def save(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (draft := self.folder / "lab.new").write_text(self.model_dump_json(indent=1))
-        draft.replace(self.folder / "lab.json")
+        write(self.folder / "lab.json", self.model_dump_json(indent=1), 0o644)
 
 
 def find(identity: str) -> Lab | None:
@@ -138,7 +137,7 @@ def lay_out(cluster: Cluster, lab: Lab) -> Lab:
 def _shared(cluster: Cluster, host: str) -> list[str]:
     """A running container can be given no further folder, so the one for failover is there from the start."""
     seen = cluster.filesystems if host == cluster.storage else cluster.mounted(host)
-    state = [STATE_PATH] * (host in (*cluster.controllers, cluster.storage))
+    state = [STATE_PATH] if host in (*cluster.controllers, cluster.storage) else []
     return sorted({*(fs.path or "" for fs in seen.values()), *state})
 
 

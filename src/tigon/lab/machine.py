@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tigon.base.files import working_in
+from tigon.base.programs import require, run, say
+from tigon.base.share import cache
 from tigon.images.build import build
 from tigon.images.openstack import build as build_openstack
 from tigon.images.recipe import Recipe
 from tigon.inventory.keys import new_ssh_key, public_ssh_key
-from tigon.programs import locked, require, run, say
-from tigon.share import cache
-from tigon.site.lab_network import PORTS
+from tigon.site.plan.lab_network import PORTS
 
 from . import cloud, container, firmware, guest, instance, network, openstack, processes
 from .layout import LABS, OPENSTACK, Lab, find
@@ -39,13 +40,13 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
     if OPENSTACK in lab.hosts:
         address = lab.hosts[OPENSTACK].addresses[lab.networks[0]].partition("/")[0]
         services |= {name: f"{address}:{port}" for name, port in openstack.PORTS.items()}
-    with locked(LABS):
+    with working_in(LABS):
         recorded = find(lab.id)
         alive = recorded and any(processes.running(recorded, f"host{h.number}") for h in recorded.hosts.values())
         if recorded and not alive:
             processes.end(recorded)
         lab.cgroups = recorded.cgroups if recorded and alive else processes.cgroups_for(lab.id)
-        closed = [name for name in services if not processes.running(lab, f"door-{name}")]
+        closed = [name for name in services if not processes.running(lab, f"relay-{name}")]
         lab.ports |= {name: network.free_port() for name in closed}
         lab.save()
         (cache() / "in-use").mkdir(exist_ok=True)
@@ -63,8 +64,8 @@ def raise_hosts(wanted: dict[str, Any], recipe: Recipe, login_key: str, clouds: 
             program = network.inside(lab, sys.executable, "-BI", "-m", cloud.__name__, lab.id)
             processes.start(lab, "cloud", program, lab.folder / "cloud.log")
         for name in closed:
-            door = network.service_door(lab, lab.ports[name], services[name])
-            processes.start(lab, f"door-{name}", door, lab.folder / "doors.log")
+            relay = network.service_relay(lab, lab.ports[name], services[name])
+            processes.start(lab, f"relay-{name}", relay, lab.folder / "relays.log")
         return {name: _raise_host(lab, name, login_key, clouds) for name in lab.hosts}
 
 
@@ -85,8 +86,8 @@ def _raise_host(lab: Lab, name: str, login_key: str, clouds: dict[str, Any]) -> 
         processes.end(lab, f"host{host.number}")
         network.plug_in(lab, host)
         processes.start(lab, f"host{host.number}", kind.command(lab, name), log)
-    if not processes.running(lab, f"door{host.number}"):
-        processes.start(lab, f"door{host.number}", network.door(lab, host), home / "door.log")
+    if not processes.running(lab, f"relay{host.number}"):
+        processes.start(lab, f"relay{host.number}", network.ssh_relay(lab, host), home / "relay.log")
     return (home / "host_key.pub").read_text()
 
 
@@ -107,7 +108,7 @@ def power_on(identity: str, names: list[str]) -> None:
 
 
 def remove(identity: str) -> None:
-    with locked(LABS):
+    with working_in(LABS):
         if lab := find(identity):
             processes.end(lab, "cloud")  # first, or it might start a server meanwhile
             processes.end(lab)

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 from pathlib import Path
 
-from tigon.programs import run
+from tigon.base.programs import run
 
 from .layout import Host, Lab
 
@@ -80,7 +80,7 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def service_door(lab: Lab, own_port: int, address: str) -> list[str]:
+def service_relay(lab: Lab, own_port: int, address: str) -> list[str]:
     """The command that joins a port on loopback to a service in the lab, which asks for a secret of its own."""
     onward = " ".join(inside(lab, "socat", "-", f"TCP:{address},nodelay,connect-timeout=5"))
     return [
@@ -90,7 +90,7 @@ def service_door(lab: Lab, own_port: int, address: str) -> list[str]:
     ]
 
 
-def door(lab: Lab, host: Host) -> list[str]:
+def ssh_relay(lab: Lab, host: Host) -> list[str]:
     """The command that joins a socket, which only the lab's owner can open, to the host's SSH port."""
     address = next(iter(host.addresses.values())).partition("/")[0]
     listen = f"UNIX-LISTEN:{lab.socket(host)},fork,unlink-early,user={lab.owner},mode=600,backlog=64"

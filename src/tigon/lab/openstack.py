@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from tigon.base.share import share
 from tigon.inventory.clouds import named_flavours
-from tigon.share import share
 from tigon.site.cluster import Cluster
-from tigon.site.nova import Nova
+from tigon.site.schema.nova import Nova
 from tigon.site.sizing import Hypervisor
 
 from .layout import OPENSTACK, VOLUMES, Lab

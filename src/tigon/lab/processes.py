@@ -8,7 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from tigon.programs import Failed, run
+from tigon.base.errors import Failed
+from tigon.base.programs import capture, run
 
 from .layout import Lab
 
@@ -65,7 +66,7 @@ def _make(folder: Path) -> None:
 
 def running(lab: Lab, name: str) -> bool:
     if not lab.cgroups:
-        return subprocess.run(["systemctl", "is-active", "--quiet", f"tigon-{lab.id}-{name}"]).returncode == 0
+        return capture(["systemctl", "is-active", f"tigon-{lab.id}-{name}"]).ok
     return bool(members([Path(parent, name) for parent in lab.cgroups]))
 
 
@@ -82,7 +83,7 @@ def end(lab: Lab, name: str = "") -> None:
     """Ends one part of the lab, or all of it."""
     if not lab.cgroups:
         unit = f"tigon-{lab.id}-{name}.service" if name else f"tigon{lab.id}.slice"
-        subprocess.run(["systemctl", "stop", unit], capture_output=True)  # it may never have been started
+        capture(["systemctl", "stop", unit])  # it may never have been started
         return
     folders, deadline = [Path(parent, name) for parent in lab.cgroups], time.monotonic() + _END_SECONDS
     while any(folder.exists() for folder in folders):

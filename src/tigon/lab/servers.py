@@ -14,10 +14,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import run
 from tigon.clouds.protocol import Cause, CloudError, State
 from tigon.inventory.keys import new_ssh_key
-from tigon.programs import Failed, run
-from tigon.site.operations import STATE_PATH
+from tigon.site.schema.operations import STATE_PATH
 
 from . import container, instance, network, processes
 from .layout import FIRST_SERVER, MAX_SERVERS, OPENSTACK, Host, Lab
@@ -69,8 +71,7 @@ class Servers:
     def _set(self, row: Row, **values: Any) -> None:
         with self.lock:
             row |= values
-            (draft := self.record.with_suffix(".new")).write_text(json.dumps({"version": 1, "servers": self.rows}))
-            draft.replace(self.record)
+            write(self.record, json.dumps({"version": 1, "servers": self.rows}), 0o644, sync=False)
 
     def use(self, fault: str) -> bool:
         with self.lock:

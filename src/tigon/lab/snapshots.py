@@ -7,12 +7,15 @@ import subprocess
 import time
 from pathlib import Path
 
+from tigon.base.errors import Failed
+from tigon.base.files import working_in
+from tigon.base.problems import BadInput, no_such
+from tigon.base.programs import run
+from tigon.base.root import as_root
+from tigon.base.share import root_cache
 from tigon.clouds.lab import LabCloud
 from tigon.images import cache as image_cache
 from tigon.inventory.folders import lab_folder, private_folder
-from tigon.programs import Failed, as_root, locked, run
-from tigon.share import root_cache
-from tigon.site.problems import BadInput, no_such
 
 from . import control, guest, processes
 from .layout import LABS, Lab, find, lab_id
@@ -71,7 +74,7 @@ def _shut_down(lab: Lab, with_disks: list[str]) -> None:
 
 def _copy_out(identity: str, name: str) -> None:
     os.umask(0o022)
-    with locked(LABS):
+    with working_in(LABS):
         lab = find(identity)
         assert lab
         processes.end(lab, "cloud")  # first, or it might start a server meanwhile
@@ -110,7 +113,7 @@ def _require_images(identity: str, name: str) -> None:
 def _copy_in(identity: str, name: str) -> None:
     os.umask(0o022)
     lab, saved = _saved(identity, name), _folder(identity) / name
-    with locked(LABS):
+    with working_in(LABS):
         lab.save()
         _copy(saved / "hosts", lab.folder / "hosts")
         _copy(saved / "secrets", lab_folder(Path(lab.inventory)))
@@ -128,6 +131,6 @@ def forget(inventory_folder: Path, name: str) -> None:
 
 
 def _remove(identity: str, name: str) -> None:
-    with locked(LABS):
+    with working_in(LABS):
         (_folder(identity) / name / "lab.json").unlink()
         image_cache.remove(_folder(identity) / name)

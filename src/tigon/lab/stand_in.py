@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from tigon.base.errors import Failed
 from tigon.inventory.clouds import Access, real_access
 from tigon.inventory.folders import lab_folder
 from tigon.inventory.source import Source
 from tigon.inventory.store import Store
-from tigon.programs import Failed
-from tigon.site.lab_network import PORTS
-from tigon.site.nova import Nova
+from tigon.site.plan.lab_network import PORTS
+from tigon.site.schema.nova import Nova
 
 from . import cloud, openstack
 from .control import GOOGLE_KEY, cloud_secrets

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import uvicorn
 
-from tigon.programs import run
+from tigon.base.programs import run
 
 from . import settings
 from .pages import application

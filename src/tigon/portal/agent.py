@@ -1,4 +1,4 @@
-"""Runs as the user, for as long as their login lasts. The gate hands it a new connection for each request."""
+"""Runs as the user, for as long as their login lasts. The authenticator hands it a new connection for each request."""
 
 import contextlib
 import fcntl
@@ -11,8 +11,7 @@ import termios
 import threading
 from typing import Any
 
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
 from tigon.slurm.commands import SlurmError
 from tigon.vm.service import Line
 
@@ -69,8 +68,6 @@ def _handle(line: Line, request: dict[str, Any]) -> None:
             line.send(answer=_VERBS[verb](**request))
     except SlurmError as error:
         raise Failed(f"Slurm did not answer: {error}") from None
-    except subprocess.TimeoutExpired:
-        raise BadInput("That took too long.") from None
 
 
 def _serve(descriptor: int) -> None:

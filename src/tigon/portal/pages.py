@@ -16,12 +16,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
 from tigon.slurm.own_jobs import WAITING
 
 from . import chart
-from .guard import Attempts, Guard
+from .middleware import Attempts, RequestChecks
 from .sessions import LoggedOut, Session, Sessions, message
 from .settings import Settings
 
@@ -206,7 +206,7 @@ def application(settings: Settings) -> FastAPI:
     app.include_router(routes)
     app.mount("/static", StaticFiles(directory=_HERE / "static"))
     app.mount("/xterm", StaticFiles(directory=settings.xterm))
-    app.add_middleware(Guard)
+    app.add_middleware(RequestChecks)
     app.add_exception_handler(LoggedOut, _logged_out)
     for kind in (BadInput, Failed, HTTPException):
         app.add_exception_handler(kind, _trouble)

@@ -1,4 +1,4 @@
-"""Logins. Each leads through the gate to that user's agent, which they control, so no wait on it is endless."""
+"""Logins. Each leads to that user's agent, which they control, so no wait on it is endless."""
 
 import asyncio
 import contextlib
@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
 
 from .settings import CHANGES, READS, Settings
 
@@ -84,12 +84,12 @@ class Sessions:
         self.settings, self.open = settings, dict[str, Session]()
 
     async def log_in(self, name: str, password: str, address: str) -> str | None:
-        """The new session's token, or None if the gate says no."""
+        """The new session's token, or None if the authenticator says no."""
         loop, connection = asyncio.get_running_loop(), socket.socket(socket.AF_UNIX)
         connection.setblocking(False)
         try:
             async with asyncio.timeout(90):
-                await loop.sock_connect(connection, str(self.settings.gate))
+                await loop.sock_connect(connection, str(self.settings.authenticator))
                 await loop.sock_sendall(connection, message(user=name, password=password, address=address))
                 said = b""
                 while not said.endswith(b"\n"):
@@ -105,7 +105,9 @@ class Sessions:
             self.end(token)
         self.open[token := secrets.token_urlsafe()] = Session(user, connection)
         self._loop = loop
-        loop.add_reader(connection, self.end, token)  # the gate says no more, and hangs up when the login must end
+        loop.add_reader(
+            connection, self.end, token
+        )  # the authenticator says no more, and hangs up when the login must end
         loop.call_later(self.settings.session_time, self.end, token)
         return token
 

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 VERSION = 1
 FILE = Path("/etc/tigon/portal.json")
-READS, CHANGES = b"+", b"!"  # what the server tells the gate of each request
+READS, CHANGES = b"+", b"!"  # what the server tells the authenticator of each request
 
 
 class Settings(NamedTuple):
@@ -17,7 +17,7 @@ class Settings(NamedTuple):
     session_time: int = 8 * 3600
     attempts: int = 5
     attempts_time: int = 900
-    gate: Path = Path("/run/tigon-portal/gate")
+    authenticator: Path = Path("/run/tigon-portal/gate")
     xterm: Path = Path("/usr/share/javascript/xterm")
 
 

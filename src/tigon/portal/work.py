@@ -4,15 +4,13 @@ import contextlib
 import json
 import os
 import re
-import subprocess
-from collections import Counter, defaultdict
 from typing import Any
 
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
-from tigon.site.units import format_duration
-from tigon.slurm import own_jobs
-from tigon.slurm.commands import rows, run
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import TIMED_OUT, capture
+from tigon.base.units import format_duration
+from tigon.slurm import own_jobs, partitions
 from tigon.vm import disks, drafts, owner, settings
 from tigon.vm.cluster import layout
 from tigon.vm.link import printable
@@ -24,31 +22,26 @@ _FREE, _OFF, _BUSY = ("idle",), ("idle~", "idle%", "idle#"), ("alloc", "mix", "c
 
 
 def _do(*command: str, seconds: float = 120) -> str:
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=seconds
-    )
-    if done.returncode:
+    done = capture(command, timeout=seconds)
+    if done.status == TIMED_OUT:
+        raise BadInput("That took too long.")
+    if not done.ok:
         said = [re.sub(r"^(sbatch|tigon[\w ]*): (error: )?", "", line) for line in done.stderr.splitlines()]
         raise BadInput(" ".join(line for line in said if not re.match(r"usage:|\s|sbatch refused", line))[-1000:])
     return done.stdout
 
 
-def partitions(shown: str) -> list[dict[str, Any]]:
-    counts, limits = defaultdict[str, Counter[str]](Counter), {}
-    for row in rows(shown, ["name", "limit", "state", "count"]):
-        state = row["state"]
+def summary(partition: partitions.Partition) -> dict[str, Any]:
+    counts = dict.fromkeys(("free", "off", "busy", "out"), 0)
+    for state, count in partition.nodes.items():
         kind = "free" if state in _FREE else "off" if state in _OFF else "busy" if state.startswith(_BUSY) else "out"
-        counts[row["name"]][kind] += int(row["count"])
-        limits[row["name"]] = row["limit"]
-    return [
-        {"name": name.rstrip("*"), "default": name.endswith("*"), "limit": limits[name], "total": each.total()}
-        | {kind: each[kind] for kind in ("free", "off", "busy", "out")}
-        for name, each in counts.items()
-    ]
+        counts[kind] += count
+    about = {"name": partition.name, "default": partition.default, "limit": partition.limit}
+    return about | {"total": partition.nodes.total(), **counts}
 
 
 def _partitions() -> list[dict[str, Any]]:
-    return partitions(run(["/usr/bin/sinfo", "--noheader", "--format=%P|%l|%t|%D"]))
+    return list(map(summary, partitions.read().values()))
 
 
 def _kind(record: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +112,7 @@ def job(number: str) -> dict[str, Any] | None:
 def _number(text: str, what: str, most: int, least: float = 1) -> float:
     value = float(text.replace(",", ".")) if re.fullmatch(r" *\d{1,6}([.,]\d{1,2})? *", text, re.ASCII) else 0.0
     if not least <= value <= most or (least >= 1 and not value.is_integer()):
-        raise BadInput(f"{what} must be a {'whole ' * (least >= 1)}number from {least:g} to {most}.")
+        raise BadInput(f"{what} must be a {'whole ' if least >= 1 else ''}number from {least:g} to {most}.")
     return value
 
 
@@ -131,7 +124,7 @@ def submission(form: dict[str, str], offered: dict[str, Any], output: str) -> li
     cpus = int(_number(form.get("cpus", ""), "The number of CPUs", 4096))
     time = format_duration(round(60 * _number(form.get("hours", ""), "The hours", 8760, 0.05)))
     name = printable(form.get("name", "")).strip()[:64]
-    options = [f"--time={time}", f"--output={output}", *[f"--partition={partition}"] * bool(partition)]
+    options = [f"--time={time}", f"--output={output}", *([f"--partition={partition}"] if partition else [])]
     if form.get("memory", "").strip():
         options.append(f"--mem={round(1024 * _number(form['memory'], 'The memory', 65536, 0.25))}M")
     if vms == 1 and service in ("", "plain"):

@@ -4,8 +4,7 @@ import argparse
 import json
 import sys
 
-from tigon.host.work import Failure
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 from tigon.slurm.commands import SlurmError
 
 from .ledger import Ledger
@@ -26,7 +25,7 @@ def main() -> None:
             service.serve(Rule.read(), Ledger())
         else:
             print(json.dumps(Ledger().report(asked.since)))
-    except (Failed, Failure, SlurmError, OSError) as error:
+    except (Failed, SlurmError, OSError) as error:
         sys.exit(str(error))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from tigon.site.nodelist import expand, fold
+from tigon.base.nodelist import expand, fold
 
 from .model import NOTE, PAUSED, Request, Rule, Seen
 from .policy import Choice, Occupancy
@@ -129,7 +129,7 @@ class _Pass:
             return self._note(request, f"is left to Slurm, since {episode['stalled']}")
         held = set(choice.nodes) if choice else usable
         idle = self.site.vacant(held)
-        episode["idle"] += len(idle) * step * (step < _LONGEST_STEP)
+        episode["idle"] += len(idle) * step if step < _LONGEST_STEP else 0
         self.out.hold |= held
         if not choice:
             self.gathered |= idle
@@ -150,7 +150,7 @@ class _Pass:
         else:
             # A cloud node that is off takes minutes.
             tries = [site.vacant(sound), before & sound, {name for name in sound if site.nodes[name].on}, sound]
-            tries[:0] = [before] * (intact and ("released" in episode or site.vacant(before) == before))
+            tries[:0] = [before] if intact and ("released" in episode or site.vacant(before) == before) else []
         choice = next(filter(None, (site.choose(request, some) for some in tries)), None)
         if choice and episode.pop("stalled", None):
             episode["shunned"] = fold([*expand(episode.get("shunned", "")), *before])
@@ -170,7 +170,7 @@ class _Pass:
             self.out.deeds.append(Deed("defer", request.id, str(lease)))
 
     def _note(self, request: Request, words: str) -> None:
-        if (note := request.note.partition(";")[0] + f"; {words}" * bool(words)) != request.note:
+        if (note := request.note.partition(";")[0] + (f"; {words}" if words else "")) != request.note:
             self.out.deeds.append(Deed("note", request.id, note))
 
     def _clear(self, request: Request, episode: Episode, choice: Choice) -> None:
@@ -210,7 +210,8 @@ class _Pass:
             return
         else:
             # It can then heed the signal, and Slurm would requeue a suspended job as a held one.
-            self.out.deeds += [Deed("resume", name)] * bool(job.paused_for)
+            if job.paused_for:
+                self.out.deeds.append(Deed("resume", name))
             self.out.deeds.append(Deed("note", name, f"{NOTE}{fate} for job {request.id} of {request.user}"))
         size = self.site.size[name]
         episode["victims"][name] = {
@@ -220,7 +221,7 @@ class _Pass:
             "size": size,
             "at": before["at"] if before.get("fate") == fate == "hibernated" else now,
             "told": now,
-            "lost": size * job.age * (fate in ("requeued", "cancelled")),
+            "lost": size * job.age if fate in ("requeued", "cancelled") else 0,
             "paused": 0,
         }
         self.out.deeds.append(Deed(fate, name, f"the real-time job {request.id} of {request.user} needs its nodes"))

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.host.work import write
-from tigon.programs import Failed
+from tigon.base.errors import Failed
+from tigon.base.files import write
 from tigon.slurm import pair
 
 VERSION = 1

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 VERSION = 1
 FILE = Path("/etc/tigon/realtime.json")
@@ -29,7 +29,7 @@ class Rule:
     @property
     def patience(self) -> int:
         """How long nodes may take to clear."""
-        return self.hibernate_time * (self.policy == "auto") + (self.grace_time or 30) + 60
+        return (self.hibernate_time if self.policy == "auto" else 0) + (self.grace_time or 30) + 60
 
     @classmethod
     def read(cls, path: Path = FILE) -> "Rule":

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tigon.site.nodelist import natural
+from tigon.base.nodelist import natural
 
 from . import victims
 from .model import Job, Node, Request, Rule
@@ -117,7 +117,7 @@ class Occupancy:
             return [] if need <= 0 else None
         layout, places = self._layout(nodes)
         cost = [
-            _NEARLY_FREE + (self._eviction(job) != "hibernated") * self.size[job.id] * job.age
+            _NEARLY_FREE + (0 if self._eviction(job) == "hibernated" else self.size[job.id] * job.age)
             for job in self.jobs.values()
         ]
         chosen = victims.Cheapest(layout, np.array(cost)).places(need)

@@ -7,9 +7,12 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tigon.site.nodelist import expand, fold
-from tigon.slurm import live
-from tigon.slurm.commands import SlurmError, rows, run
+from tigon.base.nodelist import expand, fold
+from tigon.slurm import history, reservations
+from tigon.slurm.commands import EPOCH_TIMES, SlurmError, run
+from tigon.slurm.jobs import read as read_jobs
+from tigon.slurm.jobs import with_step
+from tigon.slurm.nodes import read as read_nodes
 
 from .episodes import STARTED, Episode, opened
 from .model import NOTE, Job, Node, Request, Rule, Seen
@@ -21,100 +24,74 @@ _SECONDS = 20
 _NEEDS = re.compile(rf"{NOTE}needs (\d+) of (\S+) with (?:(\d+)M|all memory)")
 _OUT_OF_SERVICE = {"DOWN", "DRAIN", "FAIL", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG", "MAINTENANCE"}
 _OUT_OF_SERVICE |= {"POWER_DOWN", "POWERING_DOWN", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
-# None of these is text that a job's owner writes.
-_REQUEST = "JobID UserName State Priority Dependency SubmitTime StartTime EndTime TimeLimit NodeList ExcNodes Reason"
-_JOB = "JobID ArrayJobID ArrayTaskID HetJobID UserName State Partition StartTime TimeUsed NumCPUs BatchFlag Requeue"
-_JOB += " NodeList tres-alloc tres-per-node"
 
 
 def _ask(*command: str) -> str:
-    return run(["env", "SLURM_TIME_FORMAT=%s", *command], timeout=_SECONDS)
-
-
-def _queue(fields: str, *options: str) -> list[dict[str, str]]:
-    names = [*fields.split(), "admin_comment"]
-    shown = _ask("squeue", "--all", "--noheader", f"--Format={':|,'.join(names)}:", *options)
-    return [row for row in rows(shown.replace("(null)", ""), names) if row["JobID"].isdigit()]
+    return run(command, timeout=_SECONDS)
 
 
 def _number(text: str) -> int:
     return int(text) if text.isdigit() else 0
 
 
-def _seconds(shown: str) -> float:
-    parts = shown.replace("-", ":").split(":")
-    units = (1, 60, 3600, 86400)
-    return sum(int(n) * unit for n, unit in zip(parts[::-1], units, strict=False)) if parts[0].isdigit() else math.inf
-
-
 def _names(folded: str) -> tuple[str, ...]:
     try:
-        return tuple(expand(folded)) if folded != "n/a" else ()
+        return tuple(expand(folded))
     except ValueError:
         return ()
 
 
 def _requests(rule: Rule) -> Iterator[Request]:
-    for row in _queue(_REQUEST, "--states=all", f"--partition={rule.name}"):
+    for job in read_jobs("--states=all", f"--partition={rule.name}", timeout=_SECONDS):
         # One that root has moved here has no note, and is left to Slurm.
-        needs, nodes = _NEEDS.match(row["admin_comment"]), _names(row["NodeList"])
-        if needs or row["State"] in STARTED:
+        needs = _NEEDS.match(job.note)
+        if needs or job.state in STARTED:
             yield Request(
-                row["JobID"],
-                int(needs[1]) if needs else len(nodes),
-                frozenset(_names(needs[2]) if needs else ()) - set(_names(row["ExcNodes"])),
+                job.number,
+                int(needs[1]) if needs else len(job.nodes),
+                frozenset(_names(needs[2]) if needs else ()) - set(_names(job.excluded)),
                 int(needs[3]) if needs and needs[3] else math.inf,
-                row["UserName"],
-                row["State"],
-                float(row["Priority"] or 0) > 0 and not row["Dependency"],
-                _number(row["SubmitTime"]),
-                _number(row["StartTime"]),
-                _number(row["EndTime"]),
-                _seconds(row["TimeLimit"]),
-                nodes,
-                row["admin_comment"],
-                row["Reason"],
+                job.user,
+                job.state,
+                job.priority > 0 and not job.dependency,
+                job.submitted,
+                job.start,
+                0 if math.isinf(job.end) else int(job.end),
+                job.limit,
+                job.nodes,
+                job.note,
+                job.reason,
             )
 
 
 def _jobs(rule: Rule, states: Sequence[str]) -> list[Job]:
+    """The components of a heterogeneous job count as one."""
     found: dict[str, Job] = {}
-    for row in _queue(_JOB, f"--states={','.join(states)}"):
-        if row["Partition"] == rule.name or row["State"] not in states or not (nodes := _names(row["NodeList"])):
+    for each in read_jobs(f"--states={','.join(states)}", timeout=_SECONDS):
+        if each.partitions == (rule.name,) or each.state not in states or not each.nodes:
             continue
-        # The last task of an array has the array's own id, which would stand for all its tasks.
-        name = f"{row['ArrayJobID']}_{row['ArrayTaskID']}" if row["ArrayTaskID"].isdigit() else row["JobID"]
-        name = row["HetJobID"] if _number(row["HetJobID"]) else name
-        age = _seconds(row["TimeUsed"])
+        name = each.leader or each.id
         job = Job(
             name,
-            nodes,
-            0 if math.isinf(age) else int(age),
-            row["UserName"],
-            row["State"],
-            _number(row["StartTime"]),
-            _number(row["NumCPUs"]) or 1,
-            requeue=row["BatchFlag"] != "0" and row["Requeue"] != "0",
-            devices="gres" in row["tres-alloc"] + row["tres-per-node"],
-            note=row["admin_comment"],
+            each.nodes,
+            each.elapsed,
+            each.user,
+            each.state,
+            each.start,
+            each.cpus,
+            requeue=each.batch and each.requeue,
+            devices=each.has_devices,
+            note=each.note,
         )
         if other := found.get(name):
-            nodes = tuple(dict.fromkeys(other.nodes + nodes))
+            nodes = tuple(dict.fromkeys(other.nodes + each.nodes))
             job = replace(job, nodes=nodes, cpus=job.cpus + other.cpus, devices=job.devices or other.devices)
         found[name] = job
     return list(found.values())
 
 
-def _hibernating() -> set[str]:
-    """A step's name is its owner's text, and is cut so short that it cannot pass for another line."""
-    shown = _ask("squeue", "--all", "--noheader", "--steps", "--Format=StepID:|,StepName:9")
-    return set(re.findall(r"^([\d_]+)\.\d+\|vm-notice$", shown, re.MULTILINE))
-
-
 def _reservations() -> dict[str, dict[str, str]]:
-    lines = _ask("scontrol", "--oneliner", "show", "reservations").replace("(null)", "").splitlines()
-    found = (dict(re.findall(r"(\w+)=(\S*)", line)[::-1]) for line in lines)
-    return {values["ReservationName"]: values for values in found if "ReservationName" in values}
+    return reservations.observe(env=EPOCH_TIMES, timeout=_SECONDS)
 
 
 def _nodes(now: float) -> dict[str, Node]:
@@ -122,21 +99,16 @@ def _nodes(now: float) -> dict[str, Node]:
     for name, each in _reservations().items():
         for node in _names(each["Nodes"]) if name != RESERVATION and int(each["EndTime"]) > now else ():
             reserved[node] = min(reserved.get(node, math.inf), int(each["StartTime"]))
-    shown = _ask("scontrol", "-a", "show", "nodes")
-    memory = {
-        name: (int(real) - int(kept[1] if (kept := re.search(r"MemSpecLimit=(\d+)", text)) else 0), int(allocated))
-        for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE)
-        for real, allocated in re.findall(r"\n   RealMemory=(\d+) AllocMem=(\d+)", text)[:1]
-    }
     return {
         name: Node(
-            *memory[name],
-            in_service=not (flags := set(node["flags"])) & _OUT_OF_SERVICE,
-            on=not flags & {"POWERED_DOWN", "POWERING_UP"},
-            leaving="COMPLETING" in flags,
+            node.memory,
+            node.allocated_memory,
+            in_service=not node.flags & _OUT_OF_SERVICE,
+            on=not node.flags & {"POWERED_DOWN", "POWERING_UP"},
+            leaving="COMPLETING" in node.flags,
             reserved_from=reserved.get(name, math.inf),
         )
-        for name, node in live.read_nodes(shown).items()
+        for name, node in read_nodes(timeout=_SECONDS).items()
     }
 
 
@@ -147,7 +119,7 @@ def observe(rule: Rule) -> Seen:
         if not any(request.state == "PENDING" and request.ready for request in requests):
             return Seen(now, requests, _jobs(rule, ["SUSPENDED"]))
         # In this order, so that a job which ends in between is seen in one or the other.
-        jobs, vms = _jobs(rule, STARTED), _hibernating() if rule.policy == "auto" else ()
+        jobs, vms = _jobs(rule, STARTED), with_step("vm-notice", _SECONDS) if rule.policy == "auto" else ()
         nodes = _nodes(now)
         # One that has started meanwhile would seem to wait for the memory that it has itself.
         if {(each.id, each.state) for each in requests} <= {(each.id, each.state) for each in _requests(rule)}:
@@ -172,7 +144,7 @@ def act(verb: str, jobs: Sequence[str], detail: str) -> None:
     if verb in ("paused", "hibernated", "requeued", "cancelled"):
         with contextlib.suppress(SlurmError):  # on each one's terminal, or in its output
             # It knows no array's tasks, but only their own numbers.
-            numbers = _ask("squeue", "--all", "--noheader", "--format=%A", f"--jobs={','.join(jobs)}").split()
+            numbers = [each.number for each in read_jobs(f"--jobs={','.join(jobs)}", timeout=_SECONDS)]
             lines = "".join(f"notify {job} {NOTE}this job is {verb}, since {detail}\n" for job in numbers)
             run(["scontrol"], stdin=lines, timeout=_SECONDS)
     job = ",".join(jobs)
@@ -202,7 +174,7 @@ def act(verb: str, jobs: Sequence[str], detail: str) -> None:
 
 def _accounted(*options: str) -> list[dict[str, str]]:
     fields = ["JobIDRaw", "User", "Submit", "Start", "End", "ElapsedRaw", "NNodes", "NodeList"]
-    return rows(_ask("sacct", "-aXDnP", "--noconvert", f"--format={','.join(fields)}", *options), fields)
+    return history.read(fields, "--allusers", *options, timeout=_SECONDS)
 
 
 def missed(rule: Rule, since: float) -> Iterator[tuple[str, Episode]]:

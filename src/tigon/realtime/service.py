@@ -6,7 +6,7 @@ import re
 import time
 from typing import Any
 
-from tigon.programs import say
+from tigon.base.programs import say
 from tigon.slurm import pair
 from tigon.slurm.commands import SlurmError
 
@@ -80,7 +80,8 @@ def _search(rule: Rule, ledger: Ledger, stored: dict[str, Any], now: float) -> l
             if episode.get("fallback") and not episode.get("searched") and now - episode["started"] > _DATABASE_LAG:
                 episode["victims"] |= scheduler.preempted(episode)
                 episode["searched"] = True
-                found += [episode | {"key": key}] * (key not in stored["episodes"])
+                if key not in stored["episodes"]:
+                    found.append(episode | {"key": key})
         stored["checked"] = now
         return found
     return []

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from tigon.base.nodelist import natural, short_name
+
 from . import sizing
-from .clouds import USUAL_SUBNET
-from .nodelist import natural, short_name
-from .operations import STATE, STATE_PATH
-from .schema import SERVICE_GROUPS, Account, Filesystem, Partition, Pool, Site, User
-from .vms import SHIPPED, Image
+from .schema.clouds import USUAL_SUBNET
+from .schema.operations import STATE, STATE_PATH
+from .schema.site import SERVICE_GROUPS, Account, Filesystem, Partition, Pool, Site, User
+from .schema.vms import SHIPPED, Image
 
 DEFAULT_ACCOUNT = "general"
 PROOF_USER = "tigon-proof"  # the ordinary user who runs verify.yml's jobs
@@ -87,7 +88,7 @@ class Cluster:
     def pool_nodes(self) -> dict[str, list[str]]:
         return {
             name: (
-                [f"{name}{'-' * name[-1].isdigit()}{n:03}" for n in range(1, pool.static + pool.elastic + 1)]
+                [f"{name}{'-' if name[-1].isdigit() else ''}{n:03}" for n in range(1, pool.static + pool.elastic + 1)]
                 if pool.cloud
                 else sorted(map(short_name, self.group(name)), key=natural)
             )
@@ -136,8 +137,11 @@ class Cluster:
 
     def state_paths(self, host: str) -> list[str]:
         """What would be lost with the host."""
-        paths = ["/var/lib/slurm", "/var/lib/tigon-cloud"] * (host in self.controllers and not self.site.failover)
-        paths += ["/var/lib/mysql"] * (host == self.database)
+        paths = (
+            ["/var/lib/slurm", "/var/lib/tigon-cloud"] if host in self.controllers and not self.site.failover else []
+        )
+        if host == self.database:
+            paths.append("/var/lib/mysql")
         return paths + sorted(
             fs.path or "" for fs in self.filesystems.values() if host == self.storage and not fs.source
         )

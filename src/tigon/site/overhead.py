@@ -24,7 +24,7 @@ def further_tables(share_mib: int) -> int:
 
 def least_share(vcpus: int, ram_mib: int, emulated: bool) -> int:
     """The memory that a job needs for a guest of this size."""
-    needed = ram_mib + overhead(vcpus, ram_mib) + COST_OF_EMULATION * emulated
+    needed = ram_mib + overhead(vcpus, ram_mib) + (COST_OF_EMULATION if emulated else 0)
     return needed + further_tables(needed + further_tables(2 * needed))
 
 

@@ -7,10 +7,11 @@ exceeds its cores' share. So any mix of flavours that fits by cores also fits by
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .fields import Count, Name, Positive, Section, Size
-from .hardware import Hardware
+from tigon.base.units import format_size
+
 from .overhead import RAM_STEP, SMALLEST_RAM, most_ram, overhead
-from .units import format_size
+from .schema.fields import Count, Name, Positive, Section, Size
+from .schema.hardware import Hardware
 
 
 class Reserve(Section):

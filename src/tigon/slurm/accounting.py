@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .commands import SlurmError, rows, run
+from .jobs import Job
 
 MARK = "tigon"  # the comment on each association that Tigon made, and the description of each QOS
 RETIRED = "tigon-retired"  # in its place, on one that has left. job_submit.lua refuses its jobs
@@ -44,7 +45,7 @@ class Database:
     qos: Mapping[str, Entry] = field(default_factory=lambda: {"normal": Entry(False)})
     associations: Mapping[tuple[str, str], Entry] = field(default_factory=dict)  # by account and user
     by_partition: frozenset[str] = frozenset()  # accounts with associations for one partition, which are never ours
-    jobs: Sequence[Mapping[str, str]] = ()
+    jobs: Sequence[Job] = ()
     used: frozenset[tuple[str, str]] = frozenset()  # the associations that have usage of their own to lose
 
 
@@ -54,7 +55,7 @@ class Step:
     command: list[str]
 
 
-def observe(cluster: str, jobs: Sequence[Mapping[str, str]]) -> Database:
+def observe(cluster: str, jobs: Sequence[Job]) -> Database:
     def listed(kind: str, fields: list[str], *options: str) -> list[dict[str, str]]:
         return rows(run(["sacctmgr", "-nP", "list", kind, *options, f"format={','.join(fields)}"]), fields)
 
@@ -113,7 +114,8 @@ def _settings(wanted: Values, old: Entry, unset: Values) -> tuple[str, list[str]
         # sacctmgr shows a QOS that is added to the inherited ones without its sign.
         if _items(before) == _items(value.lstrip("+")) or (added and not old.ours and value[1:] in _items(before)):
             continue
-        arguments += [_INHERIT] * bool(added and before and old.ours)
+        if added and before and old.ours:
+            arguments.append(_INHERIT)
         if name == "comment":
             words.append("retired, with its usage kept" if value == RETIRED else "no longer retired")
         elif name == "grptresmins" and old.parent and value:
@@ -213,7 +215,7 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
             yield _sacctmgr(f"remove the account {name}", "delete", "account", "where", f"names={name}", here)
 
     # Its limits stay while jobs, or users whom Tigon did not add, are in it or beneath it.
-    in_use = {job["account"] for job in database.jobs} | database.by_partition
+    in_use = {job.account for job in database.jobs} | database.by_partition
     in_use |= {account for (account, _), entry in left.items() if not entry.ours}
     while above := {left[name, ""].parent for name in in_use if (name, "") in left} - in_use:
         in_use |= above
@@ -229,9 +231,9 @@ def steps(policy: Mapping[str, Any], database: Database) -> Iterator[Step]:
                 lifted = ",".join(sorted(f"{item.partition('=')[0]}=-1" for item in had))
                 yield from _modify(f"{name} spends the allocation of {heir}", where, [f"grptresmins={lifted}"])
 
-    used = {job["qos"] for job in database.jobs} | set(policy["qos"]) | set(policy["partition_qos"])
+    used = {job.qos for job in database.jobs} | set(policy["qos"]) | set(policy["partition_qos"])
     used.update(*(_items(entry.values.get("qos", "")) for entry in left.values() if not entry.ours))
-    busy = {(job["account"], user) for job in database.jobs for user in (job["user"].lower(), "")}
+    busy = {(job.account, user) for job in database.jobs for user in (job.user.lower(), "")}
     busy |= {(name, "") for name in in_use}
     declared = wanted | {(name, "") for name in policy["accounts"]}
     used.update(*(_items(left[key].values.get("qos", "")) for key in (busy & left.keys()) - declared))
@@ -244,7 +246,7 @@ def _kept(policy: Mapping[str, Any], database: Database) -> set[tuple[str, str]]
     known, users = database.associations, policy["users"]
     leaving = {k for k, e in known.items() if k[1] and e.ours and k[0] not in users.get(k[1], {}).get("accounts", ())}
     # Slurm will not take a user with jobs out of an account, nor out of the default one while they have another.
-    kept = leaving & ({(job["account"], job["user"].lower()) for job in database.jobs} | database.used)
+    kept = leaving & ({(job.account, job.user.lower()) for job in database.jobs} | database.used)
     staying = {user for _, user in known.keys() - (leaving - kept) if user not in users}
     return kept | {key for key in leaving if known[key].default and key[1] in staying}
 
@@ -257,7 +259,7 @@ def _user_steps(policy: Mapping[str, Any], database: Database, kept: set[tuple[s
         yield _sacctmgr(f"add {names} to {account}", "add", "user", *options)
 
     # Jobs that wait need their QOS and limits still.
-    active = {(job["account"], job["user"].lower()) for job in database.jobs}
+    active = {(job.account, job.user.lower()) for job in database.jobs}
     leaving = {key: entry for key, entry in known.items() if key[1] and entry.ours and key not in wanted}
     barred = {
         key: {name: entry.values.get(name, v) for name, v in ASSOCIATION.items() if key in active} | _BARRED

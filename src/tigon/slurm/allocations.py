@@ -6,7 +6,6 @@ then holds a job that cannot be paid for.
 """
 
 import json
-import os
 import re
 import struct
 import time
@@ -15,7 +14,9 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from . import accounting, live, pair
+from tigon.base.files import write
+
+from . import accounting, jobs, live, pair
 from .commands import SlurmError, rows, run
 
 LEDGER = pair.SLURM_STATE / "tigon_allocations.json"  # there, both controllers see it and every backup has it
@@ -160,12 +161,7 @@ def load() -> Ledger | None:
 
 
 def _save(ledger: Ledger) -> None:
-    draft = LEDGER.with_name(f"{LEDGER.name}.new")  # a name that backups leave out
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "w") as file:
-        json.dump({"version": VERSION, **asdict(ledger)}, file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(LEDGER)
+    write(LEDGER, json.dumps({"version": VERSION, **asdict(ledger)}))
 
 
 def _runs(first: int, last: int) -> list[Run]:
@@ -194,10 +190,6 @@ def _slurms_usage() -> dict[str, dict[str, int]]:
     return {row["account"].strip(): amounts(row["usage"]) for row in shares if not row["user"]}
 
 
-def _settings() -> dict[str, str]:
-    return dict(re.findall(r"^(Priority\w+) += (\S+)", run(["scontrol", "show", "config"]), re.MULTILINE))
-
-
 def _parents(database: accounting.Database) -> Parents:
     return {account: entry.parent for (account, user), entry in database.associations.items() if not user}
 
@@ -219,7 +211,7 @@ def _from_slurms_usage(period: int | None, parents: Parents) -> Ledger:
 
 def take_over(database: accounting.Database) -> None:
     """Where usage has so far not decayed, Slurm's figure is what was spent. Call it before decay is turned on."""
-    settings = _settings()
+    settings = live.config()
     if not LEDGER.exists() and not accounting.seconds(settings.get("PriorityDecayHalfLife", "1")):
         period = period_start(settings.get("PriorityUsageResetPeriod", "").lower(), time.time())
         _save(_from_slurms_usage(period, _parents(database)))
@@ -254,10 +246,10 @@ def enforce(policy: Mapping[str, Any]) -> None:
     """Charges what has run since the last call, and moves the limits."""
     if not (allocations := declared(policy)) or "period" not in policy:
         return
-    queued = {job["record"] for job in live.jobs()}
+    queued = {job.number for job in jobs.read(timeout=300)}
     complete, database = _records_are_complete(), accounting.observe(policy["cluster"], ())
     spent = _counted(policy["period"], database, queued, complete).totals(_parents(database))
-    usage, half_life = _slurms_usage(), accounting.seconds(_settings().get("PriorityDecayHalfLife", ""))
+    usage, half_life = _slurms_usage(), accounting.seconds(live.config().get("PriorityDecayHalfLife", ""))
     for account in allocations.keys() & usage.keys():
         present, wanted = _present_limits(database, account), {}
         for kind, minutes in allocations[account].items():

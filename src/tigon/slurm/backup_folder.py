@@ -1,7 +1,4 @@
-"""A folder of backups that never fills its disk.
-
-The controller also sends this file to the host that keeps the copies, so it imports only Python's own library.
-"""
+"""A folder of backups that never fills its disk. As a program, it receives the controller's copy of one."""
 
 import hashlib
 import io

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..host.work import attempt
+from tigon.base.programs import attempt
 
 _USUAL_FILES = ".ssh/authorized_keys .ssh/authorized_keys2"
 _FROM_THE_INVENTORY = "/etc/ssh/tigon/keys"  # researchers' keys, and the cluster's own

@@ -3,8 +3,10 @@
 import json
 from typing import Any
 
-from ..host import departure, facts, lease
-from ..host.work import Work, write
+from tigon.base.files import write
+from tigon.host import departure, facts, lease
+from tigon.host.work import Work
+
 from . import controller, host_list, identity, live, pair
 from .companions import Companions
 

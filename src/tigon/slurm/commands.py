@@ -1,39 +1,33 @@
 """Running Slurm's commands on a host."""
 
-import os
 import pwd
-import subprocess
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+
+from tigon.base.programs import capture
+
+EPOCH_TIMES = {"SLURM_TIME_FORMAT": "%s"}
 
 
 class SlurmError(Exception):
     pass
 
 
-def run(command: Sequence[str], user: str | None = None, stdin: str = "", timeout: float = 300) -> str:
-    """As `user`, it runs in a login shell, with what that user would find."""
-    options: dict[str, Any] = {"env": {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C.UTF-8"}}
-    name = command[0]
-    if user:
-        entry = pwd.getpwnam(user)
-        options["env"] |= {"HOME": entry.pw_dir, "USER": user, "LOGNAME": user, "SHELL": entry.pw_shell}
-        options |= {
-            "user": user,
-            "group": entry.pw_gid,
-            "extra_groups": os.getgrouplist(user, entry.pw_gid),
-            "cwd": "/",
-        }
+def run(
+    command: Sequence[str],
+    user: str | None = None,
+    stdin: str = "",
+    timeout: float = 300,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """With none of the caller's SQUEUE_FORMAT and its like. As `user`, in a login shell, with what that user finds."""
+    name, entry, variables = command[0], pwd.getpwnam(user) if user else None, dict(env or {})
+    if entry:
+        variables |= {"HOME": entry.pw_dir, "USER": entry.pw_name, "LOGNAME": entry.pw_name, "SHELL": entry.pw_shell}
         command = ["bash", "--login", "-c", 'cd && exec "$@"', "bash", *command]
-    try:
-        done = subprocess.run(
-            command, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout, **options
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SlurmError(f"{name}: {error}") from None
-    if done.returncode:
-        raise SlurmError((done.stderr + done.stdout).strip() or f"{name} exited with {done.returncode}")
-    return str(done.stdout)
+    done = capture(command, stdin=stdin, env=variables, inherit=False, user=entry, cwd="/", timeout=timeout)
+    if not done.ok:
+        raise SlurmError((done.stderr + done.stdout).strip() or f"{name} exited with {done.status}")
+    return done.stdout
 
 
 def rows(output: str, fields: Sequence[str]) -> list[dict[str, str]]:

@@ -3,13 +3,14 @@
 A run has to write them before slurmctld is asked. So they are copied first, and go back if slurmctld refuses.
 """
 
-import fcntl
 import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..host.work import STATE, Work, run, write
+from tigon.base.files import locked, write
+from tigon.base.programs import run
+from tigon.host.work import STATE, Work
 
 _NODE_LISTS = ("pools", "machines")
 
@@ -86,7 +87,6 @@ class Companions:
         """Not where a change of image has moved on meanwhile."""
         if not (kept := self.copy / self.images.name).exists():
             return
-        with self.images.with_name("lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self.images.with_name("lock")):
             if json.loads(self.images.read_text())["roll"] == json.loads(kept.read_text())["roll"]:
                 _rewrite(self.images, kept.read_bytes(), kept, work)

@@ -13,9 +13,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..host import facts, files, services
-from ..host.work import STATE, Entry, Failure, Work, attempt, write
-from . import job_namespaces, live, pair, restored_jobs
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import attempt, shell_script
+from tigon.host import facts, files, services
+from tigon.host.work import STATE, Entry, Work
+
+from . import job_namespaces, jobs, live, nodes, pair, restored_jobs
 from .commands import SlurmError, run
 
 ETC = Path("/etc/slurm")
@@ -44,20 +48,7 @@ _NOT_IN_TRIAL = re.compile(
 )
 _NO_POWER = "ResumeProgram=/bin/true\nSuspendProgram=/bin/true\n"
 _TRIALS_OWN = re.compile(r"state (save )?file|SlurmDBD|not stored|no QOS|MailProg|No association", re.IGNORECASE)
-_TRIAL = """
-for folder in /mnt /var/lib/slurm/slurmctld /run/slurmctld; do
-    mount -t tmpfs -o uid=$(id -u slurm),mode=755,X-mount.mkdir tmpfs $folder
-done
-ip link set lo up
-ip address add 127.0.0.2/8 dev lo  # without a second address, the resolver finds nothing to listen on
-cp -a /etc/slurm/. "$1"/. /mnt
-mount --bind /mnt /etc/slurm
-setpriv --reuid=slurm --regid=slurm --init-groups slurmctld -D >/mnt/log 2>&1 &
-until grep -qs 'Running as primary controller' /mnt/log; do
-    kill -0 $! 2>/dev/null || { cat /mnt/log; exit 1; }
-    sleep 0.05
-done
-"""
+_TRIAL = shell_script(__package__, "trial.sh")
 
 
 def _defining(folder: Path) -> dict[str, str]:
@@ -89,15 +80,36 @@ def holdings() -> dict[str, Any]:
 def observe(with_jobs: bool, with_lists: bool) -> dict[str, Any]:
     seen: dict[str, Any] = {"on_disk": _defining(ETC), "good": _defining(pair.kept("slurm-good")), "live": None}
     if pair.running():
-        jobs = [job | {"listed": ""} for job in live.jobs()] if with_jobs else []
-        if started := [job for job in jobs if with_lists and job["state"] != "PENDING"]:
-            lists = live.partition_lists([job["record"] for job in started])
-            for job in started:
-                job["listed"] = lists.get(job["record"], "*")  # for all that is known, any
+        queue = jobs.read(timeout=300) if with_jobs else []
+        started = {job.number for job in queue if with_lists and job.state != "PENDING"}
+        lists = dict.fromkeys(started, "*")  # for all that is known, any
+        lists |= (
+            {job: named for job, named in live.partition_lists(started).items() if job in started} if started else {}
+        )
         answered, qos = attempt(["sacctmgr", "-nP", "list", "qos", "format=name"], timeout=60)
-        seen["live"] = {"nodes": live.nodes(), "partitions": live.partition_states(), "jobs": jobs}
-        seen["live"]["qos"] = qos.split() if answered else None
+        seen["live"] = {
+            "nodes": {name: _node_for_transition(node) for name, node in nodes.read().items()},
+            "partitions": live.partition_states(),
+            "jobs": [_job_for_transition(job, lists.get(job.number, "")) for job in queue],
+            "qos": qos.split() if answered else None,
+        }
     return seen
+
+
+def _node_for_transition(node: nodes.Node) -> dict[str, Any]:
+    return {"flags": sorted(node.flags), "reason": node.reason, "partitions": node.partitions}
+
+
+def _job_for_transition(job: jobs.Job, listed: str) -> dict[str, str]:
+    return {
+        "id": job.label,
+        "user": job.user,
+        "state": job.state,
+        "partitions": ",".join(job.partitions),
+        "listed": listed,
+        "nodes": ",".join(job.nodes),
+        "required": job.required,
+    }
 
 
 def act(steps: Sequence[Entry]) -> list[str]:
@@ -110,7 +122,7 @@ def act(steps: Sequence[Entry]) -> list[str]:
             run(step["command"])
         except SlurmError as error:
             if not step["may_fail"]:
-                raise Failure(f"Slurm would not {step['says']}: {error}") from None
+                raise Failed(f"Slurm would not {step['says']}: {error}") from None
             failures.append(f"Slurm would not {step['says']}: {error}")
     return failures
 
@@ -147,7 +159,7 @@ def try_out(bundle: Mapping[str, str], remember: bool) -> None:
         words = [
             line for line in log.splitlines() if "fatal" in line or ("error" in line and not _TRIALS_OWN.search(line))
         ]
-        raise Failure(
+        raise Failed(
             "\n".join(
                 ["slurmctld refused the new configuration in a trial, so it is not used:", *(words or [log])[-15:]]
             )
@@ -200,7 +212,7 @@ def follow(bundle: Mapping[str, str] | None, work: Work) -> None:
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while not work.check and pair.place()[0] == 0 and not pair.is_active():
         if time.monotonic() > deadline:
-            raise Failure("The primary has started, and has not taken control. See there: journalctl -u slurmctld")
+            raise Failed("The primary has started, and has not taken control. See there: journalctl -u slurmctld")
         time.sleep(0.25)
 
 
@@ -234,21 +246,21 @@ def install(bundle: Mapping[str, str], work: Work, new_keys: bool = False) -> No
     if not work.check:
         restored_jobs.hold(bundle)
     if job_namespaces.begin(good, bundle) and work.change("let running jobs go on with the folders that they have"):
-        with contextlib.suppress(Failure):  # the new files may be what it needs to start
+        with contextlib.suppress(Failed):  # the new files may be what it needs to start
             _resume(work)
         job_namespaces.provide(bundle)
     try:
         _take_up(bundle, work, afresh=new_keys or len(places) > 1)
-    except Failure as refusal:
+    except Failed as refusal:
         if not good or good == bundle:
             raise
         try:
             _take_up(good, Work(check=False), afresh=True)
-        except Failure as second:
-            raise Failure(f"{refusal}\nThe last good configuration is back, and yet {second}") from None
-        raise Failure(f"{refusal}\nThe last good configuration is back in use.") from None
+        except Failed as second:
+            raise Failed(f"{refusal}\nThe last good configuration is back, and yet {second}") from None
+        raise Failed(f"{refusal}\nThe last good configuration is back in use.") from None
     if job_namespaces.begin(good, bundle) and not work.check:
-        with contextlib.suppress(Failure):
+        with contextlib.suppress(Failed):
             job_namespaces.provide(bundle)  # for a cloud node that has booted meanwhile
     if bundle != good and not work.check:
         draft = kept.with_suffix(".new")

@@ -2,7 +2,8 @@
 
 import re
 
-from ..host.work import STATE
+from tigon.host.work import STATE
+
 from . import pair
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..host.work import attempt
+from tigon.base.programs import attempt
+
 from .snapshot import DATABASE, RECORDS_KEPT, ask, has_accounting, tables
 
 _KEPT, _KEPT_STEPS = f"{RECORDS_KEPT}.jobs", f"{RECORDS_KEPT}.steps"

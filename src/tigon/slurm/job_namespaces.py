@@ -4,13 +4,14 @@ With job_container/tmpfs, each step joins a mount namespace that was made when i
 the plugin has none, so its next `srun` would fail. Each such job is given one, in which nothing is private.
 """
 
-import shlex
-import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from ..host.work import Failure, attempt
-from . import live, pair
+from tigon.base import ssh
+from tigon.base.errors import Failed
+from tigon.base.programs import Outcome
+
+from . import nodes, pair
 
 SCRIPT = "tigon-job-namespaces"
 # A second one, from a run that is tried again, does no harm.
@@ -26,23 +27,19 @@ def begin(before: Mapping[str, str], after: Mapping[str, str]) -> bool:
 
 def provide(bundle: Mapping[str, str]) -> None:
     """On idle nodes too, since a job may start on one before the new configuration reaches it."""
-    nodes = live.nodes() if pair.running() else {}
-    nodes = {name: node for name, node in nodes.items() if _OFF.isdisjoint(node["flags"])}
-    with tempfile.NamedTemporaryFile("w") as known, ThreadPoolExecutor(64) as threads:
-        known.writelines(f"{n['address']} ssh-ed25519 {n['host_key']}\n" for n in nodes.values() if n["host_key"])
-        known.flush()
-        ssh = ["ssh", "-F/dev/null", "-i/etc/tigon/secrets/admin_key", "-oBatchMode=yes", "-oConnectTimeout=20"]
-        ssh += ["-oStrictHostKeyChecking=yes", f"-oUserKnownHostsFile={known.name}"]
+    present = nodes.read().values() if pair.running() else ()
+    running = [node for node in present if _OFF.isdisjoint(node.flags)]
 
-        def start(name: str) -> tuple[bool, str]:
-            program = shlex.join([*_START, "sh", "-c", bundle[SCRIPT], SCRIPT, name])
-            return attempt([*ssh, f"root@{nodes[name]['address']}", program], timeout=120)
+    def start(node: nodes.Node) -> Outcome:
+        remote = ssh.Remote(node.address, ssh.ed25519(node.host_key) if node.host_key else ())
+        return remote.capture([*_START, "sh", "-c", bundle[SCRIPT], SCRIPT, node.name], timeout=120)
 
+    with ThreadPoolExecutor(64) as threads:
         missed = [
-            f"{name}: {' '.join(words.split())[-200:]}"
-            for name, (done, words) in zip(nodes, threads.map(start, nodes), strict=True)
-            if not done and {"ALLOCATED", "MIXED"} & set(nodes[name]["flags"])
+            f"{node.name}: {ssh.complaint(done)}"
+            for node, done in zip(running, threads.map(start, running), strict=True)
+            if not done.ok and {"ALLOCATED", "MIXED"} & node.flags
         ]
     if missed:
         why = "These nodes have jobs and do not answer, so Slurm is left as it is. Mend them, or let the jobs end:"
-        raise Failure("\n".join([why, *missed]))
+        raise Failed("\n".join([why, *missed]))

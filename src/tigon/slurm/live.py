@@ -1,40 +1,17 @@
-"""What a running controller says of its nodes, partitions and jobs."""
+"""What a running controller says of itself, and of what a change of configuration concerns."""
 
 import contextlib
 import re
 import time
 from collections.abc import Collection
-from typing import Any
 
-from .commands import SlurmError, rows, run
-
-CLOUDS = "tigon cloud: "  # begins the reason of each node that the reconciler keeps from jobs
-HEALTH = "tigon health: "  # and of each that has found itself sick
-
-_JOB = {"id": "%i", "state": "%T", "partitions": "%P", "nodes": "%N", "required": "%n", "user": "%u", "account": "%a"}
-_JOB |= {"qos": "%q", "reservation": "%v", "record": "%A"}
+from . import nodes
+from .commands import EPOCH_TIMES, SlurmError, run
 
 
-def nodes() -> dict[str, dict[str, Any]]:
-    return read_nodes(run(["scontrol", "-aF", "show", "nodes"], timeout=60))
-
-
-def read_nodes(shown: str) -> dict[str, dict[str, Any]]:
-    return {
-        name: {
-            "flags": _field(text, r"State=(\S+)").split("+"),
-            "reason": _field(text, r"Reason=(.*?)(?: \[\S+\])?$"),
-            "partitions": [*filter(None, _field(text, r"Partitions=(\S+)").split(","))],
-            "address": _field(text, r"NodeAddr=(\S+)"),
-            "host_key": _field(text, r'Extra=\{"ssh":"([\w+/=]+)"'),  # which a cloud node gave when it joined
-            "comment": _field(text, r"Comment=(.*)$"),
-        }
-        for name, text in re.findall(r"^NodeName=(\S+)(.*(?:\n .*)*)", shown, re.MULTILINE)
-    }
-
-
-def _field(text: str, pattern: str) -> str:
-    return found[1] if (found := re.search(rf"\n   {pattern}", text, re.MULTILINE)) else ""
+def config() -> dict[str, str]:
+    shown = run(["scontrol", "show", "config"], timeout=60, env=EPOCH_TIMES)
+    return dict(re.findall(r"^(\w+) += (.*)$", shown, re.MULTILINE))
 
 
 def partition_states() -> dict[str, str]:
@@ -43,12 +20,6 @@ def partition_states() -> dict[str, str]:
             r"^PartitionName=(\S+) .*? State=(\w+)", run(["scontrol", "-ao", "show", "partitions"]), re.MULTILINE
         )
     )
-
-
-def jobs() -> list[dict[str, str]]:
-    """Every job that has not ended."""
-    command = ["env", "SLURM_BITSTR_LEN=0", "squeue", "--all", "--noheader", f"--format={'|'.join(_JOB.values())}"]
-    return [job | {"id": re.sub(r"%\d+", "", job["id"])} for job in rows(run(command), list(_JOB))]
 
 
 def partition_lists(started: Collection[str]) -> dict[str, str]:
@@ -75,12 +46,15 @@ def faults(names: Collection[str], seconds: float) -> dict[str, str]:
     """Waits for these nodes to register, and says why any has not. A node that a person drained is no fault."""
     deadline = time.monotonic() + seconds
     while True:
-        known = nodes()
-        found = {
-            name: f"{'+'.join(known[name]['flags'])}: {known[name]['reason'] or 'its slurmd has not answered'}"
+        known = nodes.read()
+        failing = [
+            known[name]
             for name in names
-            if name in known and {"UNKNOWN", "NOT_RESPONDING", "INVALID_REG"} & set(known[name]["flags"])
-        }
-        if all("INVALID_REG" in fault for fault in found.values()) or time.monotonic() > deadline:
-            return found
+            if name in known and {"UNKNOWN", "NOT_RESPONDING", "INVALID_REG"} & known[name].flags
+        ]
+        if all("INVALID_REG" in node.flags for node in failing) or time.monotonic() > deadline:
+            return {
+                node.name: f"{'+'.join(sorted(node.flags))}: {node.reason or 'its slurmd has not answered'}"
+                for node in failing
+            }
         time.sleep(0.25)

@@ -7,14 +7,17 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .commands import SlurmError, rows, run
+from . import jobs
+from .commands import SlurmError, run
 
 UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING")
 WAITING = "_waiting"  # after an array's number, for those of its tasks that Slurm still holds as one record
 _TASKS_AT_ONCE = 5000  # so that a list of them fits in one argument
 
 
-class Job(NamedTuple):
+class Allocation(NamedTuple):
+    """What one job has on each of its nodes."""
+
     name: str  # as scontrol takes it. An array's own number would mean all its tasks.
     uid: int
     states: list[str]
@@ -27,7 +30,7 @@ class Job(NamedTuple):
     note: str = ""  # its AdminComment
 
 
-def show(job: int, timeout: float = 60) -> Job:
+def show(job: int, timeout: float = 60) -> Allocation:
     """From JSON, since in the plain form a job's own name could pass for any field."""
     answer = json.loads(
         run(["/usr/bin/scontrol", "--json=v0.0.42", "--details", "show", "job", str(job)], None, "", timeout)
@@ -36,7 +39,7 @@ def show(job: int, timeout: float = 60) -> Job:
         if record["job_id"] == job:
             task, limited = record["array_task_id"], not record["time_limit"]["infinite"]
             placed = (record["job_resources"] or {}).get("nodes", {}).get("allocation", [])
-            return Job(
+            return Allocation(
                 f"{record['array_job_id']['number']}_{task['number']}" if task["set"] else str(job),
                 record["user_id"],
                 record["job_state"],
@@ -51,7 +54,7 @@ def show(job: int, timeout: float = 60) -> Job:
     raise SlurmError(f"Slurm has no job {job}")
 
 
-def resources_on(job: Job, node: str) -> str | None:
+def resources_on(job: Allocation, node: str) -> str | None:
     """Such as `gpu:p100:2(IDX:0-1),vf(CNT:1)`, or None if the job is not on the node."""
     return dict(zip(job.memory, [*job.resources, *[""] * len(job.memory)], strict=False)).get(node)
 
@@ -64,18 +67,17 @@ def count(resources: str, name: str) -> int:
     return sum(map(int, re.findall(rf"(?:^|,){name}(?::|\(CNT:)(\d+)", resources)))
 
 
-def requeue(job: Job) -> None:
+def requeue(job: Allocation) -> None:
     run(["/usr/bin/scontrol", "requeue", job.name])
 
 
-def forbid_requeue(job: Job) -> None:
+def forbid_requeue(job: Allocation) -> None:
     run(["/usr/bin/scontrol", "update", f"job={job.name}", "requeue=0"])
 
 
 def mine() -> list[dict[str, str]]:
-    fields = {"id": "%A", "name": "%i", "state": "%T", "nodes": "%N"}
-    listed = run(["/usr/bin/squeue", "--me", "--all", "--array", "--noheader", f"--format={'|'.join(fields.values())}"])
-    return rows(listed, list(fields))
+    listed = jobs.read("--me", "--array")
+    return [{"id": job.number, "name": job.label, "state": job.state, "nodes": ",".join(job.nodes)} for job in listed]
 
 
 def detailed(job: str = "") -> list[dict[str, Any]]:

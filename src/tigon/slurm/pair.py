@@ -7,11 +7,13 @@ import re
 import shutil
 import socket
 import struct
-import subprocess
 import time
 from pathlib import Path
 
-from ..host.work import STATE, Failure, Work, attempt, run, write
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import TIMED_OUT, attempt, capture, run
+from tigon.host.work import STATE, Work
 
 SLURM_STATE = Path("/var/lib/slurm/slurmctld")
 CONF = Path("/etc/slurm/slurm.conf")
@@ -34,7 +36,7 @@ def kept(name: str) -> Path:
     if not SHARED.exists():
         attempt(["mount", str(shared)], timeout=60)
     if not SHARED.exists():
-        raise Failure(
+        raise Failed(
             f"{socket.gethostname()} does not find the controllers' state in {shared}. "
             "Bring its server back, or if the state is lost, run playbooks/restore.yml."
         )
@@ -105,14 +107,14 @@ def caught_up(digest: str | None = None) -> None:
 def _mark(shared: Path, word: str) -> None:
     """Shows that the folder will do, and leaves a word in it for the other controller to find."""
     if str(shared) not in {line.split()[4] for line in Path("/proc/self/mountinfo").read_text().splitlines()}:
-        raise Failure(f"{shared} is not mounted on {socket.gethostname()}.")
+        raise Failed(f"{shared} is not mounted on {socket.gethostname()}.")
     try:
         write(shared / "probe", word.encode(), owner=(_SLURM_ID, _SLURM_ID))
         (shared / "probe.link").unlink(missing_ok=True)
         os.link(shared / "probe", shared / "probe.link")
         (shared / "probe.link").unlink()
     except OSError as error:
-        raise Failure(
+        raise Failed(
             f"{shared} cannot hold the controllers' state: {error}. It must be writable, have hard links, "
             "and trust root on both controllers (for NFS, no_root_squash)."
         ) from None
@@ -123,7 +125,7 @@ def _find_mark(shared: Path, word: str, seconds: float = 70) -> None:
     deadline = time.monotonic() + seconds
     while not any(path.name == "probe" and path.read_text() == word for path in shared.glob("*")):
         if time.monotonic() > deadline:
-            raise Failure(f"{socket.gethostname()} does not see what the other controller writes in {shared}.")
+            raise Failed(f"{socket.gethostname()} does not see what the other controller writes in {shared}.")
         time.sleep(0.5)
 
 
@@ -142,7 +144,7 @@ def _move(shared: Path, leads: bool, work: Work) -> None:
     if not (local or not folder()) or not work.change(f"keep the controller's state in {shared}"):
         return
     if not leads and not (shared / "records").exists():
-        raise Failure(f"The other controller has yet to move its state to {shared}. Run site.yml for both.")
+        raise Failed(f"The other controller has yet to move its state to {shared}. Run site.yml for both.")
     ours, theirs = SLURM_STATE / "job_state", shared / "slurmctld/job_state"
     if (
         leads
@@ -150,7 +152,7 @@ def _move(shared: Path, leads: bool, work: Work) -> None:
         and _filled(theirs.parent)
         and not (theirs.exists() and filecmp.cmp(ours, theirs, False))
     ):
-        raise Failure(f"Both {ours.parent} and {theirs.parent} hold files. Move away the one that is out of date.")
+        raise Failed(f"Both {ours.parent} and {theirs.parent} hold files. Move away the one that is out of date.")
     units = ["tigon-cloud.timer", "tigon-cloud", "tigon-roll.timer", "tigon-roll"]
     units += ["tigon-realtime.path", "tigon-realtime.timer", "tigon-realtime", "slurmctld"]
     stopped = [unit for unit in units if attempt(["systemctl", "is-active", unit])[0]]
@@ -182,7 +184,7 @@ def is_lost() -> bool:
     """Whether the state was on a share, and is not to be found there."""
     try:
         kept("")
-    except (Failure, OSError):
+    except (Failed, OSError):
         return True
     return False
 
@@ -198,12 +200,8 @@ def renew(with_records: bool) -> None:
 
 def answers() -> bool:
     """Whatever else touches a share would hang for as long as its server is away."""
-    try:
-        if shared := folder():
-            subprocess.run(["stat", "--file-system", shared], capture_output=True, timeout=20)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
+    shared = folder()
+    return not shared or capture(["stat", "--file-system", shared], timeout=20).status != TIMED_OUT
 
 
 def _copy(paths: list[Path], target: Path, whole: bool) -> None:
@@ -215,5 +213,5 @@ def _copy(paths: list[Path], target: Path, whole: bool) -> None:
     if whole:
         os.chown(draft, _SLURM_ID, _SLURM_ID)
     for path in paths:
-        run(["cp", "--recursive", "--preserve=mode,ownership,timestamps", f"{path}{'/.' * whole}", str(draft)])
+        run(["cp", "--recursive", "--preserve=mode,ownership,timestamps", f"{path}/." if whole else path, str(draft)])
     draft.rename(target)

@@ -1,17 +1,18 @@
 """Brings Slurm's accounts, QOS and reservations to a policy. Ansible calls it, and so do two timers."""
 
 import contextlib
-import fcntl
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..host.work import Failure, write
-from . import accounting, allocations, live, pair, reservations, roster
+from tigon.base.errors import Failed
+from tigon.base.files import locked, write
+
+from . import accounting, allocations, jobs, pair, reservations, roster
 from .commands import SlurmError, run
 
 
@@ -59,11 +60,8 @@ def with_members(
     return {**policy, "users": users}
 
 
-@contextlib.contextmanager
-def _alone() -> Iterator[None]:
-    with Path("/run/tigon-policy.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _alone() -> contextlib.AbstractContextManager[None]:
+    return locked(Path("/run/tigon-policy.lock"))
 
 
 def _stored() -> Mapping[str, Any]:
@@ -72,7 +70,7 @@ def _stored() -> Mapping[str, Any]:
 
 
 def _observe(cluster: str) -> accounting.Database:
-    database, ledger = accounting.observe(cluster, live.jobs()), allocations.load()
+    database, ledger = accounting.observe(cluster, jobs.read(timeout=300)), allocations.load()
     spenders = [account for account, spent in ledger.spent.items() if any(spent.values())] if ledger else []
     return accounting.with_usage(database, spenders)
 
@@ -136,7 +134,7 @@ def reconcile(policy: Mapping[str, Any] | None, check: bool) -> tuple[list[str],
         steps = list(accounting.steps(in_full, database))
         if policy:
             steps += reservations.steps(
-                policy["reservations"], reserved, {job["reservation"] for job in database.jobs}, datetime.now()
+                policy["reservations"], reserved, {job.reservation for job in database.jobs}, datetime.now()
             )
         if policy and not check:
             write(pair.kept("policy.json"), json.dumps(wanted).encode(), 0o644)
@@ -167,5 +165,5 @@ def main(task: str = "members") -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
-    except (Failure, SlurmError) as failure:
+    except (Failed, SlurmError) as failure:
         sys.exit(str(failure))

@@ -77,7 +77,7 @@ def _read_output(outcome: Outcome, user: str) -> None:
     path = f"{FOLDER}/{outcome.job}.out"
     wait = f"for try in $(seq 90); do ls {FOLDER} >/dev/null; grep -qs '^Result: ' {path} && break; sleep 1; done;"
     try:
-        output = run(["sh", "-c", f"{wait * (outcome.state == 'COMPLETED')} tail -n 20 {path}"], user)
+        output = run(["sh", "-c", f"{wait if outcome.state == 'COMPLETED' else ''} tail -n 20 {path}"], user)
     except SlurmError:
         outcome.result = f"~{user}/{path} cannot be read here. Is the home folder shared?"
         return

@@ -13,9 +13,10 @@ from .commands import SlurmError, run
 _RECURRING = {"HOURLY", "DAILY", "WEEKDAY", "WEEKEND", "WEEKLY"}
 
 
-def observe() -> dict[str, dict[str, str]]:
-    shown = run(["scontrol", "--oneliner", "show", "reservations"]).splitlines()
-    found = [dict(re.findall(r"(\w+)=(\S*)", line.replace("(null)", ""))) for line in shown]
+def observe(**options: Any) -> dict[str, dict[str, str]]:
+    """It takes the options of `run`. Where a key comes twice, as Nodes does, the first is the reservation's own."""
+    shown = run(["scontrol", "--oneliner", "show", "reservations"], **options).splitlines()
+    found = [dict(reversed(re.findall(r"(\w+)=(\S*)", line.replace("(null)", "")))) for line in shown]
     return {values["ReservationName"]: values for values in found if "ReservationName" in values}
 
 
@@ -43,7 +44,8 @@ def steps(
         if not (old := present.get(name, {})):
             if end > now and declared["nodes"]:
                 settings += [f"{key}={value}" for key, value in who.items() if value]
-                settings += [f"flags={','.join(sorted(flags))}"] * bool(flags)
+                if flags:
+                    settings.append(f"flags={','.join(sorted(flags))}")
                 yield Step(f"add the reservation {name}", ["scontrol", "create", f"reservationname={name}", *settings])
             continue
         if not old.get("Comment", "").startswith(f"{MARK}:"):
@@ -64,5 +66,6 @@ def steps(
         if dropped := had - flags:
             yield Step(f"clear flags of the reservation {name}", [*update, f"flags-={','.join(sorted(dropped))}"])
         settings += [f"{key}={value}" for key, value in who.items() if value or old[key]]
-        settings += [f"flags+={','.join(sorted(flags - had))}"] * bool(flags - had)
+        if flags - had:
+            settings.append(f"flags+={','.join(sorted(flags - had))}")
         yield Step(f"change the reservation {name}", [*update, *settings])

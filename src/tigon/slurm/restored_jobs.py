@@ -21,7 +21,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..host.work import Failure, attempt, write
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import attempt
+
 from . import pair
 from .commands import SlurmError, rows, run
 from .snapshot import HELD, UNCHECKED
@@ -135,7 +138,7 @@ def _hold(slurm: Slurm, history: Mapping[str, Collection[str]] | None) -> list[d
         if job.priority == "0":
             held.append({"job": job.id, "user": job.user, "why": reasons[job.id]})
         elif job.state != "COMPLETING" and "CronJob=Yes" not in slurm("scontrol", "show", "job", job.id):
-            raise Failure(f"Slurm would not hold the restored job {job.name}, so slurmctld is not started.")
+            raise Failed(f"Slurm would not hold the restored job {job.name}, so slurmctld is not started.")
     return held
 
 
@@ -165,16 +168,16 @@ def _closed_controller(bundle: Mapping[str, str]) -> Iterator[Slurm]:
         def slurm(*command: str) -> str:
             return run(["env", f"SLURM_CONF={folder}/slurm.conf", *command])
 
-        def failure(what: str) -> Failure:
+        def failure(what: str) -> Failed:
             log.seek(0)
-            return Failure("\n".join([f"slurmctld {what}. No job starts. It says:", *log.read().splitlines()[-25:]]))
+            return Failed("\n".join([f"slurmctld {what}. No job starts. It says:", *log.read().splitlines()[-25:]]))
 
         as_slurm = ["setpriv", "--reuid=slurm", "--regid=slurm", "--init-groups", "--pdeathsig=TERM"]
         command = [*as_slurm, "/usr/sbin/slurmctld", "-D", "-f", f"{folder}/slurm.conf"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/") as daemon:
             try:
                 deadline = time.monotonic() + _SECONDS
-                while not attempt(["scontrol", "ping"], {"SLURM_CONF": f"{folder}/slurm.conf"}, 60)[0]:
+                while not attempt(["scontrol", "ping"], env={"SLURM_CONF": f"{folder}/slurm.conf"}, timeout=60)[0]:
                     if daemon.poll() is not None or time.monotonic() > deadline:
                         raise failure("did not start on the backup's state")
                     time.sleep(0.25)
@@ -215,7 +218,7 @@ def hold(bundle: Mapping[str, str]) -> None:
         with _closed_controller(bundle) as slurm:
             free = {job.id for job in _jobs(slurm) if job.priority != "0"}
     if lost := fold(each["job"] for each in held if each["job"] in free):
-        raise Failure(f"slurmctld did not save its hold on {' '.join(lost)}. No job starts. Run the playbook again.")
+        raise Failed(f"slurmctld did not save its hold on {' '.join(lost)}. No job starts. Run the playbook again.")
     write(pair.SLURM_STATE / HELD, json.dumps({"version": 1, "since": given["since"], "jobs": held}).encode())
     mark.unlink()
 

@@ -1,12 +1,13 @@
 """What a hypervisor asks Slurm for OpenStack's servers."""
 
-import os
 import pwd
 import re
-import subprocess
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from tigon.base.programs import capture
+
+from . import jobs
 from .commands import SlurmError, rows, run
 
 _OUT_OF_USE = re.compile(r"down|drain|fail|inval|maint|reboot|reserved|unknown|not_responding|\*", re.IGNORECASE)
@@ -22,12 +23,8 @@ class Room(NamedTuple):
 
 def _run_as(user: pwd.struct_passwd, command: Sequence[str], stdin: str = "") -> str:
     """With none of the user's own start-up files, which could hang or answer in Slurm's place."""
-    groups = os.getgrouplist(user.pw_name, user.pw_gid)
-    done = subprocess.run(
-        command, input=stdin, capture_output=True, text=True, errors="replace", cwd="/",
-        user=user.pw_uid, group=user.pw_gid, extra_groups=groups, env={"PATH": os.defpath, "LC_ALL": "C.UTF-8"},
-    )  # fmt: skip
-    if done.returncode:
+    done = capture(command, stdin=stdin, inherit=False, user=user, cwd="/")
+    if not done.ok:
         raise SlurmError(done.stderr.strip())
     return done.stdout
 
@@ -51,16 +48,13 @@ def cause(error: SlurmError) -> str:
 
 def state(job: int) -> tuple[Literal["waiting", "starting", "ended"], str]:
     """And the reason."""
-    command = ["/usr/bin/squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%T|%r"]
     try:
-        found = rows(run(command, timeout=60), ["state", "why"])
-    except SlurmError as error:
-        if "Invalid job id" not in str(error):
-            return "waiting", "Slurm does not answer"
-        found = []
-    if not found or found[0]["state"] not in ("PENDING", "CONFIGURING", "RUNNING"):
-        return "ended", found[0]["state"] if found else "Slurm no longer knows it"
-    return "waiting" if found[0]["state"] == "PENDING" else "starting", found[0]["why"]
+        found = jobs.one(job)
+    except SlurmError:
+        return "waiting", "Slurm does not answer"
+    if not found or found.state not in ("PENDING", "CONFIGURING", "RUNNING"):
+        return "ended", found.state if found else "Slurm no longer knows it"
+    return "waiting" if found.state == "PENDING" else "starting", found.reason
 
 
 def rooms(nodes: Sequence[str]) -> dict[str, Room]:

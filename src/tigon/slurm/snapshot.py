@@ -7,7 +7,6 @@ import json
 import os
 import pwd
 import re
-import shlex
 import shutil
 import sqlite3
 import struct
@@ -15,11 +14,14 @@ import subprocess
 import tarfile
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..host.work import Failure, attempt, run, write
+from tigon.base import ssh
+from tigon.base.errors import Failed
+from tigon.base.files import write
+from tigon.base.programs import attempt, run
+
 from . import pair
 from .backup_folder import CHUNK
 
@@ -59,13 +61,13 @@ def save_state(target: Any) -> None:
     So the files are read first and the scripts after them. It returns once the database has all that they hold.
     """
     if (pair.SLURM_STATE / UNCHECKED).exists():
-        raise Failure("A restore is under way, or was cut short. Let playbooks/restore.yml finish first.")
+        raise Failed("A restore is under way, or was cut short. Let playbooks/restore.yml finish first.")
     time.sleep(_SAVE_SECONDS)  # the longest that slurmctld puts off a save
     with tarfile.open(fileobj=target, mode="w|gz") as archive:
         names = {path.name.removesuffix(".old") for path in pair.SLURM_STATE.iterdir() if not path.is_dir()}
         files = {name: _read(pair.SLURM_STATE / name) for name in sorted(names) if not _LEFT_OUT.fullmatch(name)}
         if not files.get("job_state", b"").startswith(_JOB_STATE_BEGINS):
-            raise Failure(f"{pair.SLURM_STATE} holds no jobs' state that Tigon can read. Has site.yml been run?")
+            raise Failed(f"{pair.SLURM_STATE} holds no jobs' state that Tigon can read. Has site.yml been run?")
         for name, data in files.items():
             _add(archive, name, data)
         if COSTS.exists():
@@ -77,9 +79,9 @@ def save_state(target: Any) -> None:
     waiting = await_database()
     kept = pair.SLURM_STATE / "dbd.messages"  # by a controller that has stopped
     if waiting is None and (pair.running() or (kept.exists() and kept.stat().st_size > _EMPTY_QUEUE_BYTES)):
-        raise Failure("slurmctld does not answer, and may hold records that the database lacks. See tigon status.")
+        raise Failed("slurmctld does not answer, and may hold records that the database lacks. See tigon status.")
     if waiting:
-        raise Failure(f"The database has yet to take {waiting} records, so a backup would lack them. See tigon status.")
+        raise Failed(f"The database has yet to take {waiting} records, so a backup would lack them. See tigon status.")
 
 
 def copy_of_costs() -> bytes:
@@ -88,7 +90,7 @@ def copy_of_costs() -> bytes:
             db.execute("VACUUM INTO ?", (f"{folder}/copy",))
             return Path(folder, "copy").read_bytes()
     except sqlite3.Error as error:
-        raise Failure(f"The cost ledger {COSTS} cannot be read: {error}. See tigon cloud status.") from None
+        raise Failed(f"The cost ledger {COSTS} cannot be read: {error}. See tigon cloud status.") from None
 
 
 def _spent(costs: Path) -> float:
@@ -124,13 +126,13 @@ def _add(archive: tarfile.TarFile, name: str, data: bytes) -> None:
     archive.addfile(entry, io.BytesIO(data))
 
 
-def save_accounting(target: Any, ssh: Sequence[str] = ()) -> None:
-    """From one transaction, which holds up no job. `ssh` leads to the database's host, if that is another."""
+def save_accounting(target: Any, database: ssh.Remote | None = None) -> None:
+    """From one transaction, which holds up no job. `database` is its host, if that is another."""
     command, ending = ["mariadb-dump", "--single-transaction", "--quick", DATABASE], b""
     with (
         tempfile.TemporaryFile() as complaints,
         subprocess.Popen(
-            [*ssh, shlex.join(command)] if ssh else command,
+            database.command(command) if database else command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=complaints,
@@ -144,7 +146,7 @@ def save_accounting(target: Any, ssh: Sequence[str] = ()) -> None:
         if dump.wait() or b"-- Dump completed" not in ending:
             complaints.seek(0)
             why = complaints.read().decode(errors="replace")[-500:].strip() or "the dump is cut short."
-            raise Failure(f"The database could not be dumped: {why}")
+            raise Failed(f"The database could not be dumped: {why}")
 
 
 def note_backup(at: float) -> None:
@@ -196,7 +198,7 @@ def set_accounting_aside() -> bool:
 def _header(job_state: bytes) -> tuple[int, int]:
     """When it was saved, and the next job's id."""
     if not job_state.startswith(_JOB_STATE_BEGINS) or len(job_state) < _NEXT_ID_AT + 4:
-        raise Failure("The backup's job_state is not in a form that Tigon knows.")
+        raise Failed("The backup's job_state is not in a form that Tigon knows.")
     return struct.unpack_from(">QI", job_state, _SAVED_AT)
 
 
@@ -205,7 +207,7 @@ def saved_at(state: Path) -> int:
     with contextlib.suppress(tarfile.TarError, KeyError), tarfile.open(state) as archive:
         if file := archive.extractfile("job_state"):
             return _header(file.read(_NEXT_ID_AT + 4))[0]
-    raise Failure("The backup has no job_state.")
+    raise Failed("The backup has no job_state.")
 
 
 def with_ids_after(job_state: bytes, last: int, unrecorded: int = 0) -> bytes:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..host import packages, services
-from ..host.work import Work, attempt, run, write
+from tigon.base.files import write
+from tigon.base.programs import attempt, run
+from tigon.host import packages, services
+from tigon.host.work import Work
 
 _SOURCE = "slurm-wlm"
 _CONVERSION_SECONDS = 86_400  # a new release converts the database's tables before it answers

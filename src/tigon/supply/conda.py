@@ -5,8 +5,10 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from tigon.programs import Failed, locked, run
-from tigon.share import cache
+from tigon.base.errors import Failed
+from tigon.base.files import working_in
+from tigon.base.programs import run
+from tigon.base.share import cache
 
 _GLIBC = "2.41"  # Debian 13's
 
@@ -14,7 +16,7 @@ _GLIBC = "2.41"  # Debian 13's
 def bundle(spec: str, prefix: str, machine: str) -> Path:
     folder = cache() / "bundles"
     archive = folder / f"{hashlib.sha256(f'{spec} {prefix} {machine}'.encode()).hexdigest()[:12]}.tar"
-    with locked(folder):
+    with working_in(folder):
         if not archive.exists():
             with tempfile.TemporaryDirectory(dir=folder) as work:
                 try:

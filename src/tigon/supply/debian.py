@@ -15,8 +15,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed, locked, require, run
-from tigon.share import cache
+from tigon.base.errors import Failed
+from tigon.base.files import working_in
+from tigon.base.programs import require, run
+from tigon.base.share import cache
 
 from . import mirrors
 from .mirrors import Mirror, Unreachable
@@ -74,12 +76,12 @@ class Supply:
 
     def require_security(self) -> None:
         """Fails if the mirror answers, and no source of security updates does. It asks until it has found one."""
-        with locked(cache() / "apt"), contextlib.suppress(Unreachable):
+        with working_in(cache() / "apt"), contextlib.suppress(Unreachable):
             self._prepare()
 
     def refresh(self) -> str:
         """Fetches the lists, if they have changed, and returns a digest of them."""
-        with locked(cache() / "apt"):
+        with working_in(cache() / "apt"):
             self._prepare()
             try:
                 self._apt("update", "--error-on=any", "-opkgCacheFile::Generate=false", *mirrors.IMPATIENT)
@@ -92,7 +94,7 @@ class Supply:
 
     def newer(self, held: Mapping[str, str], debian_only: bool = False) -> list[str]:
         """`NAME VERSION` for each later version of these packages that apt would take, by the lists that are here."""
-        with locked(cache() / "apt"), tempfile.NamedTemporaryFile("w") as status:
+        with working_in(cache() / "apt"), tempfile.NamedTemporaryFile("w") as status:
             for name, version in held.items():
                 status.write(f"Package: {name}\nStatus: install ok installed\n")
                 status.write(f"Architecture: {self.architecture}\nVersion: {version}\n\n")
@@ -123,7 +125,7 @@ class Supply:
         if not shutil.which("apt-get"):
             raise Failed("The control host has no apt to fetch packages with. Set cluster_software.through: host.")
         require({KEYRING: "debian-archive-keyring"})
-        with locked(cache() / "apt"):
+        with working_in(cache() / "apt"):
             self._prepare()
             (self.folder / "status").write_text(dpkg_status)
             updated = self.folder / "updated"

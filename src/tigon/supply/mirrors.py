@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import TypedDict
 
-from tigon.programs import Failed, run
+from tigon.base.errors import Failed
+from tigon.base.programs import run
 
 DEBIAN = "http://deb.debian.org/debian"
 SECURITY = "http://security.debian.org/debian-security"

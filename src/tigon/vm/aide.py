@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from tigon.base.programs import shell_script
+
 from .guest import identity
 from .link import Link
 
@@ -12,13 +14,7 @@ database_out=file:{_FOLDER}/new
 report_url=stdout
 report_level=list_entries
 """
-# Each check begins from the last, so a change is told once.
-_RUN = f"""
-command -v aide >/dev/null || {{ echo "The image has no aide."; exit 127; }}
-nice aide --config={_FOLDER}/settings "$1"; status=$?
-[ $status -gt 7 ] || mv {_FOLDER}/new {_FOLDER}/known
-exit $status
-"""
+_RUN = shell_script(__package__, "aide.sh")
 
 
 def begin(link: Link, paths: Sequence[str]) -> None:
@@ -26,12 +22,12 @@ def begin(link: Link, paths: Sequence[str]) -> None:
     left_out = (f"!{re.escape(path)}$\n" for path in (*identity.CHANGED, identity.SUDOERS))
     watched = (f"{path.replace('+', '[+]')} p+u+g+ftype+l+sha256\n" for path in paths)
     rules = "".join([_SETTINGS, *left_out, *watched]).replace("\\-", "-")
-    link.run(f"mkdir -m 700 {_FOLDER}; cat >{_FOLDER}/settings; {_RUN}", "--init", stdin=rules.encode())
+    link.run(f"mkdir -m 700 {_FOLDER}; cat >{_FOLDER}/settings\n{_RUN}", "--init", _FOLDER, stdin=rules.encode())
 
 
 def check(link: Link, accounts: dict[str, str]) -> str | None:
     """What has changed since the last check. `accounts` has the files that name the job's user, and is updated."""
-    status, report = link.run(_RUN, "--update")
+    status, report = link.run(_RUN, "--update", _FOLDER)
     found = [line.rpartition(": ")[2] for line in report.splitlines() if re.match(r"\S[^/]{0,30}: /", line)]
     if status and (status > 7 or status < 0 or not found):
         return f"AIDE could not check the VM: {report[-500:]}"
@@ -39,5 +35,5 @@ def check(link: Link, accounts: dict[str, str]) -> str | None:
     found += [path for path, text in now.items() if text != accounts[path].strip()]
     accounts.update(now)
     found = list(dict.fromkeys(found))
-    more = f" and {len(found) - 50} more" * (len(found) > 50)
+    more = f" and {len(found) - 50} more" if len(found) > 50 else ""
     return f"System files have changed: {', '.join(found[:50])}{more}" if found else None

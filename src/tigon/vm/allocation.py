@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tigon.base.problems import BadInput
 from tigon.host.cpus import numbers
-from tigon.site.problems import BadInput
 from tigon.slurm import own_jobs
 
 from .settings import JOBS, Hypervisor
@@ -46,7 +46,8 @@ def _cgroups(root: Path) -> dict[str, str]:
 
 def _memory_limit(cgroups: Mapping[str, str], root: Path) -> int | None:
     old = "memory" in cgroups
-    folder = root / "sys/fs/cgroup" / ("memory" * old) / cgroups["memory" * old].lstrip("/")
+    controller = "memory" if old else ""
+    folder = root / "sys/fs/cgroup" / controller / cgroups[controller].lstrip("/")
     files = (each / ("memory.limit_in_bytes" if old else "memory.max") for each in (folder, *folder.parents))
     limits = [file.read_text().strip() for file in files if "/job_" in str(file) and file.exists()]
     return min((int(limit) // 2**20 for limit in limits if limit.isdigit() and int(limit) < 2**60), default=None)

@@ -1,11 +1,8 @@
 """The audit's service: it reports what AIDE finds while a VM runs, and scans the disk once the VM has ended."""
 
 import contextlib
-import fcntl
 import json
-import os
 import pwd
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,9 +10,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tigon.base.errors import Failed
+from tigon.base.files import locked
+from tigon.base.problems import BadInput
+from tigon.base.programs import attempt, shell_script
 from tigon.host.disks import header
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
 
 from . import disks, launch, qemu, settings
 from .link import printable
@@ -28,16 +27,7 @@ ALERT = Path("/usr/local/libexec/tigon/vm-alert")
 _WAITING = 64  # each holds a disk
 _SCANNER = Placement(Shape([1], 1, [512]), [], [0])
 
-_SCAN = """
-for try in $(seq 300); do [ -e /dev/disk/by-id/virtio-scanned ] || sleep 1; done
-udevadm settle
-for part in /dev/disk/by-id/virtio-scanned*; do
-    mount -o nosuid,nodev,noexec "$part" /mnt 2>/dev/null || continue
-    if [ -d /mnt/etc ]; then chkrootkit -q -r /mnt 2>&1; exit 0; fi
-    umount /mnt
-done
-echo "It has no root file system that can be mounted."; exit 1
-"""
+_SCAN = shell_script(__package__, "scan.sh")
 
 
 def serve(line: Line, request: dict[str, Any]) -> None:
@@ -76,24 +66,21 @@ def _report(finding: dict[str, Any]) -> None:
     words = " ".join(finding["finding"].split())
     print(f"<4>job {finding['job']} of {finding['user']}: {words}", file=sys.stderr, flush=True)
     if ALERT.exists():
-        env = {f"TIGON_{name.upper()}": str(value) for name, value in finding.items()} | {"PATH": os.environ["PATH"]}
-        try:
-            subprocess.run([ALERT], input=text + "\n", text=True, env=env, timeout=120, check=True, stdout=sys.stderr)
-        except (OSError, subprocess.SubprocessError) as error:
-            print(f"<3>The alert command failed: {error}", file=sys.stderr, flush=True)
+        env = {f"TIGON_{name.upper()}": str(value) for name, value in finding.items()}
+        told, output = attempt([ALERT], stdin=text + "\n", env=env, inherit=False, timeout=120)
+        print(output if told else f"<3>The alert command failed: {output}", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def _turn() -> Iterator[None]:
     """One scan at a time, since Slurm has not set anything aside for it."""
     for number in range(_WAITING):
-        with (STATE / f"waiting{number}").open("w") as place:
+        with contextlib.ExitStack() as held:
             try:
-                fcntl.flock(place, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held.enter_context(locked(STATE / f"waiting{number}", wait=False))
             except BlockingIOError:
                 continue
-            with (STATE / "turn").open("w") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
+            with locked(STATE / "turn"):
                 yield
                 return
     raise Failed(f"{_WAITING} others are waiting")

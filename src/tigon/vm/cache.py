@@ -4,8 +4,10 @@ import contextlib
 import fcntl
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
+
+from tigon.base.files import locked
 
 FOLDER = Path("/var/cache/tigon-vm")
 
@@ -21,13 +23,8 @@ def hold(entry: Path) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def _turn(entry: Path, wait: bool = True) -> Iterator[None]:
-    with open(
-        entry.with_name(f".{entry.name}.turn"), "w", opener=lambda path, flags: os.open(path, flags, 0o600)
-    ) as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
+def _turn(entry: Path, wait: bool = True) -> contextlib.AbstractContextManager[None]:
+    return locked(entry.with_name(f".{entry.name}.turn"), wait)
 
 
 def ensure(entry: Path, make: Callable[[Path], None]) -> None:

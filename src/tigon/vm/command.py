@@ -6,8 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tigon.programs import Failed, say
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import say
 from tigon.slurm.commands import SlurmError
 
 from . import disks, settings
@@ -86,7 +87,9 @@ def _act(given: argparse.Namespace) -> int:
             rows += [{"name": name, "owner": "you", "path": str(path)} for name, path in disks.saved().items()]
             report(rows, ("name", "owner", "path"), given.json)
         case "ssh":
-            return owner.ssh(given.job, [*(f"-L{each}" for each in given.L), *["-t"] * given.t], given.command)
+            return owner.ssh(
+                given.job, [*(f"-L{each}" for each in given.L), *(["-t"] if given.t else [])], given.command
+            )
         case "save":
             owner.save(given.job, given.name, given.replace, known)
         case "resume":

@@ -7,7 +7,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
+from tigon.base.programs import shell_script
 
 from .drafts import Draft, Record
 from .guest import identity
@@ -15,15 +16,7 @@ from .machine import Machine
 from .saving import Save
 from .service import Line
 
-_SSHD = f"""
-sshd=$(command -v sshd)
-mkdir -p /run/sshd
-keys={identity.OWN}/keys.$$; printf '%s\\n' "$1" >$keys
-settings={identity.OWN}/sshd_config; [ -e $settings ] || settings=/dev/null
-$sshd -i -f $settings -h {identity.HOST_KEY} -o AuthorizedKeysFile=$keys -o StrictModes=no -o UsePAM=yes \\
-    -o PasswordAuthentication=no -o PrintMotd=no -o 'Subsystem sftp internal-sftp'
-rm -f $keys
-"""
+_SSHD = shell_script(__package__, "sshd.sh")
 _STALLED = 60  # a login that reads nothing would hold up the job's output
 
 
@@ -68,7 +61,9 @@ class Control:
                 connection.shutdown(socket.SHUT_RDWR)
 
         connection.settimeout(_STALLED)
-        sshd = self.machine.link.spawn(["sh", "-c", _SSHD, "sh", key], [connection.sendall, len], hang_up)
+        sshd = self.machine.link.spawn(
+            ["sh", "-c", _SSHD, "sh", key, identity.OWN, identity.HOST_KEY], [connection.sendall, len], hang_up
+        )
         with contextlib.suppress(OSError):
             while not sshd.ended.is_set():
                 with contextlib.suppress(TimeoutError):

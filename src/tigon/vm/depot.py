@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from .copying import write_through
 from .settings import DEPOT_PORT

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 _BRIDGE = "0x0604"
 

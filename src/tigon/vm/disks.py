@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from tigon.base.problems import BadInput, suggestion
+from tigon.base.programs import run
 from tigon.host.disks import header
-from tigon.programs import run
-from tigon.site.problems import BadInput, suggestion
 
 from .qemu import Layer
 from .settings import Settings, store

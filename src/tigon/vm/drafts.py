@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from tigon.base.files import replacing
+
 from .settings import store
 
 VERSION = 1
@@ -52,8 +54,8 @@ class Draft:
             raise
 
     def _write(self, record: Record) -> None:
-        (new := self.folder / "record.new").write_text(json.dumps({"version": VERSION, **record._asdict()}))
-        new.replace(self._record)
+        with replacing(self._record) as draft:
+            draft.write(json.dumps({"version": VERSION, **record._asdict()}).encode())
 
     def record(self) -> Record | None:
         """None once the image is in place. A save that nothing has touched for long has failed, and is cleared here."""

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from . import qemu
 from .copying import write_through

@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed, say
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import say
 
-from . import allocation, disks, launch, persona, streams
+from . import allocation, disks, guest_setup, launch, streams
 from .control import Control
 from .drafts import Draft, Record
 from .guest import identity, wire
@@ -40,22 +41,22 @@ class Job:
         self.seats = allocation.own_seats(self.given, allocation.seats(os.sched_getaffinity(0)))
         self.events: queue.SimpleQueue[int] = queue.SimpleQueue()
         self.about: dict[str, Any] = {}
-        self.keeper = None
+        self.hibernator = None
         if request.hibernate:
-            from .keeper import Keeper
+            from .hibernator import Hibernator
 
             if not request.batch:
                 raise BadInput("--vm-hibernate is for sbatch: only a batch job can be requeued.")
-            self.keeper = Keeper(settings, self.given.job, lambda: self.events.put(_WAKE))
+            self.hibernator = Hibernator(settings, self.given.job, lambda: self.events.put(_WAKE))
 
     def run(self) -> int:
         os.sched_setaffinity(0, self.seats)
         with contextlib.ExitStack() as self.ending:
-            if self.keeper:
-                self.ending.callback(self.keeper.end)
+            if self.hibernator:
+                self.ending.callback(self.hibernator.end)
             self.folder.mkdir(0o700)
             self.ending.callback(shutil.rmtree, self.folder, ignore_errors=True)
-            record = self.keeper.record(self.env) if self.keeper else None
+            record = self.hibernator.record(self.env) if self.hibernator else None
             machine, process = self._go_on(record) if record else self._begin()
             control = Control(self.folder, machine, self.given.job, self._described(machine))
             status = self._follow(machine, process)
@@ -76,19 +77,19 @@ class Job:
             "you asked for that": request.cold,
         }
         # The job's own folder stays behind on this node.
-        shares = [*node.shares, *[str(self.given.folder)] * (not request.hibernate)] if image.trusted else []
+        shares = [*node.shares, *([] if request.hibernate else [str(self.given.folder)])] if image.trusted else []
         why_cold = next((reason for reason, holds in reasons.items() if holds), None)
         seeded = None if image.trusted else script
         return launch.Order(image, placement, self.folder, shares, seeded, loan.devices, loan.huge_page, why_cold)
 
-    def _persona(self, image: disks.Image) -> persona.Persona:
-        return persona.Persona(f"vm-{self.given.job}-{os.urandom(2).hex()}", self.folder, image.trusted)
+    def _guest_setup(self, image: disks.Image) -> guest_setup.GuestSetup:
+        return guest_setup.GuestSetup(f"vm-{self.given.job}-{os.urandom(2).hex()}", self.folder, image.trusted)
 
     def _begin(self) -> tuple[Machine, Process]:
         request = self.request
         image = request.check(self.settings, running=True)
         script = Path(request.command[0]).read_bytes() if request.batch else None
-        own = self._persona(image)
+        own = self._guest_setup(image)
         machine = launch.start(self._order(image, script), self.node, lambda started: own.give(started, script))
         self.about = {"image": image.name, "trusted": image.trusted, "name": own.name, "host_key": own.host_key}
         self.about |= {"start": "clone" if machine.backing.template else "cold", "accounts": own.accounts}
@@ -101,8 +102,8 @@ class Job:
             f"--mem={self.given.memory}M",
         ]
         self._attend(machine)
-        if self.keeper:
-            self.keeper.begin(machine)
+        if self.hibernator:
+            self.hibernator.begin(machine)
         self.how = streams.manner()
         spawn = self._command(machine)
         process = self._adopt(machine)
@@ -110,10 +111,10 @@ class Job:
         return machine, process
 
     def _go_on(self, record: dict[str, Any]) -> tuple[Machine, Process]:
-        assert self.keeper
+        assert self.hibernator
         self.about = record | {"start": "resumed"}
         placement = place(self.seats, self.given.memory, self.node.emulated())
-        machine = self.keeper.restore(record, placement, self.folder)
+        machine = self.hibernator.restore(record, placement, self.folder)
         self._attend(machine)
         self.how = {"no_input": True, "terminal": None}
         process = self._adopt(machine)
@@ -158,7 +159,7 @@ class Job:
         command = self.request.command
         return {
             "argv": [seed.BLACK_BOX_SCRIPT, *command[1:]] if self.request.batch else command,
-            "env": ROOT | persona.told(self.env, self.request.env) | self._own_variables(),
+            "env": ROOT | guest_setup.told(self.env, self.request.env) | self._own_variables(),
             "cwd": staging.WORK,
         }
 
@@ -176,12 +177,14 @@ class Job:
         with streams.feeding(process, self.how):
             while not process.ended.is_set():
                 try:
-                    number = self.events.get(timeout=LOOK_SECONDS if self.keeper else None)
+                    number = self.events.get(timeout=LOOK_SECONDS if self.hibernator else None)
                 except queue.Empty:
                     number = _WAKE
-                if self.keeper and self.keeper.hibernated(machine, process, self.about, number == signal.SIGTERM):
+                if self.hibernator and self.hibernator.hibernated(
+                    machine, process, self.about, number == signal.SIGTERM
+                ):
                     self.ending.close()
-                    self.keeper.requeue()
+                    self.hibernator.requeue()
                 if number != _WAKE:
                     self.signals.pass_on(number, process)
         if process.status is None:
@@ -221,6 +224,6 @@ class Job:
                 say(f"tigon: the VM's disk is now your image {save.finish()}.")
         if self.watch:
             self.watch.check_once_more()
-        if self.keeper:
-            self.keeper.finished = True
+        if self.hibernator:
+            self.hibernator.finished = True
         return status

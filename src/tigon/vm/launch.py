@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tigon.programs import Failed, say
+from tigon.base.errors import Failed
+from tigon.base.programs import say
 
 from . import aide, disks, qemu, templates
 from .machine import Machine

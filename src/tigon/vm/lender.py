@@ -10,9 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tigon.base.errors import Failed
+from tigon.base.files import working_in, write
+from tigon.base.problems import BadInput
+from tigon.base.programs import run
 from tigon.host.cpus import numbers
-from tigon.programs import Failed, locked, run
-from tigon.site.problems import BadInput
 from tigon.slurm import own_jobs
 from tigon.slurm.commands import SlurmError
 
@@ -33,14 +35,13 @@ class Lender:
         return {path: json.loads(path.read_text()) for path in sorted(self.folder.glob(f"{pattern}.json"))}
 
     def _note(self, path: Path, loan: Mapping[str, Any]) -> None:
-        path.with_suffix(".new").write_text(json.dumps(loan))
-        path.with_suffix(".new").replace(path)
+        write(path, json.dumps(loan), 0o644, sync=False)
 
     def lend(
         self, job: int, uid: int, gpus: Sequence[int], functions: int, ram: Mapping[int, int], memory: int = 2**31
     ) -> dict[str, Any]:
         """`ram` is in MiB, for each of the host's NUMA nodes, and `memory` is all that the job has."""
-        with locked(self.folder):
+        with working_in(self.folder):
             if min(ram.values(), default=0) < 0 or sum(ram.values()) + self._lent_memory(job) > memory:
                 raise BadInput("That is more memory than the job has.")
             path = self.folder / f"{job}-{os.urandom(4).hex()}.json"
@@ -134,7 +135,7 @@ class Lender:
         return self.hardware.set_pages(loan["page"], counts)
 
     def take_back(self, pattern: str) -> None:
-        with locked(self.folder):
+        with working_in(self.folder):
             for path, loan in self._loans(pattern).items():
                 self._undo(path, loan)
 
@@ -173,7 +174,7 @@ def serve(line: Line, request: dict[str, Any]) -> None:
     if gpus and not (node.passthrough and set(gpus) <= set(numbers(own_jobs.indexes(resources, "gpu")))):
         raise BadInput("Those GPUs are not the job's to give to a VM.")
     ram = {int(number): int(mib) for number, mib in request["ram"]}
-    functions = own_jobs.count(resources, "vf") * bool(request["functions"])
+    functions = own_jobs.count(resources, "vf") if request["functions"] else 0
     loan = lender.lend(peer.job, peer.uid, gpus, functions, ram, job.memory[node.node])
     try:
         line.send(**loan)

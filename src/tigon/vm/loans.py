@@ -5,8 +5,8 @@ import socket
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tigon.programs import say
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
+from tigon.base.programs import say
 
 from .allocation import Allocation
 from .service import Line
@@ -35,7 +35,7 @@ def borrow(
         answer = line.ask(
             gpus=given.gpus,
             functions=trusted,
-            ram=list(zip(placement.nodes, placement.shape.ram, strict=True)) * bool(huge),
+            ram=list(zip(placement.nodes, placement.shape.ram, strict=True)) if huge else [],
         )
         if huge and not answer["huge_page"]:
             say("tigon: the node has no huge pages to give just now, so the VM has ordinary ones.")

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from . import qemu
 from .copying import write_through

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 _ANSWER_SECONDS = 300
 

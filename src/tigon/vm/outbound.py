@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import run
+from tigon.base.programs import run
 
 from . import owned_table, qemu
 

@@ -3,7 +3,7 @@
 import ctypes
 import os
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 
 def hold(name: str, chains: str) -> None:

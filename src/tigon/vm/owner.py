@@ -17,8 +17,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed, run, say
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import capture, run, say
 from tigon.slurm import own_jobs
 
 from . import disks, drafts
@@ -37,8 +38,8 @@ def _on(node: str, *words: str) -> list[str]:
 
 
 def _ask(node: str, *words: str) -> Any:
-    done = subprocess.run(_on(node, *words), stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
+    done = capture(_on(node, *words), timeout=None)
+    if not done.ok:
         raise Failed(f"{node}: {done.stderr.strip().removeprefix('tigon: ') or 'the connection has ended'}")
     last = (done.stdout.splitlines() or [""])[-1]  # the user's shell may have had its own say
     return json.loads(last.removeprefix("tigon ")) if last.startswith("tigon ") else []

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tigon.site.problems import BadInput
+from tigon.base.problems import BadInput
 
 from . import disks
 from .settings import Settings

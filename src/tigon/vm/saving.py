@@ -6,7 +6,7 @@ import select
 import time
 from pathlib import Path
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from . import disks, qemu, saver
 from .drafts import Draft, Record

@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tigon.programs import Failed, say
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import say
 
 _LONGEST = 2**18
 

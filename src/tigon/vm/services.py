@@ -2,7 +2,7 @@
 
 import sys
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from . import audit, depot, lender, outbound, saver, templates
 from .cluster import network

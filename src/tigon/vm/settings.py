@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput, suggestion
 from tigon.host import kvm
-from tigon.programs import Failed
-from tigon.site.problems import BadInput, suggestion
 
 VERSION = 1
 FILE = Path("/etc/tigon/vm.json")

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tigon.base.problems import BadInput
 from tigon.site.overhead import COST_OF_EMULATION, RAM_STEP, SMALLEST_RAM, further_tables, least_share, most_ram
-from tigon.site.problems import BadInput
 
 
 class Shape(NamedTuple):
@@ -41,7 +41,7 @@ def place(seats: Mapping[int, Seat], memory: int, emulated: bool = False, page: 
     nodes = sorted({seat.node for seat in siblings})
     cores = [sum(seat.node == node for seat in seats.values()) // threads for node in nodes]
 
-    step, extra = page or RAM_STEP, COST_OF_EMULATION * emulated
+    step, extra = page or RAM_STEP, COST_OF_EMULATION if emulated else 0
     steps = most_ram(len(seats), memory - extra - further_tables(memory), step) // step
     if steps * step < (least := max(-(-SMALLEST_RAM // step), len(nodes)) * step):
         needed = least_share(len(seats), least, emulated)

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from tigon.programs import Failed, say
+from tigon.base.errors import Failed
+from tigon.base.programs import say
 
 from .link import Link, printable
 
@@ -29,7 +30,7 @@ def stage_in(link: Link, paths: Sequence[Path]) -> None:
     def keep(data: bytes) -> None:
         said[:] = [*said, data][-4:]
 
-    unpack = f"rm -rf {OUT}; mkdir -p {OUT}" + f" && tar -xmf - -C {WORK}" * bool(paths)
+    unpack = f"rm -rf {OUT}; mkdir -p {OUT}" + (f" && tar -xmf - -C {WORK}" if paths else "")
     process: Any = link.spawn(["sh", "-c", unpack], [keep, keep])
     if paths:
         with contextlib.suppress(BrokenPipeError), tarfile.open(fileobj=process, mode="w|", bufsize=2**17) as tar:
@@ -84,7 +85,8 @@ def unpack(stream: IO[bytes], folder: Path) -> list[str]:
                 tar.members.clear()  # type: ignore[attr-defined]
                 parts = [part for part in member.name.split("/") if part not in ("", ".")]
                 if ".." in parts or member.name.startswith("/") or not (member.isdir() or (member.isreg() and parts)):
-                    left_out += [member.name] * (len(left_out) < 20)
+                    if len(left_out) < 20:
+                        left_out.append(member.name)
                     continue
                 with _opened(folder, parts if member.isdir() else parts[:-1]) as parent:
                     if content := tar.extractfile(member):

@@ -13,15 +13,15 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
 
 from . import aide, cache, disks, qemu, settings
 from .machine import Machine
 from .service import Line
 from .shape import Shape
 
-_CODE = ("qemu.py", "seed.py", "aide.py", "templates.py", "guest/*.py")
+_CODE = ("qemu.py", "seed.py", "aide.py", "templates.py", "guest/*.py", "aide.sh", "start-agent.sh")
 
 # sshd has the template's key in memory. And what nearly every job reads first need not come from the disk.
 _LAST_STEPS = "for unit in ssh sshd; do systemctl stop $unit; done; bash -c id; ls /etc/ssh /etc/sudoers.d; sync"

@@ -5,7 +5,7 @@ import os
 import threading
 from typing import Any
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from . import aide
 from .machine import Machine

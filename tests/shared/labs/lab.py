@@ -12,14 +12,14 @@ from pathlib import Path
 import testinfra
 import yaml
 
+from tigon.base.root import as_root
+from tigon.base.timing import timed
 from tigon.clouds.kinds import connect
 from tigon.inventory import clouds, offline
 from tigon.inventory.folders import lab_folder, servers_folder
 from tigon.lab import control, machine
 from tigon.lab.layout import find, lab_id
 from tigon.lab.stand_in import cloud_access
-from tigon.programs import as_root
-from tigon.timing import timed
 
 PROJECT = Path(__file__).parents[3]
 INVENTORY = PROJECT / "molecule/inventory"

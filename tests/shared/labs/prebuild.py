@@ -4,12 +4,12 @@ import shutil
 import sys
 import tempfile
 
+from tigon.base.root import as_root
 from tigon.images import guests, netboot, openstack
 from tigon.images.build import build
 from tigon.images.recipe import recipe
 from tigon.images.updates import Names
 from tigon.inventory import offline
-from tigon.programs import as_root
 
 from .lab import INVENTORY, PROJECT
 

@@ -9,10 +9,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from tigon.base.timing import timed
 from tigon.images.recipe import digest
 from tigon.inventory.folders import lab_folder
 from tigon.lab import control, snapshots
-from tigon.timing import timed
 
 from . import content
 from .lab import INVENTORY, Lab

@@ -8,8 +8,8 @@ from typing import Any
 from ..preflight import Need, Quota
 from ..protocol import Order, Purchase
 from .api import OWNER, Row, filters, tags
+from .catalogue import AwsCatalogue, snapshots_of
 from .nodes import Aws
-from .shop import AwsShop, snapshots_of
 
 # The codes in Service Quotas of each family's vCPUs, on demand and as spot instances.
 _QUOTAS = {
@@ -23,7 +23,7 @@ _QUOTAS = {
 
 class AwsPreflight:
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.nodes, self.shop = Aws(settings), AwsShop(settings)
+        self.nodes, self.catalogue = Aws(settings), AwsCatalogue(settings)
         self.api = self.nodes.api
 
     def _dry_run(self, action: str, **arguments: Any) -> str:
@@ -32,7 +32,7 @@ class AwsPreflight:
 
     def permissions(self, needs: Sequence[Need], image: str | None) -> str:
         """A dry run needs something to run on. What the cluster has none of yet is named as untried."""
-        self.shop.remove_leftovers(for_real=False)
+        self.catalogue.remove_leftovers(for_real=False)
         self.nodes.spot_prices({need.flavour for need in needs})
         tried = set(self._dry_runs(needs, image))
         untried = [action for action in ("RunInstances", "TerminateInstances") if action not in tried]
@@ -58,10 +58,10 @@ class AwsPreflight:
         return [Quota(each["Quota"]["QuotaName"], each["Quota"]["Value"], 0, need.vcpus) for each in found]
 
     def has_image(self, name: str) -> bool:
-        return name in self.shop.images()
+        return name in self.catalogue.images()
 
     def unrouted(self, addresses: Sequence[str]) -> list[str]:
-        subnets, faults = self.shop.subnets(), []
+        subnets, faults = self.catalogue.subnets(), []
         tables = self.api.pages(
             "DescribeRouteTables", "RouteTables", Filters=filters({"vpc-id": [subnets[0]["VpcId"]]})
         )

@@ -7,16 +7,16 @@ from typing import Any
 from ..preflight import Need, Quota
 from ..protocol import Cause, CloudError
 from . import permissions
-from .shop import GceShop
+from .catalogue import GceCatalogue
 
 
 class GcePreflight:
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings, self.shop = settings, GceShop(settings)
-        self.api = self.shop.api
+        self.settings, self.catalogue = settings, GceCatalogue(settings)
+        self.api = self.catalogue.api
 
     def permissions(self, needs: Sequence[Need], image: str | None) -> str:
-        (where, subnet), project, bucket = self.shop.subnetwork(), self.api.project, self.settings["bucket"]
+        (where, subnet), project, bucket = self.catalogue.subnetwork(), self.api.project, self.settings["bucket"]
         asked = {
             f"the project {project}": (
                 permissions.PROJECT,
@@ -60,11 +60,11 @@ class GcePreflight:
         ]
 
     def has_image(self, name: str) -> bool:
-        return name in self.shop.images()
+        return name in self.catalogue.images()
 
     def unrouted(self, addresses: Sequence[str]) -> list[str]:
         """What a Cloud Router has learnt by BGP is not in the list of routes."""
-        where, subnet = self.shop.subnetwork()
+        where, subnet = self.catalogue.subnetwork()
         routes = [
             r for r in self.api.pages("routes.list", project=where["project"]) if r["network"] == subnet["network"]
         ]

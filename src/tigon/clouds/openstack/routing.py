@@ -1,6 +1,6 @@
 """Where a network's servers can send, as far as Neutron shows it to a tenant."""
 
-from tigon.site.clouds import Routing
+from tigon.site.schema.clouds import Routing
 
 from . import network
 from .api import Api, Row

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed, say
-from tigon.site.problems import BadInput
-from tigon.site.units import format_duration, parse_duration, parse_size
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import say
+from tigon.base.units import format_duration, parse_duration, parse_size
 from tigon.slurm import own_jobs
 
 from .. import disks, owner
@@ -168,7 +169,9 @@ def main(words: list[str], load: Callable[[], Settings]) -> int:
             rows = [{"name": n, "about": s["about"], "images": known.images_with(n)} for n, s in known.services.items()]
             report(rows, ("name", "about", "images"), given.json)
         case "ssh":
-            return owner.ssh(_own(given.job), [*(f"-L{each}" for each in given.L), *["-t"] * given.t], given.command)
+            return owner.ssh(
+                _own(given.job), [*(f"-L{each}" for each in given.L), *(["-t"] if given.t else [])], given.command
+            )
         case "save":
             owner.save(_own(given.job), given.name, given.replace, known)
         case "delete":

@@ -9,10 +9,11 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from tigon.programs import Failed, say
+from tigon.base.errors import Failed
+from tigon.base.programs import say
 from tigon.slurm import own_jobs
 
-from .. import disks, launch, persona
+from .. import disks, guest_setup, launch
 from ..guest import identity
 from ..job import Job
 from ..link import ROOT
@@ -57,9 +58,9 @@ class Member(Job):
             own_jobs.signal_step(self.given.job, self.env["SLURM_STEP_ID"], "USR1")
         return status
 
-    def _persona(self, image: disks.Image) -> persona.Persona:
-        apart = persona.Apart(self.name, layout.hosts(len(self.placing)), self.home, SITE)
-        return persona.Persona(f"vm-{self.given.job}-{self.name}", self.folder, image.trusted, apart)
+    def _guest_setup(self, image: disks.Image) -> guest_setup.GuestSetup:
+        apart = guest_setup.Apart(self.name, layout.hosts(len(self.placing)), self.home, SITE)
+        return guest_setup.GuestSetup(f"vm-{self.given.job}-{self.name}", self.folder, image.trusted, apart)
 
     def _order(self, image: disks.Image, script: bytes | None) -> launch.Order:
         line = Line.to(SOCKETS / "network")
@@ -92,7 +93,7 @@ class Member(Job):
         deadline = time.monotonic() + seconds
 
         def step(what: str, script: str, *words: object, stdin: str = "", patient: bool = False) -> None:
-            text = f"set -ea; . {identity.OWN}/env; set +a\n" * (not stdin) + script
+            text = ("" if stdin else f"set -ea; . {identity.OWN}/env; set +a\n") + script
             for tries in itertools.count(1) if script else ():
                 began = time.monotonic()
                 if not (done := link.run(text, *map(str, words), stdin=stdin.encode(), seconds=seconds))[0]:
@@ -108,7 +109,7 @@ class Member(Job):
         machine.monitor("device_add", card | {"mac": layout.mac(self.index)})
         needs = [Template(each).safe_substitute(env) for each in ("sshd", "mount.nfs", *self.recipe["needs"])]
         own = layout.mac(self.index), layout.address(self.index), layout.MTU
-        fast = layout.function_address(self.given.job, self.index) * self.wish.sriov
+        fast = layout.function_address(self.given.job, self.index) if self.wish.sriov else ""
         listed = "".join(f'{name}="{value}"\n' for name, value in env.items())
         step("join the private network", ours("join"), *own, fast, *needs, stdin=listed)
         start = f"start {self.wish.service}"

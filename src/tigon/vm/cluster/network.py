@@ -12,8 +12,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tigon.programs import Failed, run
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import run
 from tigon.slurm import own_jobs
 from tigon.slurm.commands import SlurmError
 

@@ -2,10 +2,10 @@
 
 import sys
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from ..service import accepted
-from . import booking, hook, keeper, settings
+from . import booking, hook, placeholder, settings
 
 
 def main(name: str, *words: str) -> None:
@@ -13,7 +13,7 @@ def main(name: str, *words: str) -> None:
         case "booking":
             accepted().serve(booking.serve)
         case "keep":
-            keeper.keep(words[0])
+            placeholder.keep(words[0])
         case "hook":
             hook.hook(words[0], words[1], sys.stdin.read())
         case "zone":

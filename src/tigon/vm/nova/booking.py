@@ -9,8 +9,9 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from tigon.programs import Failed, run
-from tigon.site.problems import BadInput
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.programs import run
 from tigon.slurm import server_jobs
 from tigon.slurm.commands import SlurmError
 

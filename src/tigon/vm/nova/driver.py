@@ -10,7 +10,7 @@ from nova import exception, objects
 from nova.compute import power_state, task_states
 from nova.virt.libvirt import driver
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 from tigon.site.overhead import SLURM_TRAIT
 from tigon.slurm import server_jobs
 

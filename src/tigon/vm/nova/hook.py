@@ -4,7 +4,7 @@ import uuid
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from . import records
 

@@ -23,7 +23,7 @@ def offer(settings: Settings, rooms: Mapping[str, Room]) -> dict[str, dict[str, 
         return changes
     roomiest = _ease(settings, own) >= max(_ease(settings, room) for room in rooms.values())
     cpus, memory = (own.cpus, own.memory) if roomiest else _free(settings, own)
-    ram = most_ram(cpus, memory - further_tables(2 * memory) - COST_OF_EMULATION * settings.emulated, 1)
+    ram = most_ram(cpus, memory - further_tables(2 * memory) - (COST_OF_EMULATION if settings.emulated else 0), 1)
     for kind, total, most in (("VCPU", own.cpus, cpus), ("MEMORY_MB", own.memory, ram)):
         changes[kind] |= {"total": total, "max_unit": max(most, 1), "reserved": 0 if most > 0 else total}
     return changes

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from tigon.base.files import write
+
 FOLDER = Path("/run/tigon-nova/servers")
 PROCESSES, CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 
@@ -40,8 +42,7 @@ class Record:
         return bool(self.cgroups(self.keeper))
 
     def save(self) -> None:
-        (draft := FOLDER / f"{self.server}.new").write_text(json.dumps(asdict(self)))
-        draft.replace(FOLDER / self.server)
+        write(FOLDER / self.server, json.dumps(asdict(self)), sync=False)
 
     def remove(self) -> None:
         if (stored := find(self.server)) and stored.job == self.job:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
+from tigon.base.problems import BadInput
+from tigon.base.units import UNLIMITED, parse_duration
 from tigon.site.overhead import least_share
-from tigon.site.problems import BadInput
-from tigon.site.units import UNLIMITED, parse_duration
 
 VERSION = 1
 FILE = Path("/etc/tigon/nova/settings.json")
@@ -68,5 +68,5 @@ def job_options(settings: Settings, server: Mapping[str, Any]) -> list[str]:
         "chdir": "/",
         "output": "/dev/null",
     }
-    flags = ["--no-requeue", *["--exclusive"] * settings.whole_node]
+    flags = ["--no-requeue", *(["--exclusive"] if settings.whole_node else [])]
     return [*(f"--{key}={value}" for key, value in options.items() if value is not None), *flags]

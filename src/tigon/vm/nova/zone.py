@@ -8,7 +8,7 @@ from typing import Any
 import openstack
 from keystoneauth1.exceptions import ClientException, Unauthorized
 
-from tigon.programs import Failed
+from tigon.base.errors import Failed
 
 from .settings import Settings
 

@@ -1,0 +1,2 @@
+#!/bin/sh
+exec /usr/local/lib/tigon/run tigon.vm.services "$@"

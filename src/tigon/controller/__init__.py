@@ -1,0 +1,1 @@
+"""The command `tigon-cluster` on a controller."""

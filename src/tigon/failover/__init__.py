@@ -1,0 +1,1 @@
+"""What keeps two controllers from both being in control."""

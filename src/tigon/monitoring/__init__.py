@@ -1,0 +1,1 @@
+"""`tigon status`, the metrics and the nodes' health check."""

@@ -1,0 +1,1 @@
+"""Nodes that boot over the network, and which machines are admitted as one."""

@@ -1,0 +1,1 @@
+"""Lending idle nodes to an outside HTCondor pool."""

@@ -1,0 +1,1 @@
+"""Moving running nodes to another image."""

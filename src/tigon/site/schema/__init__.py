@@ -1,0 +1,1 @@
+"""The `cluster_*` keys of an inventory, as typed models."""

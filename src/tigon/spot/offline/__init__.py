@@ -1,0 +1,1 @@
+"""Price histories, replays and charts. This runs on the control host."""
