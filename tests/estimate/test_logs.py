@@ -1,3 +1,4 @@
+import bz2
 import csv
 import gzip
 import io
@@ -63,6 +64,8 @@ FORMS = {
     "utf-16": LOG.encode("utf-16"),
     "latin-1": LOG.replace("mesh", "mësh").encode("latin-1"),
     "gzip": gzip.compress(LOG.encode()),
+    "bzip2": bz2.compress(LOG.encode()),
+    "gzip of utf-16 with crlf": gzip.compress(LOG.replace("\n", "\r\n").encode("utf-16")),
     "xz": lzma.compress(LOG.encode()),
     "no last line end": LOG.rstrip(),
     "sorted otherwise": HEADER + "\n" + "\n".join(reversed(ROWS.splitlines())),
@@ -79,7 +82,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("chunk", [stream.CHUNK, 440])
 def test_every_form_of_a_log_reads_alike(history, monkeypatch, form, chunk):
-    monkeypatch.setattr(stream, "CHUNK", chunk * (2 if form in ("utf-16", "fixed width") else 1))
+    monkeypatch.setattr(stream, "CHUNK", chunk * (2 if "utf-16" in form or form == "fixed width" else 1))
     assert jobs(history(FORMS[form])) == JOBS
 
 

@@ -1,2 +1,2 @@
-operations_packages: [python3-hostlist, openssh-client]
+operations_packages: [openssh-client]
 operations_metrics_packages: [python3-prometheus-client]

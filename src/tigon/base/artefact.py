@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Mapping
+from fnmatch import fnmatch
 from pathlib import Path
 
 import hostlist
@@ -28,7 +29,7 @@ _WHOLE = (
     "vm",
 )
 _PARTS = ("__init__.py", "site/__init__.py", "site/overhead.py", "site/slurm_settings.py")
-_ON_THE_CONTROL_HOST = ("slurm/config/", "spot/offline/", "elastic/check.py", "clouds/openstack/routing.py")
+_ON_THE_CONTROL_HOST = ("slurm/config/*", "spot/offline/*", "elastic/check.py", "clouds/*preflight.py", "*/routing.py")
 _KINDS = (".py", ".sh", ".html", ".css", ".js", ".svg")
 
 
@@ -36,9 +37,8 @@ def contents() -> dict[str, bytes]:
     """The same on the control host, and on a host that has unpacked the archive."""
     paths = [path for name in _WHOLE for path in (PACKAGE / name).rglob("*") if path.suffix in _KINDS]
     names = [*_PARTS, *(str(path.relative_to(PACKAGE)) for path in paths)]
-    ours = {
-        f"tigon/{name}": (PACKAGE / name).read_bytes() for name in names if not name.startswith(_ON_THE_CONTROL_HOST)
-    }
+    needed = (name for name in names if not any(fnmatch(name, pattern) for pattern in _ON_THE_CONTROL_HOST))
+    ours = {f"tigon/{name}": (PACKAGE / name).read_bytes() for name in needed}
     return ours | {"__main__.py": ours["tigon/base/launcher.py"], "hostlist.py": Path(hostlist.__file__).read_bytes()}
 
 

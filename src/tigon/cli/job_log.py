@@ -21,7 +21,7 @@ from rich.progress import Progress
 from tigon.base.errors import Failed
 from tigon.base.problems import BadInput
 from tigon.base.programs import attempt, capture
-from tigon.inventory import offline
+from tigon.inventory import offline, packed
 from tigon.inventory.asking import ask_controllers
 from tigon.inventory.text import decode
 from tigon.lab.stand_in import context, lab_for_run
@@ -103,7 +103,9 @@ class JobLog:
         if self.path is None:
             return io.BufferedReader(cast(io.RawIOBase, io.BytesIO(self._accounting())))
         try:
-            return Path(self.path).open("rb") if self.path != "-" else io.BufferedReader(io.FileIO(sys.stdin.fileno()))
+            return (
+                packed.opened(Path(self.path)) if self.path != "-" else io.BufferedReader(io.FileIO(sys.stdin.fileno()))
+            )
         except OSError as error:
             raise BadInput(f"{self.path}: {error.strerror}.") from None
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from .catalogue import Catalogue
-from .preflight import Preflight
 from .protocol import Cause, Cloud, CloudError
 
 
@@ -38,20 +37,3 @@ def open_catalogue(settings: Mapping[str, Any]) -> Catalogue:
         return GceCatalogue(settings)
     except ImportError:
         raise CloudError(Cause.REFUSED, f"its SDK is missing. Run: pip install 'tigon[{settings['kind']}]'") from None
-
-
-def preflight(settings: Mapping[str, Any]) -> Preflight | None:
-    """None for a lab's own cloud, which has no permissions, quota, images or routes."""
-    if settings["kind"] == "aws":
-        from .aws.preflight import AwsPreflight
-
-        return AwsPreflight(settings)
-    if settings["kind"] == "gce":
-        from .gce.preflight import GcePreflight
-
-        return GcePreflight(settings)
-    if settings["kind"] == "openstack":
-        from .openstack.preflight import OpenStackPreflight
-
-        return OpenStackPreflight(settings)
-    return None

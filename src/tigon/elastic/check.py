@@ -2,13 +2,12 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tigon.base.errors import Failed
 from tigon.base.problems import BadInput
-from tigon.clouds.kinds import preflight
 from tigon.clouds.preflight import Need, Preflight, Quota
 from tigon.clouds.protocol import Cause, CloudError
 from tigon.inventory import clouds
@@ -81,7 +80,7 @@ class Check:
         self.needs, self.seen = list(needs(self.cluster, self.name, self.survey)), dict[str, Any]()
         if self.cluster.pools_in(self.name):
             yield _timed("controller", self._controller)
-        if cloud := preflight(self.settings):
+        if cloud := _preflight(self.settings):
             yield _timed("permissions", lambda: self._permissions(cloud))
             yield _timed("quota", lambda: judge_quotas([(each, cloud.quotas(each)) for each in self.needs]), "warning")
         if cloud and self.seen:
@@ -165,3 +164,20 @@ def _timed(name: str, prove: Callable[[], tuple[str, str]], unknown: str = "fail
     except BadInput as error:
         outcome, detail = "failed", str(error)
     return Step(name, outcome, detail, time.monotonic() - began)
+
+
+def _preflight(settings: Mapping[str, Any]) -> Preflight | None:
+    """None for a lab's own cloud, which has no permissions, quota, images or routes."""
+    if settings["kind"] == "aws":
+        from tigon.clouds.aws.preflight import AwsPreflight
+
+        return AwsPreflight(settings)
+    if settings["kind"] == "gce":
+        from tigon.clouds.gce.preflight import GcePreflight
+
+        return GcePreflight(settings)
+    if settings["kind"] == "openstack":
+        from tigon.clouds.openstack.preflight import OpenStackPreflight
+
+        return OpenStackPreflight(settings)
+    return None

@@ -1,10 +1,17 @@
 """The text of a file that a person has saved."""
 
-import codecs
+import io
+from collections.abc import Iterable, Iterator
+
+import webencodings
 
 
 def decode(data: bytes) -> str:
-    """Text as any editor saves it, with Unix line ends."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """UTF-8, or what a byte order mark names, with Unix line ends. Other bytes come back when it is encoded."""
+    return "".join(decode_blocks([data]))
+
+
+def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from map(line_ends.decode, webencodings.iter_decode(blocks, "utf-8", "surrogateescape")[0])
+    yield line_ends.decode("", final=True)

@@ -1,6 +1,7 @@
 """A bridge for each network, in a namespace of the lab's own. Nothing is routed in or out."""
 
 import ipaddress
+import json
 import socket
 from pathlib import Path
 
@@ -16,9 +17,7 @@ def _batch(namespace: str, commands: list[str]) -> None:
 
 
 def _links(namespace: str) -> set[str]:
-    return {
-        line.split()[0].partition("@")[0] for line in run(["ip", "-netns", namespace, "-brief", "link"]).splitlines()
-    }
+    return {link["ifname"] for link in json.loads(run(["ip", "-json", "-netns", namespace, "link"]))}
 
 
 def make_switch(lab: Lab) -> None:

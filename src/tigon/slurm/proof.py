@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tigon.base import tables
+
 from .commands import SlurmError, rows, run
 
 FOLDER = "proof"  # in the user's home
@@ -91,5 +93,4 @@ def table(outcomes: Sequence[Outcome]) -> str:
     lines += [
         ("ok" if o.passed else "FAILED", o.name, o.partition, o.job, o.nodes, o.state, o.result) for o in outcomes
     ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return tables.columns(lines)

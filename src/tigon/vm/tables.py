@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from tigon.base import tables
+
 
 def _cell(value: object) -> str:
     text = ",".join(value) if isinstance(value, list) else str(value or "-")
@@ -15,5 +17,4 @@ def report(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool) ->
         print(json.dumps(rows, indent=2))
         return
     lines = [[name.upper() for name in columns], *([_cell(row[name]) for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    print(tables.columns(lines))

@@ -1,12 +1,10 @@
 """A history of spot prices, and a table of instance types, as clouds and spreadsheets write them."""
 
 import csv
-import gzip
 import io
 import json
 import math
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tigon.base.problems import BadInput
+from tigon.inventory import packed
 from tigon.inventory.text import decode
 
 from ..engine import Kind, Market
@@ -35,12 +34,12 @@ class Change(NamedTuple):
 
 def _text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = (gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file).read(MOST_BYTES + 1)  # noqa: SIM115
+        with packed.opened(path) as file:
+            data = next(packed.blocks(file, MOST_BYTES + 1), b"")
         if len(data) > MOST_BYTES:
             raise ValueError(f"it is larger than {MOST_BYTES // 2**20} MiB")
         return decode(data).replace("\0", "")
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+    except (OSError, ValueError) as error:
         raise BadInput(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
