@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tigon.base.nodelist import expand
@@ -39,6 +41,8 @@ def test_files_saved_on_windows_read_like_clean_ones(tigon, write_inventory, tmp
         ("group_vars/all.yml", "cluster_users: [\n", "all.yml"),
         ("group_vars/all.yml", "cluster_slurm: '{{ nowhere }}'\n", "cluster_slurm: 'nowhere' is undefined"),
         ("group_vars/all.yml", "cluster_hooks: {prolog: [files/none.sh]}\n", "cluster_hooks.prolog: there is no file"),
+        ("group_vars/all.yml", "cluster_user: {}\n", 'cluster_user: unknown key. Did you mean "cluster_users"?'),
+        ("group_vars/all.yml", "Cluster_Slurm: {}\n", 'unknown key. Did you mean "cluster_slurm"?'),
         ("group_vars/cpu.yml", "cluster_slurm: {MaxArraySize: 5}\n", "is set for cpu, where it has no effect"),
     ],
 )
@@ -79,3 +83,20 @@ def test_planning_writes_nothing(tigon, write_inventory, tmp_path):
     before = sorted(write_inventory(tmp_path).rglob("*"))
     tigon("plan", "-i", tmp_path, "--slurm-conf")
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_variable_of_the_sites_other_roles_is_named_and_never_read(tigon, write_inventory, tmp_path):
+    with (write_inventory(tmp_path) / "group_vars/all.yml").open("a") as stream:
+        stream.write("cluster_domain: '{{ known_only_to_that_role }}'\n")
+    assert [each for each in tigon("plan", "-i", tmp_path, "--json")["warnings"] if "cluster_domain" in each]
+
+
+def test_every_misspelt_role_is_named_with_the_nearest(tigon, write_inventory, tmp_path):
+    (tmp_path / "roles/site_backup/tasks").mkdir(parents=True)
+    (inventory := tmp_path / "inventory").mkdir()
+    with (write_inventory(inventory) / "group_vars/all.yml").open("a") as stream:
+        stream.write("cluster_software: {roles: [site_backup, site_bakup, community.general.other]}\n")
+        stream.write("cluster_images: {node: {roles: [nvidea]}}\n")
+    _, first, second = tigon("plan", "-i", inventory, status=2).strip().splitlines()
+    assert re.search(r'cluster_software.roles: no role "site_bakup" .* Did you mean "site_backup"', first)
+    assert re.search(r'cluster_images.node.roles: no role "nvidea" .* Did you mean "nvidia"', second)

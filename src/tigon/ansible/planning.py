@@ -11,9 +11,10 @@ from ansible import constants
 from tigon.base.errors import Failed
 from tigon.base.nodelist import short_name
 from tigon.base.problems import some
-from tigon.images.recipe import find_role, software
+from tigon.images.recipe import software
 from tigon.inventory.keys import Keys, cluster_keys
 from tigon.inventory.read import read
+from tigon.inventory.roles import require_roles
 from tigon.inventory.source import Source
 from tigon.inventory.store import VERSION
 from tigon.inventory.text import decode
@@ -34,11 +35,7 @@ def check(variables: Any, whole: bool, check_mode: bool) -> dict[str, Any]:
     site = source.cluster.site
     naming.check_store(source.cluster, keys.store_for(source, variables)[0])
     cluster_keys(site, keys.store_for(source, variables)[0].secrets())
-    named = {"cluster_software.roles": site.software.roles}
-    named |= {f"cluster_pools.{name}.roles": pool.roles for name, pool in site.pools.items()}
-    for key, role in ((key, role) for key, roles in named.items() for role in roles):
-        if role.count(".") < 2:  # a collection's role is Ansible's to find
-            find_role(key, role, constants.DEFAULT_ROLES_PATH)
+    require_roles(site, constants.DEFAULT_ROLES_PATH)
     run.keep_source(source)
     run.put("run", "began", time.time())
     run.put("shared", "lead", source.cluster.controller)

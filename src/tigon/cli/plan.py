@@ -7,9 +7,11 @@ import typer
 
 from tigon.base.errors import Failed
 from tigon.base.problems import BadInput
+from tigon.base.share import share
 from tigon.base.units import format_size
 from tigon.inventory import offline
 from tigon.inventory.asking import ask
+from tigon.inventory.roles import require_roles
 from tigon.lab.stand_in import context
 from tigon.site.plan.plan import Plan
 from tigon.site.plan.report import report
@@ -30,6 +32,10 @@ def plan(
     if as_slurm_conf and (as_json or diff):
         raise BadInput("--slurm-conf goes with neither --json nor --diff.")
     source = offline.load(inventory or [], vault_password_file)
+    # Wherever the command is given, a site's roles lie beside its inventory.
+    require_roles(
+        source.cluster.site, [*offline.roles_path(), str(source.folder.parent / "roles"), str(share() / "roles")]
+    )
     if diff:
         _print_forecast(ask(offline.sources(inventory or []), vault_password_file), as_json)
         return

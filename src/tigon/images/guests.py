@@ -12,6 +12,7 @@ import yaml
 from tigon.base.programs import require
 from tigon.base.share import PACKAGE, cache, share
 from tigon.host.disks import header
+from tigon.inventory.roles import find_role
 from tigon.site.cluster import Cluster
 from tigon.site.schema.site import Site
 from tigon.site.schema.vms import SERVICES_FOLDER, Image, Service
@@ -19,7 +20,7 @@ from tigon.site.schema.vms import SERVICES_FOLDER, Image, Service
 from . import disk, tree
 from .build import bootable
 from .cache import once
-from .recipe import Recipe, digest, find_role, installing, mirror, software
+from .recipe import Recipe, digest, installing, mirror, software
 
 
 def recipes(cluster: Cluster, folder: Path, files: Mapping[str, bytes], roles_path: Iterable[str]) -> dict[str, Recipe]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from tigon.base.problems import InvalidInventory, Problem
 from tigon.base.share import PACKAGE, share
+from tigon.inventory.roles import find_role
 from tigon.site.plan import lab_network
 from tigon.site.schema.clouds import USUAL_METADATA
 from tigon.site.schema.site import Site
@@ -111,15 +111,6 @@ def _for_kits(site: Site) -> list[str]:
             usual = [] if fs.type == "nfs" else _listed("filesystems", "filesystems_clients")[fs.type]
             packages |= {*(usual if fs.packages is None else fs.packages)}
     return sorted(packages)
-
-
-def find_role(key: str, name: str, roles_path: Iterable[str]) -> Path:
-    folders = [Path(folder) for folder in roles_path]
-    for folder in folders:
-        if (folder / name).is_dir():
-            return (folder / name).resolve()
-    where = ", ".join(map(str, folders))
-    raise InvalidInventory([Problem(key, f'no role "{name}" in {where}')])
 
 
 def installing(roles: Iterable[str]) -> list[Path]:

@@ -12,6 +12,7 @@ from ansible.vars.plugins import get_vars_from_inventory_sources
 from tigon.base.problems import InvalidInventory, Problem, some
 from tigon.site.checks.inventory import validate
 from tigon.site.cluster import Inventory
+from tigon.site.schema.parse import PREFIX, is_ours
 from tigon.site.schema.site import Site
 
 from .files import site_files
@@ -30,7 +31,8 @@ def read(variables: Any) -> Source:
     seen = variables.get_vars(host=controller, include_hostvars=False)
     folder = Path(seen.get("inventory_dir") or ".").resolve()
     templar, problems, values = Templar(loader, seen), [], {}
-    for key in filter(_is_ours, seen):
+    alike = [str(key) for key in filter(_has_our_prefix, seen)]
+    for key in filter(is_ours, alike):
         try:
             _count(seen[key], iter(range(MAX_VALUES)))
             values[str(key)] = plain(templar.template(seen[key]))
@@ -49,13 +51,13 @@ def read(variables: Any) -> Source:
     problems += _misplaced(elsewhere, seen)
 
     files: dict[str, bytes] = {}
-    described = Inventory(values, groups, addresses, machines)
+    described = Inventory(values, groups, addresses, machines, [key for key in alike if not is_ours(key)])
     cluster = validate(described, problems, lambda site: site_files(site, folder, files))
     return Source(cluster, folder, files)
 
 
-def _is_ours(key: object) -> bool:
-    return isinstance(key, str) and key.lower().startswith("cluster_")
+def _has_our_prefix(key: object) -> bool:
+    return isinstance(key, str) and key.lower().startswith(PREFIX)
 
 
 def _own_variables(inventory: Any, loader: Any, entity: Any) -> dict[str, Any]:
@@ -66,7 +68,7 @@ def _own_variables(inventory: Any, loader: Any, entity: Any) -> dict[str, Any]:
 def _misplaced(elsewhere: Mapping[str, Mapping[str, Any]], seen: Mapping[str, Any]) -> Iterator[Problem]:
     places: dict[str, list[str]] = {}
     for name, variables in elsewhere.items():
-        for key in filter(_is_ours, variables):
+        for key in filter(_has_our_prefix, variables):
             if key not in seen or seen[key] != variables[key]:
                 places.setdefault(key, []).append(name)
     known = {field.alias for field in Site.model_fields.values()}

@@ -27,6 +27,7 @@ class Inventory:
     groups: Mapping[str, Sequence[str]]
     addresses: Mapping[str, str] = field(default_factory=dict)  # ansible_host, where it is set
     machines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each host's `mac` and `interfaces`
+    foreign: Sequence[str] = ()  # variables that begin with cluster_ and are not Tigon's
 
 
 def is_address(text: str) -> bool:

@@ -241,6 +241,8 @@ class Plan:
             yield f"cluster_pools.{name}.hardware: jobs get less than 1 MiB for each CPU. Give its memory."
         yield from self._single_points()
         yield from market.warnings(self.cluster)
+        if foreign := self.cluster.inventory.foreign:
+            yield f"Tigon has no such keys, and leaves them to the site's own roles: {some(foreign, 20)}."
         if not (self.cluster.node_image.nvidia or self.cluster.node_image.roles) and not self.in_lab:
             for name in dict.fromkeys(
                 g.pool for g in self.groups if g.pool in self.kit_pools and g.shape and g.shape.gpus

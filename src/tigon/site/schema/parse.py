@@ -1,6 +1,7 @@
 """Turns an inventory's variables into a Site, and finds every problem in one pass."""
 
 import copy
+import difflib
 import typing
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -11,6 +12,8 @@ from pydantic_core import ErrorDetails
 from tigon.base.problems import InvalidInventory, Problem, suggestion
 
 from .site import Site
+
+PREFIX = "cluster_"
 
 Location = tuple[int | str, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -102,3 +105,10 @@ def _keys(model: type[BaseModel], location: Location) -> list[str]:
         skipped += typing.get_origin(annotation) in (dict, list)
         annotation = [part for part in typing.get_args(annotation) if part is not type(None)][-1]
     return _keys(annotation, location[skipped:])
+
+
+def is_ours(variable: str) -> bool:
+    """Whether it is one of Tigon's keys, or near enough to be a slip. A site's other roles may use `cluster_` too."""
+    known = [key.removeprefix(PREFIX) for key in _keys(Site, ())]
+    name = variable.lower()
+    return name.startswith(PREFIX) and bool(difflib.get_close_matches(name.removeprefix(PREFIX), known, cutoff=0.75))
