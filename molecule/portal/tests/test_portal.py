@@ -136,10 +136,10 @@ def test_the_server_has_no_rights_and_a_login_ends_with_its_processes(lab, porta
     assert server > 60000
 
     def running():
-        return sorted(map(int, lab.admin("login1", "ps -o uid= -p $(pgrep -d, -f 'Psm [t]igon.portal')").split()))
+        return sorted(map(int, lab.admin("login1", "ps -o uid= -p $(pgrep -d, -f '/run [t]igon.portal')").split()))
 
     page = portal.visit("student")
-    lab.eventually(lambda: running() == [2002, server])
+    lab.eventually(lambda: running() == [0, 2002, server])  # root's is the authenticator
     assert not lab.host("student@login1").run("test -w /run/tigon-portal/gate").succeeded
     cookies = page.context.cookies()
     portal.press(page, page.get_by_role("button", name="Log out"))

@@ -126,7 +126,8 @@ def test_a_terminal_closes_once_its_user_is_locked(lab, portal, user):
 
 
 def test_files_are_not_staged_out_to_a_folder_that_ends_with_the_job(user):
-    user.check_output("truncate -s 1M own.raw")
+    boot_sector = r"head -c 510 /dev/zero; printf '\125\252'"
+    user.check_output(f"({boot_sector}) >own.raw; truncate -s 1M own.raw")
     refused = user.run("sbatch --vm-image=own.raw --vm-stage-out=/var/tmp/results --wrap true")
     assert (refused.failed, "each job has its own" in refused.stderr) == (True, True)
 

@@ -1,4 +1,4 @@
-"""What systemd and Slurm's epilog run: `python3 -m tigon.vm.services NAME`."""
+"""What systemd and Slurm's epilog run: `vm-service NAME`."""
 
 import sys
 

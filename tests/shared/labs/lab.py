@@ -27,6 +27,22 @@ INVENTORY = PROJECT / "molecule/inventory"
 _SOCKETS = tempfile.TemporaryDirectory(prefix="tigon-", dir="/tmp")  # a socket's path must be short
 
 
+class _Unsafe(str):
+    """Text that Ansible is not to read as a template."""
+
+
+class _Loader(yaml.SafeLoader):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Loader.add_constructor("!unsafe", lambda _, node: _Unsafe(node.value))
+_Dumper.add_representer(_Unsafe, lambda dumper, text: dumper.represent_scalar("!unsafe", str(text)))
+
+
 class Lab:
     """A scenario's cluster, as its users and its operator reach it."""
 
@@ -97,14 +113,14 @@ class Lab:
         return output
 
     def keys(self, file="group_vars/all.yml"):
-        return yaml.safe_load((self.inventory / file).read_text())
+        return yaml.load((self.inventory / file).read_text(), _Loader)
 
     @contextlib.contextmanager
     def editing(self, file="group_vars/all.yml"):
         self.spoil()
         values = self.keys(file)
         yield values
-        (self.inventory / file).write_text(yaml.safe_dump(values, sort_keys=False))
+        (self.inventory / file).write_text(yaml.dump(values, Dumper=_Dumper, sort_keys=False))
 
     def place(self, host, group):
         """Puts a host in a group, or for None takes it out of the inventory."""
