@@ -72,7 +72,8 @@ def test_a_removed_mount_drains_its_node_and_fires_the_alert_and_putting_it_back
     lab.admin("phys2", "mount --bind /mnt/away /project")
     lab.eventually(lambda: site.node("phys2").endswith(" none"))
     assert site.user.check_output("srun -w phys2 hostname") == "phys2"
-    lab.eventually(lambda: not site.firing())
+    # The hosts' disks are this machine's, however full that is.
+    lab.eventually(lambda: {alert for alert, _ in site.firing()} <= {"DiskNearlyFull"})
 
 
 @pytest.mark.usefixtures("away")
