@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tigon.base.errors import Failed
-from tigon.base.nodelist import expand, fold
+from tigon.base.nodelist import expand, fold, node_prefix
 from tigon.elastic import places, settings
 from tigon.inventory import clouds
 from tigon.site.cluster import Cluster
@@ -57,7 +57,7 @@ def for_controller(plan: Plan, wanted: bool) -> Values:
         "cloud_runtime": {
             "images": {name: pool["image"] for name, pool in pools.items()},
             "kinds": sorted({reached.kind for name in used if (reached := access(name))}),
-            "bought": [name + ("-" if name[-1].isdigit() else "") for name in plan.market_pools],
+            "bought": [node_prefix(name) for name in plan.market_pools],
             "files": [file | {"owner": "slurm", "mode": "0600"} for file in files],
             "port": places.JOIN_PORT,
             "await_seconds": max(int(timeout) - 10, 0) if timeout.isdigit() else 36_000,

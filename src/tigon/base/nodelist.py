@@ -31,6 +31,11 @@ def short_name(host: str) -> str:
     return host.partition(".")[0]
 
 
+def node_prefix(pool: str) -> str:
+    """What the names of a cloud pool's nodes begin with. A hyphen keeps its own last digit out of their numbers."""
+    return f"{pool}-" if pool[-1].isdigit() else pool
+
+
 def fold(names: Iterable[str]) -> str:
     """["n1", "n2", "n007"] becomes "n[1-2,007]"."""
     unique = sorted(set(names))

@@ -32,7 +32,8 @@ def read(variables: Any) -> Source:
     folder = Path(seen.get("inventory_dir") or ".").resolve()
     templar, problems, values = Templar(loader, seen), [], {}
     alike = [str(key) for key in filter(_has_our_prefix, seen)]
-    for key in filter(is_ours, alike):
+    ours = list(filter(is_ours, alike))
+    for key in ours:
         try:
             _count(seen[key], iter(range(MAX_VALUES)))
             values[str(key)] = plain(templar.template(seen[key]))
@@ -51,7 +52,7 @@ def read(variables: Any) -> Source:
     problems += _misplaced(elsewhere, seen)
 
     files: dict[str, bytes] = {}
-    described = Inventory(values, groups, addresses, machines, [key for key in alike if not is_ours(key)])
+    described = Inventory(values, groups, addresses, machines, [key for key in alike if key not in ours])
     cluster = validate(described, problems, lambda site: site_files(site, folder, files))
     return Source(cluster, folder, files)
 

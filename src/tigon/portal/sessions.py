@@ -105,9 +105,8 @@ class Sessions:
             self.end(token)
         self.open[token := secrets.token_urlsafe()] = Session(user, connection)
         self._loop = loop
-        loop.add_reader(
-            connection, self.end, token
-        )  # the authenticator says no more, and hangs up when the login must end
+        # The authenticator says no more, and hangs up when the login must end.
+        loop.add_reader(connection, self.end, token)
         loop.call_later(self.settings.session_time, self.end, token)
         return token
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tigon.base.nodelist import natural, short_name
+from tigon.base.nodelist import natural, node_prefix, short_name
 
 from . import sizing
 from .schema.clouds import USUAL_SUBNET
@@ -89,7 +89,7 @@ class Cluster:
     def pool_nodes(self) -> dict[str, list[str]]:
         return {
             name: (
-                [f"{name}{'-' if name[-1].isdigit() else ''}{n:03}" for n in range(1, pool.static + pool.elastic + 1)]
+                [f"{node_prefix(name)}{n:03}" for n in range(1, pool.static + pool.elastic + 1)]
                 if pool.cloud
                 else sorted(map(short_name, self.group(name)), key=natural)
             )

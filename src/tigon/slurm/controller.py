@@ -82,10 +82,8 @@ def observe(with_jobs: bool, with_lists: bool) -> dict[str, Any]:
     if pair.running():
         queue = jobs.read(timeout=300) if with_jobs else []
         started = {job.number for job in queue if with_lists and job.state != "PENDING"}
-        lists = dict.fromkeys(started, "*")  # for all that is known, any
-        lists |= (
-            {job: named for job, named in live.partition_lists(started).items() if job in started} if started else {}
-        )
+        named = live.partition_lists(started) if started else {}
+        lists = {job: named.get(job, "*") for job in started}  # for all that is known, any
         answered, qos = attempt(["sacctmgr", "-nP", "list", "qos", "format=name"], timeout=60)
         seen["live"] = {
             "nodes": {name: _node_for_transition(node) for name, node in nodes.read().items()},

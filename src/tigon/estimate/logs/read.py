@@ -62,9 +62,7 @@ def read(file: io.BufferedReader, wanted: Wanted = Wanted(), progress: Callable[
     if clock.unread:
         causes += f" (such as {clock.unread!r}, where 2030-01-31T08:00:00 would be read)"
     if not len(log.jobs):
-        raise BadInput(
-            "it has no job that ran" + (f". Skipped rows: {causes}." if causes else "") + ("" if causes else ".")
-        )
+        raise BadInput("it has no job that ran" + (f". Skipped rows: {causes}." if causes else "."))
     if sum(log.skipped[cause] for cause in _FAULTS) > len(log.jobs) + log.steps + log.elsewhere:
         raise BadInput(f"most of its rows cannot be read: {causes}. Are its columns named rightly?")
     return log

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from tigon.base.nodelist import fold, short_name
+from tigon.base.nodelist import fold, node_prefix, short_name
 
 from ..cluster import PROOF_USER, Cluster
 from ..plan import proofs
@@ -64,7 +64,7 @@ def shared(plan: Plan, lab_key: str | None = None) -> Values:
         "directory": _directory(cluster),
         "exports": _exports(plan),
         "node_groups": _node_groups(plan),
-        "cloud_prefixes": [name + ("-" if name[-1].isdigit() else "") for name in plan.cloud_pools],
+        "cloud_prefixes": [node_prefix(name) for name in plan.cloud_pools],
         "mpi_subnet": site.networks[mpi].subnet if mpi else "",
         "proof_user": PROOF_USER,
         "proof_jobs": list(proofs.jobs(plan)),
